@@ -1,0 +1,1 @@
+"""Typed tables in, matrices out."""

@@ -1,0 +1,1 @@
+"""Queueing jobs and running each in a process of its own."""

@@ -1,0 +1,1 @@
+"""What each kind of job accepts, checks and computes."""

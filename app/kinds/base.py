@@ -1,0 +1,81 @@
+"""The contract between a kind of job and the service that stores, queues and serves it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field
+
+from steelyard.app.tables.table import Column, Table
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    id: str
+    kind: str
+    rows: int
+    columns: list[Column]
+
+
+@dataclass(frozen=True)
+class Document:
+    """A data set that is no table (an image, a Markov logic file), kept as the bytes that came."""
+
+    kind: str
+    media_type: str
+    content: bytes
+    rows: int
+    """How many clauses, atoms or images it holds."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    kind: str
+    values: pa.Table
+    """One row per source row, in order: `dataset`, `row_id`, `weight` (mean 1), and any further columns."""
+    scorer: object | None = None
+    """A storable whose `score(rows)` weighs new rows, where the method can."""
+
+
+@dataclass(frozen=True)
+class Result:
+    report: dict[str, Any]
+    weights: Weights | None = None
+    model: object | None = None
+    """A storable whose `describe()` says in JSON values what it takes and gives."""
+    dataset: Table | Document | None = None
+
+
+class Inputs(Protocol):
+    """Read access to what is stored. An unknown id, or one of the wrong kind, is an `InputError`."""
+
+    def info(self, dataset_id: str) -> DatasetInfo: ...
+
+    def table(self, dataset_id: str, columns: Sequence[str] | None = None) -> Table: ...
+
+    def document(self, dataset_id: str, kind: str) -> Document: ...
+
+    def weights(self, weights_id: str) -> Weights: ...
+
+
+class JobSpec(BaseModel):
+    """The body of `POST /v1/jobs`. Each subclass has a literal `kind`."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    params: dict[str, Any] = Field(default={}, description="The method's parameters: see GET /v1/methods.")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="The same seed gives the same result.")
+
+    @abstractmethod
+    def input_ids(self) -> list[str]:
+        """Everything stored that the job reads, which cannot be deleted until it ends."""
+
+    @abstractmethod
+    def check(self, inputs: Inputs) -> None:
+        """Raise `InputError` for all that can be known to be wrong. Runs in the request, so be quick."""
+
+    @abstractmethod
+    def run(self, inputs: Inputs) -> Result:
+        """Do the job, in a process of its own."""

@@ -1,0 +1,1 @@
+"""Files in, typed tables out, and back."""

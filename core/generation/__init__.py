@@ -1,0 +1,1 @@
+"""New target instances, made with the help of the source."""

@@ -1,0 +1,1 @@
+"""Weighted supervised learners, and the predictors that they produce."""

@@ -1,0 +1,1 @@
+"""Markov logic networks and their transfer between domains."""

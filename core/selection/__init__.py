@@ -1,0 +1,1 @@
+"""Scoring models on target rows and choosing among them."""

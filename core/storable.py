@@ -1,0 +1,110 @@
+"""The model file: a safetensors file whose `manifest` tensor is JSON describing a tree of dataclasses.
+
+Loading builds only classes marked `@storable` and runs no code from the file. A class's stored name and
+its field names are part of the format: a new field needs a default, and anything else a new version.
+"""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steelyard.core.errors import InputError
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+_CLASSES: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
+
+
+def storable(name: str) -> Callable[[type[T]], type[T]]:
+    """Let a dataclass be stored.
+
+    Its fields may be JSON values, numeric arrays, CSR arrays, bytes, other storables, and lists, tuples
+    and string-keyed dicts of those.
+    """
+
+    def register(cls: type[T]) -> type[T]:
+        if _CLASSES.setdefault(name, cls) is not cls:
+            raise TypeError(f"Two classes are stored as {name!r}.")
+        _NAMES[cls] = name
+        return cls
+
+    return register
+
+
+def to_bytes(value: object) -> bytes:
+    # Keyed by identity, so that rows shared by an ensemble's members are stored once. Holding each
+    # original keeps its identity from being reused.
+    arrays: dict[int, tuple[str, NDArray[Any]]] = {}
+
+    def describe(item: Any) -> Any:
+        if isinstance(item, np.generic):
+            return item.item()
+        if item is None or isinstance(item, str | int | float):
+            return item
+        if isinstance(item, list):
+            return [describe(member) for member in item]
+        if isinstance(item, tuple):
+            return {"tuple": describe(list(item))}
+        if isinstance(item, dict):
+            return {"dict": {key: describe(member) for key, member in item.items()}}
+        if isinstance(item, np.ndarray):
+            return {"array": arrays.setdefault(id(item), (str(len(arrays)), item))[0]}
+        if isinstance(item, bytes | bytearray):
+            return {"bytes": describe(np.frombuffer(item, np.uint8))}
+        if isinstance(item, sparse.csr_array):
+            return {"csr": describe([(item.data, item.indices, item.indptr), item.shape])}
+        if type(item) not in _NAMES:
+            raise TypeError(f"A {type(item).__name__} cannot be stored.")
+        fields = {field.name: describe(getattr(item, field.name)) for field in dataclasses.fields(item)}
+        return {"class": _NAMES[type(item)], "fields": fields}
+
+    manifest = json.dumps({"format_version": FORMAT_VERSION, "root": describe(value)})
+    # safetensors writes an array's memory as it lies, so it must lie in C order.
+    tensors = {key: np.asarray(array, order="C") for key, array in arrays.values()}
+    return safetensors.numpy.save({**tensors, "manifest": np.frombuffer(manifest.encode(), np.uint8)})
+
+
+def from_bytes(data: bytes) -> Any:
+    try:
+        tensors = safetensors.numpy.load(data)
+        manifest = json.loads(tensors["manifest"].tobytes())
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise InputError("This is not a Steelyard model file.", code="unreadable_model") from error
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"The model has format version {manifest['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade Steelyard.",
+            code="unreadable_model",
+        )
+
+    def build(node: Any) -> Any:
+        match node:
+            case list():
+                return [build(member) for member in node]
+            case {"tuple": members}:
+                return tuple(build(members))
+            case {"dict": members}:
+                return {key: build(member) for key, member in members.items()}
+            case {"array": key}:
+                return tensors[key]
+            case {"bytes": array}:
+                return build(array).tobytes()
+            case {"csr": [parts, shape]}:
+                return sparse.csr_array(build(parts), shape=build(shape))
+            case {"class": name, "fields": fields}:
+                if name not in _CLASSES:
+                    message = f"The model holds a {name!r}, which this release lacks. Upgrade Steelyard."
+                    raise InputError(message, code="unreadable_model")
+                return _CLASSES[name](**{key: build(member) for key, member in fields.items()})
+            case _:
+                return node
+
+    return build(manifest["root"])

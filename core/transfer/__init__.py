@@ -1,0 +1,1 @@
+"""Trainers: a model for the target from source and target rows."""

@@ -1,0 +1,205 @@
+"""What every trainer shares: checking the input, naming the classes, and predicting."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from steelyard.core.arrays import Floats, Ints, Matrix, as_matrix, as_row_values, as_weights, dense, like
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.learners.base import Predictor
+from steelyard.core.method import Method, Size
+from steelyard.core.sample import Sample, pool
+
+Task = Literal["classification", "regression"]
+
+MAX_WHOLE_NUMBER_CLASSES = 20
+"""Whole numbers with more distinct values than this are taken for quantities."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A trainer's checked input. The three matrices have one width, and are all sparse or all dense."""
+
+    source: Sample
+    target: Sample
+    """The labelled target rows; there may be none."""
+    unlabelled: Matrix
+    """The other target rows; there may be none."""
+    source_ids: Ints
+    """Each source row's index in `source_names`."""
+    source_names: list[Any]
+    classes: list[Any]
+    """The labels that the class indices stand for; empty for regression."""
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.source.X))
+
+    @property
+    def size(self) -> Size:
+        rows = len(self.source), len(self.target), self.unlabelled.shape[0]
+        return Size(*rows, sparse=self.is_sparse, classes=self.n_classes)
+
+    def pooled(self) -> Sample:
+        """Source rows, then labelled target rows."""
+        return pool([self.source, self.target])
+
+    def with_target(self, rows: Ints) -> Self:
+        """The same problem with only these labelled target rows, as one fold sees it."""
+        return replace(self, target=self.target.take(rows))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predictor: Predictor
+    weights: Floats | None = None
+    """What the method learnt about each source row, on its own scale."""
+    weights_kind: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """JSON values for the report: chosen parameters, curves."""
+    notices: list[Notice] = field(default_factory=list)
+
+
+class Trainer(Method, ABC):
+    kind = "train"
+    tasks: ClassVar[tuple[Task, ...]] = ("classification", "regression")
+    min_target_labels: ClassVar[int] = 0
+
+    task: Annotated[Task | None, Field(description="Inferred from the labels when left out.")] = None
+
+    @abstractmethod
+    def solve(self, problem: Problem) -> Outcome:
+        """The method itself. It leaves `self` unchanged, so that folds and other methods can call it."""
+
+    def check_combination(self) -> None:
+        if self.task is not None:
+            self._check_task(self.task)
+
+    def check_size(self, size: Size) -> None:
+        if size.labelled_target_rows < self.min_target_labels:
+            raise InputError(
+                f"{self.name} needs at least {self.min_target_labels} labelled target rows and got "
+                f"{size.labelled_target_rows}. Label some, or use auto or weighted.",
+                code="target_labels_needed",
+            )
+
+    def fit(
+        self,
+        X_source: Any,
+        y_source: Any,
+        X_target: Any = None,
+        y_target: Any = None,
+        *,
+        X_unlabelled: Any = None,
+        source_ids: Any = None,
+        sample_weight: Any = None,
+        target_weight: Any = None,
+        source_groups: Any = None,
+        target_groups: Any = None,
+    ) -> Self:
+        """Fit a model for the target. `X_target` without `y_target` counts as unlabelled.
+
+        `source_ids` and `sample_weight` have one value per source row. Rows of one group stay in one fold.
+        """
+        self.check_params()
+        source = as_matrix(X_source, "X_source")
+        if y_target is None and X_unlabelled is None:
+            X_target, X_unlabelled = None, X_target
+        target, unlabelled = (
+            source[:0] if X is None else like(as_matrix(X, name, width=source.shape[1], min_rows=0), source)
+            for name, X in (("X_target", X_target), ("X_unlabelled", X_unlabelled))
+        )
+        n, m = source.shape[0], target.shape[0]
+        labels = as_row_values(y_source, "y_source", n)
+        if m:
+            labels = np.concatenate([labels, as_row_values(y_target, "y_target", m)])
+        classes, y = self._encode_labels(labels)
+        names, ids = np.unique(
+            np.zeros(n, int) if source_ids is None else as_row_values(source_ids, "source_ids", n),
+            return_inverse=True,
+        )
+        weights = as_weights(sample_weight, "sample_weight", n)
+        target_weights = as_weights(target_weight if m else None, "target_weight", m)
+        groups = _group_codes(source_groups, target_groups, n, m)
+        problem = Problem(
+            Sample(source, y[:n], weights, len(classes), None if groups is None else groups[:n]),
+            Sample(target, y[n:], target_weights, len(classes), None if groups is None else groups[n:]),
+            unlabelled,
+            ids,
+            names.tolist(),
+            classes.tolist(),
+        )
+        self.check_size(problem.size)
+        outcome = self.solve(problem)
+
+        self.classes_ = classes
+        self.n_features_in_ = source.shape[1]
+        self.sparse_input_ = problem.is_sparse
+        self.predictor_ = outcome.predictor
+        self.raw_weights_ = raw = outcome.weights
+        self.weights_ = raw if raw is None or not raw.any() else raw / raw.mean()
+        self.weights_kind_ = outcome.weights_kind
+        self.details_ = outcome.details
+        self.notices_ = outcome.notices
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        output = self._output(X)
+        return self.classes_[output.argmax(axis=1)] if len(self.classes_) else output
+
+    def predict_proba(self, X: Any) -> Floats:
+        """One column for each of `classes_`."""
+        output = self._output(X)
+        if not len(self.classes_):
+            raise InputError("A regression model has no probabilities; use predict.")
+        return output
+
+    def _output(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        matrix = as_matrix(X, "X", width=self.n_features_in_)
+        return self.predictor_.predict(sparse.csr_array(matrix) if self.sparse_input_ else dense(matrix))
+
+    def _check_task(self, task: Task) -> None:
+        if task not in self.tasks:
+            message = f"{self.name} does {self.tasks[0]} only, and this is {task}. auto does both."
+            raise InputError(message, code="unsupported_task")
+
+    def _encode_labels(self, labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        numeric = labels.dtype.kind in "iuf"
+        if not np.isfinite(labels).all() if numeric else any(v is None or v != v for v in labels.tolist()):
+            raise InputError("A label is missing or infinite. Pass rows without one as X_unlabelled.")
+        classes, indices = np.unique(labels, return_inverse=True)
+        fractional = numeric and bool((classes % 1).any())
+        many = numeric and len(classes) > MAX_WHOLE_NUMBER_CLASSES and "regression" in self.tasks
+        quantity = fractional or many or "classification" not in self.tasks
+        task = self.task or ("regression" if quantity else "classification")
+        self._check_task(task)
+        if task == "regression":
+            if not numeric:
+                raise InputError(f"Regression needs numbers as labels; got {classes[0]!r}.")
+            return classes[:0], labels.astype(np.float64)
+        if len(classes) < 2:
+            raise InputError(f"Every label is {classes.tolist()[0]!r}; classification needs two classes.")
+        return classes, indices
+
+
+def _group_codes(source_groups: Any, target_groups: Any, n: int, m: int) -> Ints | None:
+    """One code per source row, then per target row. A side without groups has one row in each."""
+    if source_groups is None and target_groups is None:
+        return None
+    codes = np.arange(n + m)
+    sides = [(source_groups, "source_groups", codes[:n]), (target_groups, "target_groups", codes[n:])]
+    given = [side for side in sides if side[0] is not None]
+    names = np.concatenate([as_row_values(groups, name, len(rows)) for groups, name, rows in given])
+    codes[np.concatenate([rows for _, _, rows in given])] = n + m + np.unique(names, return_inverse=True)[1]
+    return codes

@@ -1,0 +1,1 @@
+"""Trainers that reweigh rows round by round."""

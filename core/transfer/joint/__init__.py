@@ -1,0 +1,1 @@
+"""Trainers that minimise source and target losses together."""

@@ -1,0 +1,1 @@
+"""Estimators of one weight per source row, from unlabelled target rows."""

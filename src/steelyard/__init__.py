@@ -1,0 +1,1 @@
+"""Instance-based transfer learning: a service, its client and a library."""
