@@ -1,0 +1,218 @@
+"""Scores of predictions, with 95% intervals.
+
+Each metric gives its value and every row's influence on it (the delta method), so an interval takes one
+pass over the rows, needs no resampling, and can be paired between two models.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from steelyard.core.arrays import Floats, Ints
+from steelyard.core.errors import InputError
+
+MetricName = Literal[
+    "log_loss", "brier", "accuracy", "balanced_accuracy", "f1", "auc", "mse", "rmse", "mae", "r2"
+]
+LossName = Literal["log_loss", "brier", "error", "mse", "mae"]
+Labels: TypeAlias = NDArray[Any]
+
+SMALLEST_PROBABILITY = 1e-7
+"""Keeps the log loss of one confident mistake finite."""
+
+
+def row_losses(loss: LossName, y: Labels, output: Floats) -> Floats:
+    """Each row's loss. `output` is a predictor's, or several of them stacked along leading axes.
+
+    With two classes `brier` is (p - y)^2; with more it is summed over the classes, as in scikit-learn.
+    """
+    losses: Floats
+    if loss in ("mse", "mae"):
+        losses = np.abs(output - y) ** (2 if loss == "mse" else 1)
+    elif loss == "error":
+        losses = (output.argmax(axis=-1) != y).astype(np.float64)
+    else:
+        given = output[..., np.arange(len(y)), y].astype(np.float64)
+        if loss == "log_loss":
+            losses = -np.log(np.maximum(given, SMALLEST_PROBABILITY))
+        else:
+            others = np.maximum(np.square(output, dtype=np.float64).sum(axis=-1) - given**2, 0)
+            losses = (others + (1 - given) ** 2) / (2 if output.shape[-1] == 2 else 1)
+    return losses
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    influence: Floats
+    """Each row's part in the sampling error. The parts sum to 0."""
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.influence - other.influence)
+
+    def standard_error(self, groups: Ints | None = None) -> float:
+        parts = _by_group(self.influence, groups)
+        return float(np.sqrt(parts @ parts * len(parts) / max(len(parts) - 1, 1)))
+
+
+def mean_of(values: Floats, weight: Floats) -> Estimate:
+    share = weight / weight.sum()
+    mean = float(share @ values)
+    return Estimate(mean, share * (values - mean))
+
+
+def effective_rows(weight: Floats, groups: Ints | None = None) -> float:
+    """How many independent, equally weighted rows these are worth."""
+    totals = _by_group(weight, groups)
+    return float(totals.sum() ** 2 / (totals @ totals))
+
+
+def t_quantile(rows: float) -> float:
+    """The half-width, in standard errors, of a 95% interval from this many rows."""
+    return float(special.stdtrit(max(rows - 1, 1), 0.975))
+
+
+def _by_group(values: Floats, groups: Ints | None) -> Floats:
+    return values if groups is None else np.bincount(np.unique(groups, return_inverse=True)[1], values)
+
+
+Scorer = Callable[[Labels, Floats, Floats], Estimate | None]
+
+
+def _mean_loss(loss: LossName) -> Scorer:
+    return lambda y, output, weight: mean_of(row_losses(loss, y, output), weight)
+
+
+def _accuracy(y: Labels, output: Floats, weight: Floats) -> Estimate:
+    return mean_of(1 - row_losses("error", y, output), weight)
+
+
+def _average(parts: list[Estimate]) -> Estimate:
+    total = sum((part.influence for part in parts[1:]), parts[0].influence)
+    return Estimate(float(np.mean([part.value for part in parts])), total / len(parts))
+
+
+def _balanced_accuracy(y: Labels, output: Floats, weight: Floats) -> Estimate:
+    return _average([_accuracy(y, output, weight * (y == k)) for k in np.unique(y[weight > 0])])
+
+
+def _f1(y: Labels, output: Floats, weight: Floats) -> Estimate:
+    """The mean over the classes that occur or are predicted."""
+    said = output.argmax(axis=1)
+    right = (said == y).astype(np.float64)
+    classes = np.union1d(y[weight > 0], said[weight > 0])
+    return _average([mean_of(right, weight * (y == k) + weight * (said == k)) for k in classes])
+
+
+def _auc(y: Labels, output: Floats, weight: Floats) -> Estimate | None:
+    """Each class against the rest, averaged, with the influences of DeLong et al. (1988)."""
+    classes = np.unique(y[weight > 0])
+    if len(classes) < 2:
+        return None
+    parts = []
+    for k in classes[1:] if output.shape[1] == 2 else classes:
+        rank = np.unique(output[:, k], return_inverse=True)[1]
+        inside, outside = weight * (y == k), weight * (y != k)
+        beats = mean_of(_share_below(rank, outside), inside)
+        beaten = mean_of(1 - _share_below(rank, inside), outside)
+        parts.append(Estimate(beats.value, beats.influence + beaten.influence))
+    return _average(parts)
+
+
+def _share_below(rank: Ints, weight: Floats) -> Floats:
+    level = np.bincount(rank, weight) / weight.sum()
+    below: Floats = (np.cumsum(level) - level / 2)[rank]
+    return below
+
+
+def _rmse(y: Labels, output: Floats, weight: Floats) -> Estimate:
+    squared = mean_of(row_losses("mse", y, output), weight)
+    root = squared.value**0.5
+    return Estimate(root, squared.influence / (2 * root or 1))
+
+
+def _r2(y: Labels, output: Floats, weight: Floats) -> Estimate | None:
+    if not np.ptp(y[weight > 0]):
+        return None
+    left = mean_of(row_losses("mse", y, output), weight)
+    total = mean_of((y - np.average(y, weights=weight)) ** 2, weight)
+    ratio = left.value / total.value
+    return Estimate(1 - ratio, (ratio * total.influence - left.influence) / total.value)
+
+
+@dataclass(frozen=True)
+class Metric:
+    score: Scorer
+    """From labels, a predictor's output and row weights. None where the rows do not define the metric."""
+    for_classes: bool
+    scale: Literal["loss", "share", "one_minus_loss"]
+    smooth_loss: LossName
+    """What to minimise on its behalf: counts and ranks are too coarse to choose by on a few rows."""
+
+    @property
+    def sign(self) -> int:
+        """1 where higher is better, -1 where lower is."""
+        return -1 if self.scale == "loss" else 1
+
+    def interval(self, estimate: Estimate, weight: Floats, groups: Ints | None = None) -> list[float] | None:
+        """None where there is just one row or group."""
+        if np.count_nonzero(_by_group(weight, groups)) < 2:
+            return None
+        rows, value, error = effective_rows(weight, groups), estimate.value, estimate.standard_error(groups)
+        t = t_quantile(rows)
+        if self.scale == "share":
+            # Wilson's interval, which keeps a width when every row is right.
+            n = value * (1 - value) / error**2 if error > 1e-12 else rows
+            centre, half = n * value + t**2 / 2, t * max(n * value * (1 - value) + t**2 / 4, 0) ** 0.5
+            return [max((centre - half) / (n + t**2), 0.0), min((centre + half) / (n + t**2), 1.0)]
+        # Losses are skewed, so the interval is symmetric in their logarithm.
+        loss = value if self.scale == "loss" else 1 - value
+        factor = float(np.exp(min(t * error / loss, 30))) if loss > 0 else 1.0
+        low, high = loss / factor, loss * factor
+        return [low, high] if self.scale == "loss" else [1 - high, 1 - low]
+
+
+METRICS: dict[MetricName, Metric] = {
+    "log_loss": Metric(_mean_loss("log_loss"), True, "loss", "log_loss"),
+    "brier": Metric(_mean_loss("brier"), True, "loss", "brier"),
+    "accuracy": Metric(_accuracy, True, "share", "brier"),
+    "balanced_accuracy": Metric(_balanced_accuracy, True, "share", "brier"),
+    "f1": Metric(_f1, True, "share", "brier"),
+    "auc": Metric(_auc, True, "share", "brier"),
+    "mse": Metric(_mean_loss("mse"), False, "loss", "mse"),
+    "rmse": Metric(_rmse, False, "loss", "mse"),
+    "mae": Metric(_mean_loss("mae"), False, "loss", "mae"),
+    "r2": Metric(_r2, False, "one_minus_loss", "mse"),
+}
+
+
+def choose_metric(name: MetricName | None, for_classes: bool) -> MetricName:
+    """The metric asked for, if it suits the task, or else the task's default."""
+    suitable = [known for known, metric in METRICS.items() if metric.for_classes == for_classes]
+    if name is not None and name not in suitable:
+        task = "classification" if for_classes else "regression"
+        message = f"metric {name!r} does not suit {task}. Choose from {', '.join(suitable)}."
+        raise InputError(message, code="invalid_params")
+    return name or suitable[0]
+
+
+def evaluate(
+    y: Labels, output: Floats, n_classes: int, weight: Floats | None = None, groups: Ints | None = None
+) -> dict[str, dict[str, Any]]:
+    """`{metric: {"value", "interval"}}` for every metric that the task and the rows define.
+
+    `y` holds class indices into the columns of `output`, or values where `n_classes` is 0.
+    """
+    if not len(y):
+        raise InputError("There are no labelled rows to evaluate on.")
+    weight = np.ones(len(y)) if weight is None else weight
+    scores: dict[str, dict[str, Any]] = {}
+    for name, metric in METRICS.items():
+        estimate = metric.score(y, output, weight) if metric.for_classes == bool(n_classes) else None
+        if estimate is not None:
+            scores[name] = {"value": estimate.value, "interval": metric.interval(estimate, weight, groups)}
+    return scores
