@@ -1,1 +1,3 @@
-"""New target instances, made with the help of the source."""
+"""Instance generation: new rows and new images for the target."""
+
+from steelyard.core.generation.style import StyleTransfer as StyleTransfer

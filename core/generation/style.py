@@ -1,0 +1,127 @@
+"""Gatys, Ecker and Bethge (2016), "Image style transfer using convolutional neural networks"."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from pydantic import Field
+
+from steelyard.core import progress
+from steelyard.core.errors import InputError
+from steelyard.core.generation.style_loss import StyleLoss
+from steelyard.core.generation.vgg import VGG19, Backbone, Vgg, find_weights
+from steelyard.core.method import Method
+
+MIN_SIDE = 32
+"""Four poolings leave a shorter side too few positions for a texture."""
+
+
+class StyleMethod(Method):
+    kind = "style"
+
+
+class StyleTransfer(StyleMethod, name="gatys"):
+    """Repaint the target image in the style of the source image."""
+
+    backbone: Annotated[
+        Backbone, Field(description="Where VGG-19 cannot be had, VGG-16 is used, with a warning.")
+    ] = VGG19
+    size: Annotated[
+        int,
+        Field(ge=MIN_SIDE, le=1024, description="Pixels on the longer side; never above the target's own."),
+    ] = 256
+    steps: Annotated[int, Field(ge=1, le=5000, description="Evaluations of the loss.")] = 250
+    style_weight: Annotated[
+        float, Field(ge=0, le=1e12, description="The style loss's weight; the content loss's is 1.")
+    ] = 10.0
+    start: Annotated[
+        Literal["content", "noise"], Field(description="Noise needs more steps, and varies with the seed.")
+    ] = "content"
+    loss: Annotated[
+        Literal["relative", "paper"],
+        Field(description="relative divides each term by the squared norm of its target."),
+    ] = "relative"
+
+    def check_combination(self) -> None:
+        if not all(find_spec(package) for package in ("torch", "huggingface_hub")):
+            raise InputError(
+                "Style transfer needs the optional extra `style`. Install it where the service and its "
+                "workers run: pip install 'steelyard[style]'.",
+                code="extra_not_installed",
+            )
+
+    def canvas(self, width: int, height: int) -> tuple[int, int]:
+        """The result's width and height, for a content image of this size."""
+        scale = min(1.0, self.size / max(width, height))
+        canvas = round(width * scale), round(height * scale)
+        if min(canvas) < MIN_SIDE:
+            raise InputError(
+                f"The target image of {width} x {height} pixels would be painted at {canvas[0]} x "
+                f"{canvas[1]}; each side needs at least {MIN_SIDE}. Use a larger image or a larger size."
+            )
+        return canvas
+
+    def fit(self, style: Image.Image, content: Image.Image, *, folder: Path | None = None) -> Self:
+        """Paint `image_`. With a `folder`, weights come from FOLDER/BACKBONE/ and nothing is downloaded."""
+        self.check_params()
+        import torch
+
+        canvas = self.canvas(*content.size)
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        progress.report(0, "loading the backbone")
+        backbone, file, self.notices_ = find_weights(self.backbone, folder)
+        # Cropping the style image to the canvas's shape keeps its strokes from being stretched.
+        style_pixels, pixels = (
+            torch.from_numpy(_pixels(image, canvas)).to(device) for image in (style, content)
+        )
+        network = Vgg.load(backbone, file, device)
+        loss = StyleLoss(network, style_pixels, pixels, relative=self.loss == "relative")
+        if self.start == "noise":
+            pixels = pixels.new_tensor(np.random.default_rng(self.seed).normal(0.5, 0.1, pixels.shape))
+        # Left to itself, cuDNN may choose convolutions that differ from run to run.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            curves = self._optimise(pixels, loss)
+        self.image_ = Image.fromarray((pixels.detach().clamp(0, 1) * 255).round().byte().cpu().numpy())
+        self.details_ = {
+            "backbone": backbone,
+            "device": device,
+            "width": canvas[0],
+            "height": canvas[1],
+            "loss": curves,
+        }
+        return self
+
+    def _optimise(self, pixels: Any, loss: StyleLoss) -> dict[str, list[float]]:
+        """Change `pixels` in place, and return the losses at each evaluation."""
+        import torch
+
+        curves: dict[str, list[float]] = {"content": [], "style": [], "total": []}
+        optimiser = torch.optim.LBFGS(
+            [pixels.requires_grad_()],
+            max_iter=self.steps,
+            max_eval=self.steps,
+            history_size=30,
+            line_search_fn="strong_wolfe",
+        )
+
+        def evaluate() -> Any:
+            optimiser.zero_grad()
+            content, style = loss(pixels)
+            total = content + self.style_weight * style
+            for curve, value in zip(curves.values(), (content, style, total), strict=True):
+                curve.append(value.item())
+            progress.report(min(1.0, len(curves["total"]) / self.steps), "painting")
+            # L-BFGS's tolerances are absolute, so give it gradients of about one per pixel.
+            scaled = total * (pixels.numel() / (curves["total"][0] or 1.0))
+            scaled.backward()
+            return scaled.detach()
+
+        optimiser.step(evaluate)
+        return curves
+
+
+def _pixels(image: Image.Image, canvas: tuple[int, int]) -> NDArray[np.float32]:
+    return np.asarray(ImageOps.fit(image.convert("RGB"), canvas, Image.Resampling.LANCZOS), np.float32) / 255
