@@ -67,6 +67,15 @@ class JobSpec(BaseModel):
 
     params: dict[str, Any] = Field(default={}, description="The method's parameters: see GET /v1/methods.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="The same seed gives the same result.")
+    time_limit: float | None = Field(
+        default=None,
+        gt=0,
+        description="Seconds. Training with `auto` returns its best model by then; any other job is stopped.",
+    )
+
+    def stop_after(self) -> float | None:
+        """The seconds after which the job is ended from outside."""
+        return self.time_limit
 
     @abstractmethod
     def input_ids(self) -> list[str]:
