@@ -1,9 +1,22 @@
 """What every learner and every predictor offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from steelyard.core.arrays import Floats, Matrix
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.sample import Sample
+
+SMALLEST_PROBABILITY = 1e-12
+
+
+def log_probabilities(output: Floats) -> Floats:
+    """Scores from a predictor's output. Regression values pass unchanged."""
+    return np.log(np.maximum(output, SMALLEST_PROBABILITY)) if output.ndim > 1 else output
 
 
 class Predictor(ABC):
@@ -13,8 +26,82 @@ class Predictor(ABC):
     def predict(self, X: Matrix) -> Floats:
         """Probabilities with one column for each class, or one value per row for regression."""
 
+    def scores(self, X: Matrix) -> Floats:
+        """One column for each class, whose softmax is the probabilities; for regression, the values."""
+        return log_probabilities(self.predict(X))
+
+    @classmethod
+    def side_by_side(cls, members: Sequence[Self]) -> Callable[[Matrix], Floats]:
+        """A function for all the members' scores, on axis 1. Subclasses share work between members."""
+        return lambda X: np.stack([member.scores(X) for member in members], axis=1)
+
+
+@dataclass(frozen=True)
+class Fit:
+    predictor: Predictor
+    """Its decisions are final, but its probabilities may be uncalibrated."""
+    scores: Floats
+    """The predictor's scores on the prepared rows."""
+    dual: Floats | None = None
+    """An SVM's dual coefficients: between 0 and the row's cost, with a column per class beyond two."""
+
+    @property
+    def margin(self) -> Floats:
+        """With two classes, the score in favour of the second."""
+        return self.scores[:, 1] - self.scores[:, 0]
+
+
+class Fitter(ABC):
+    """Rows prepared once for many fits, each of which may start from the one before."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    def fit(self, weight: Floats, y: NDArray[Any] | None = None) -> Fit:
+        """Fit under new weights, where 0 leaves a row out. New labels stay for later fits."""
+        self.sample = replace(self.sample, weight=weight, y=self.sample.y if y is None else y)
+        return self._fit(self.sample)
+
+    @abstractmethod
+    def _fit(self, sample: Sample) -> Fit: ...
+
 
 class Learner(ABC):
     @abstractmethod
     def fit(self, sample: Sample) -> Predictor:
         """Fit with the sample's weights as they are: their scale sets the strength of any penalty."""
+
+    def prepare(self, sample: Sample) -> Fitter:
+        return _FromScratch(sample, self)
+
+
+class _FromScratch(Fitter):
+    def __init__(self, sample: Sample, learner: Learner) -> None:
+        super().__init__(sample)
+        self.learner = learner
+
+    def _fit(self, sample: Sample) -> Fit:
+        predictor = self.learner.fit(sample)
+        return Fit(predictor, predictor.scores(sample.X))
+
+
+def held_out_scores(fitter: Fitter, sample: Sample, folds: Iterable[tuple[Ints, Ints]]) -> Floats:
+    """Each row's scores from a fit that gave its fold no weight; 0 where no such fit is possible."""
+    scores = np.zeros((len(sample), sample.n_classes) if sample.n_classes else len(sample))
+    for _, held_out in folds:
+        weight = sample.weight.copy()
+        weight[held_out] = 0
+        if weight.any():
+            scores[held_out] = fitter.fit(weight).scores[held_out]
+    return scores
+
+
+def class_totals(sample: Sample) -> Floats:
+    """The weight of each class."""
+    return np.bincount(sample.y, sample.weight, sample.n_classes).astype(np.float64)
+
+
+def label_scale(sample: Sample) -> tuple[float, float]:
+    """A centre and a positive spread of regression labels, so that solvers always see unit scale."""
+    centre = float(np.average(sample.y, weights=sample.weight))
+    return centre, float(np.average(np.abs(sample.y - centre), weights=sample.weight)) or 1.0

@@ -1,0 +1,109 @@
+"""The SVM with a Gaussian kernel: a linear SVM on Nyström features (Williams and Seeger 2001)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.metrics.pairwise import euclidean_distances
+
+from steelyard.core.arrays import Floats, Matrix, row_blocks
+from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor
+from steelyard.core.learners.calibration import softmax
+from steelyard.core.learners.linear import LinearPredictor
+from steelyard.core.learners.svm import Svm
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+
+MAX_FEATURE_CELLS = 20_000_000
+FEWEST_LANDMARKS, MOST_LANDMARKS = 200, 2000
+
+
+@storable("kernel_svm")
+@dataclass(frozen=True)
+class KernelPredictor(Predictor):
+    """A linear model of a row's kernel values at the landmarks."""
+
+    centre: Floats | None
+    """Taken off dense rows, whose distances would otherwise drown in a large offset."""
+    landmarks: Matrix
+    bandwidth: float
+    linear: LinearPredictor
+
+    def scores(self, X: Matrix) -> Floats:
+        return self._through(self.linear.scores, X)
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.scores(X) if self.linear.coef.ndim == 1 else softmax(self.scores(X))
+
+    @classmethod
+    def side_by_side(cls, members: Sequence[Self]) -> Callable[[Matrix], Floats]:
+        first = members[0]
+        if any(m.landmarks is not first.landmarks or m.bandwidth != first.bandwidth for m in members):
+            return super().side_by_side(members)
+        joined = LinearPredictor.side_by_side([member.linear for member in members])
+        return lambda X: first._through(joined, X)
+
+    def _through(self, linear: Callable[[Matrix], Floats], X: Matrix) -> Floats:
+        X = X if self.centre is None else X - self.centre
+        blocks = row_blocks(X.shape[0], self.landmarks.shape[0])
+        return np.concatenate([linear(_kernel(X[block], self.landmarks, self.bandwidth)) for block in blocks])
+
+
+def _kernel(X: Matrix, landmarks: Matrix, bandwidth: float) -> Floats:
+    values: Floats = np.exp(euclidean_distances(X, landmarks, squared=True) / (-2 * bandwidth**2))
+    return values
+
+
+@dataclass(frozen=True)
+class KernelSvm(Learner):
+    """Exact up to 2,000 rows. Beyond that landmarks are drawn by weight, and the cost is linear in rows."""
+
+    C: float = 1.0
+    bandwidth: float | None = None
+    """By default half the median distance between rows."""
+    tolerance: float = 0.01
+    seed: int = 0
+
+    def fit(self, sample: Sample) -> Predictor:
+        features = _Features(sample, self)
+        return features.predictor(features.svm.fit(features.sample))
+
+    def prepare(self, sample: Sample) -> Fitter:
+        return _KernelFitter(sample, self)
+
+
+class _Features:
+    def __init__(self, sample: Sample, learner: KernelSvm) -> None:
+        self.svm = Svm(learner.C, learner.tolerance, learner.seed)
+        rng = np.random.default_rng(learner.seed)
+        count = int(np.clip(MAX_FEATURE_CELLS // len(sample), FEWEST_LANDMARKS, MOST_LANDMARKS))
+        drawn = np.argsort(-sample.weight / rng.exponential(size=len(sample)), kind="stable")[:count]
+        self.centre = None if sparse.issparse(sample.X) else sample.X.mean(axis=0, dtype=np.float64)
+        X = sample.X if self.centre is None else sample.X - self.centre
+        self.landmarks = X[drawn].astype(np.float64)
+        distances = euclidean_distances(self.landmarks[:300])
+        self.bandwidth = (
+            learner.bandwidth or float(np.median(distances[distances > 0]) if distances.any() else 2) / 2
+        )
+        gram = _kernel(self.landmarks, self.landmarks, self.bandwidth)
+        self.root = linalg.cholesky(gram + 1e-8 * np.eye(len(gram)), lower=True)
+        values = _kernel(X, self.landmarks, self.bandwidth)
+        self.sample = replace(sample, X=linalg.solve_triangular(self.root, values.T, lower=True).T)
+
+    def predictor(self, linear: Predictor) -> KernelPredictor:
+        assert isinstance(linear, LinearPredictor)
+        coef = linalg.solve_triangular(self.root, linear.coef, lower=True, trans="T", check_finite=False)
+        return KernelPredictor(self.centre, self.landmarks, self.bandwidth, replace(linear, coef=coef))
+
+
+class _KernelFitter(Fitter):
+    def __init__(self, sample: Sample, learner: KernelSvm) -> None:
+        super().__init__(sample)
+        self.features = _Features(sample, learner)
+        self.linear = self.features.svm.prepare(self.features.sample)
+
+    def _fit(self, sample: Sample) -> Fit:
+        fit = self.linear.fit(sample.weight, sample.y)
+        return replace(fit, predictor=self.features.predictor(fit.predictor))

@@ -1,0 +1,169 @@
+"""Logistic and ridge regression."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals, label_scale
+from steelyard.core.learners.calibration import ABSENT, softmax
+from steelyard.core.learners.newton import Design, Loss, minimise
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+
+
+@storable("linear")
+@dataclass(frozen=True)
+class LinearPredictor(Predictor):
+    coef: Floats
+    """Features by classes, whose softmax is the probabilities; a vector for regression."""
+    intercept: Floats
+
+    @classmethod
+    def from_margin(cls, coef: Floats, intercept: float) -> Self:
+        """The classifier whose log-odds of the second of two classes are `X @ coef + intercept`."""
+        return cls(np.column_stack([np.zeros_like(coef), coef]), np.array([0.0, intercept]))
+
+    def scores(self, X: Matrix) -> Floats:
+        scores: Floats
+        if X.shape[0] == 1 and not isinstance(X, np.ndarray):
+            # For one row SciPy's dispatch costs several times the product.
+            scores = X.data[None] @ self.coef.take(X.indices, axis=0) + self.intercept
+        else:
+            scores = X @ self.coef + self.intercept
+        return scores
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.scores(X) if self.coef.ndim == 1 else softmax(self.scores(X))
+
+    def rescaled(self, slope: float, offset: Floats | float = 0.0) -> Self:
+        return type(self)(self.coef * slope, np.asarray(self.intercept * slope + offset))
+
+    @classmethod
+    def side_by_side(cls, members: Sequence[Self]) -> Callable[[Matrix], Floats]:
+        joined = cls(
+            np.column_stack([member.coef for member in members]),
+            np.hstack([member.intercept for member in members]),
+        )
+        shape = (-1, len(members), *members[0].coef.shape[1:])
+        return lambda X: joined.scores(X).reshape(shape)
+
+
+@dataclass(frozen=True)
+class Linear(Learner):
+    """Minimises C * (weighted log loss, or half the weighted squared error) + |coef|^2 / 2."""
+
+    C: float = 1.0
+    tolerance: float = 1e-6
+    """The last Newton step promises less than this share of the objective."""
+
+    def fit(self, sample: Sample) -> LinearPredictor:
+        predictor = self.prepare(sample).fit(sample.weight).predictor
+        assert isinstance(predictor, LinearPredictor)
+        return predictor
+
+    def prepare(self, sample: Sample) -> Fitter:
+        return _LinearFitter(sample, self)
+
+
+def class_fit(
+    coef: Floats, intercept: Floats, scores: Floats, present: Ints, n_classes: int, dual: Floats | None = None
+) -> Fit:
+    """Spread a solver's outputs over all the classes. Of two present, the first has no output: it is 0."""
+    solved = present[len(present) - len(intercept) :]
+    all_coef, all_intercepts = np.zeros((len(coef), n_classes)), np.full(n_classes, ABSENT)
+    all_intercepts[present] = 0
+    all_scores = np.repeat(all_intercepts[:, None], scores.shape[1], axis=1)
+    all_coef[:, solved], all_intercepts[solved], all_scores[solved] = coef, intercept, scores
+    return Fit(LinearPredictor(all_coef, all_intercepts), all_scores.T, dual)
+
+
+def value_fit(
+    coef: Floats, intercept: float, scores: Floats, scale: tuple[float, float], dual: Floats | None = None
+) -> Fit:
+    """Return a solver's output to the labels' own scale."""
+    centre, spread = scale
+    predictor = LinearPredictor(coef, np.asarray(intercept)).rescaled(spread, centre)
+    return Fit(predictor, scores * spread + centre, dual)
+
+
+class _LinearFitter(Fitter):
+    def __init__(self, sample: Sample, learner: Linear) -> None:
+        super().__init__(sample)
+        self.learner = learner
+        self.design = Design(sample.X)
+        self.last: dict[bytes, tuple[Floats, Floats]] = {}
+
+    def _fit(self, sample: Sample) -> Fit:
+        cost = self.learner.C * sample.weight
+        if not sample.n_classes:
+            centre, spread = label_scale(sample)
+            coef, intercept, scores = self._solve(_Squared((sample.y - centre) / spread, cost), np.zeros(1))
+            return value_fit(coef[:, 0], intercept[0], scores[0], (centre, spread))
+        totals = class_totals(sample)
+        present = np.flatnonzero(totals)
+        prior = np.log(totals[present])
+        if len(present) == 1:
+            solution = np.zeros((sample.X.shape[1], 0)), np.zeros(0), np.zeros((0, len(sample)))
+        elif len(present) == 2:
+            loss = _Logistic(sample.y == present[1], cost)
+            solution = self._solve(loss, prior[1:] - prior[0], present.tobytes())
+        else:
+            index = np.minimum(np.searchsorted(present, sample.y), len(present) - 1)
+            solution = self._solve(_Softmax(index, cost), prior - prior.mean(), present.tobytes())
+        return class_fit(*solution, present, sample.n_classes)
+
+    def _solve(self, loss: Loss, intercept: Floats, classes: bytes = b"") -> tuple[Floats, Floats, Floats]:
+        if classes in self.last:
+            theta, scores = self.last[classes]
+        else:
+            theta = np.zeros((len(intercept), self.design.width))
+            theta[:, -1] = intercept
+            scores = np.repeat(intercept[:, None], self.design.rows, axis=1)
+        theta, scores = minimise(self.design, loss, theta, scores, self.learner.tolerance)
+        self.last = {classes: (theta, scores)}
+        return *self.design.uncentred(theta), scores
+
+
+class _Squared(Loss):
+    def __init__(self, y: Floats, cost: Floats) -> None:
+        self.y, self.curvature = y, cost[None]
+
+    def evaluate(self, scores: Floats) -> float:
+        residual = scores - self.y
+        self.slope = self.curvature * residual
+        return float(np.vdot(self.slope, residual)) / 2
+
+
+class _Logistic(Loss):
+    def __init__(self, positive: Floats, cost: Floats) -> None:
+        self.against = 1.0 - 2.0 * positive
+        self.cost, self.signed_cost = cost, cost * self.against
+
+    def evaluate(self, scores: Floats) -> float:
+        error = scores * self.against
+        # Beyond 40 the loss is a straight line to within rounding; far below, exp turns slow and denormal.
+        bounded = np.minimum(np.maximum(error, -200.0), 40.0)
+        odds = np.exp(bounded)
+        right = 1 / (1 + odds)
+        wrong = odds * right
+        self.slope, self.curvature = self.signed_cost * wrong, self.cost * wrong * right
+        return float(np.vdot(self.cost, np.maximum(np.log1p(odds), error)))
+
+
+class _Softmax(Loss):
+    def __init__(self, y: Ints, cost: Floats) -> None:
+        self.own = y * len(y) + np.arange(len(y))
+        self.cost, self.root_cost = cost, np.sqrt(cost)
+
+    def evaluate(self, scores: Floats) -> float:
+        shifted = scores - scores.max(axis=0)
+        probabilities = np.exp(np.maximum(shifted, -200.0))
+        total = probabilities.sum(axis=0)
+        probabilities /= total
+        self.curvature, self.coupling = probabilities * self.cost, probabilities * self.root_cost
+        self.slope = self.curvature.copy()
+        self.slope.ravel()[self.own] -= self.cost
+        return float(self.cost @ (np.log(total) - shifted.take(self.own)))

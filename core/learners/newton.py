@@ -1,0 +1,181 @@
+"""Newton's method for a linear model with a ridge penalty, an unpenalised intercept and any convex loss.
+
+Scores are laid out as outputs by rows, so that sums over a few classes run along long contiguous rows.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from steelyard.core.arrays import Floats, Matrix, dense, row_blocks
+
+NARROW = 300
+"""Up to this many parameters, forming the Hessian costs less than conjugate gradients."""
+
+MAX_STEPS = 200
+MAX_CONJUGATE_STEPS = 250
+
+
+class Design:
+    """A float64 matrix with a last column of ones. Centring dense columns moves only the intercept."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.rows, width = X.shape
+        self.is_sparse = not is_narrow(X) and sparse.issparse(X)
+        if self.is_sparse:
+            self.centre = np.zeros(width)
+            ones = sparse.csr_array(np.ones((self.rows, 1)))
+            self.matrix = sparse.hstack([X, ones], format="csr", dtype=np.float64)
+        else:
+            X = dense(X)
+            self.centre = X[:: 1 + self.rows // 1024].mean(axis=0, dtype=np.float64)
+            self.matrix = np.empty((self.rows, width + 1))
+            np.subtract(X, self.centre, out=self.matrix[:, :width])
+            self.matrix[:, width] = 1
+        self.transposed = self.matrix.T
+        self.width = width + 1
+        self.penalised = np.append(np.ones(width), 0)
+        self._squares: Matrix = None
+
+    def scores(self, theta: Floats) -> Floats:
+        if self.is_sparse:
+            return np.ascontiguousarray((self.matrix @ theta.T).T)
+        scores: Floats = theta @ self.transposed
+        return scores
+
+    def gather(self, values: Floats) -> Floats:
+        """The rows summed with each output's `values` as factors."""
+        sums: Floats = (self.transposed @ values.T).T if self.is_sparse else values @ self.matrix
+        return sums
+
+    def gather_squares(self, values: Floats) -> Floats:
+        if self._squares is None:
+            self._squares = self.transposed * self.transposed
+        sums: Floats = (self._squares @ values.T).T
+        return sums
+
+    def gram(self, weight: Floats) -> Floats:
+        """X'WX of a dense design."""
+        used = np.flatnonzero(weight)
+        root = np.sqrt(weight[used, None])
+        total = np.zeros((self.width, self.width))
+        for block in row_blocks(len(used), self.width, 1 << 16):
+            rows = self.matrix[block if len(used) == self.rows else used[block]] * root[block]
+            total += rows.T @ rows
+        return total
+
+    def uncentred(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Coefficients (features by outputs) and intercepts for the caller's own columns."""
+        return theta[:, :-1].T, theta[:, -1] - theta[:, :-1] @ self.centre
+
+
+def is_narrow(X: Matrix) -> bool:
+    """Whether to work on a dense copy and its Hessian."""
+    rows, width = X.shape
+    return bool(width < NARROW and (not sparse.issparse(X) or rows * width <= 12 * X.nnz + 100_000))
+
+
+class Loss(ABC):
+    """A weighted loss. `evaluate` leaves its derivatives at the given scores in the attributes."""
+
+    slope: Floats
+    curvature: Floats
+    coupling: Floats | None = None
+    """A row's Hessian is diag(curvature) less the outer product of its column here with itself."""
+
+    @abstractmethod
+    def evaluate(self, scores: Floats) -> float: ...
+
+
+def minimise(
+    design: Design, loss: Loss, theta: Floats, scores: Floats, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Minimise loss + |coefficients|^2 / 2 from `theta` and its `scores`, and return both anew.
+
+    It ends with the step that promised less than `tolerance` times the objective.
+    """
+
+    def objective(theta: Floats, scores: Floats) -> float:
+        return loss.evaluate(scores) + float(np.vdot(theta, theta * design.penalised)) / 2
+
+    value = objective(theta, scores)
+    direct = not design.is_sparse and theta.size <= NARROW
+    for _ in range(MAX_STEPS):
+        gradient = design.gather(loss.slope) + theta * design.penalised
+        if direct:
+            step = _solve_directly(design, loss, gradient)
+        else:
+            step = _solve_iteratively(design, loss, gradient, tolerance * abs(value))
+        promised = -float(np.vdot(gradient, step))
+        change = design.scores(step)
+        length = 1.0
+        while True:
+            new_theta, new_scores = theta + length * step, scores + length * change
+            new_value = objective(new_theta, new_scores)
+            if new_value <= value - 1e-4 * length * promised or length * promised <= 1e-14 * abs(value):
+                break
+            # The minimum of the parabola through what is known, but never a collapse of the step.
+            length *= max(0.1, length * promised / (2 * (new_value - value + length * promised)))
+        theta, scores, value = new_theta, new_scores, new_value
+        if promised <= tolerance * abs(value) or length * promised <= 1e-14 * abs(value):
+            break
+    return theta, scores
+
+
+def _intercept_damping(loss: Loss, gradient: Floats) -> Floats:
+    """Curvature for the intercepts, which the loss may leave with none. It vanishes at the optimum."""
+    damping: Floats = 0.01 * np.abs(gradient[:, -1]) + 1e-10 * loss.curvature.sum() + 1e-100
+    return damping
+
+
+def _solve_directly(design: Design, loss: Loss, gradient: Floats) -> Floats:
+    outputs, width = gradient.shape
+    hessian = np.zeros((gradient.size, gradient.size))
+    for output in range(outputs):
+        own = slice(output * width, (output + 1) * width)
+        hessian[own, own] = design.gram(loss.curvature[output])
+    if loss.coupling is not None:
+        for block in row_blocks(design.rows, gradient.size, 1 << 16):
+            rows = (loss.coupling.T[block, :, None] * design.matrix[block, None]).reshape(-1, gradient.size)
+            hessian -= rows.T @ rows
+    ridge = np.ones_like(gradient)
+    ridge[:, -1] = _intercept_damping(loss, gradient)
+    # The relative term outweighs rounding when huge collinear columns dwarf the penalty.
+    np.fill_diagonal(hessian, np.abs(hessian.diagonal()) * (1 + 1e-12) + ridge.ravel())
+    _, step, failed = lapack.dposv(hessian, -gradient.ravel())
+    if failed:
+        step = np.linalg.lstsq(hessian, -gradient.ravel())[0]
+    return np.reshape(step, gradient.shape)
+
+
+def _solve_iteratively(design: Design, loss: Loss, gradient: Floats, negligible: float) -> Floats:
+    """Preconditioned conjugate gradients, cut short once they add little (Nash and Sofer 1990)."""
+    ridge = np.ones_like(gradient)
+    ridge[:, -1] = _intercept_damping(loss, gradient)
+    own = loss.curvature if loss.coupling is None else np.abs(loss.curvature - loss.coupling**2)
+    # On text the full diagonal overcorrects rare words, so it is mixed with the penalty's.
+    diagonal = ridge + design.gather_squares(own) * (0.02 if design.is_sparse else 1)
+    step, residual = np.zeros_like(gradient), -gradient
+    direction = residual / diagonal
+    size, gained = float(np.vdot(residual, direction)), 0.0
+    for count in range(1, MAX_CONJUGATE_STEPS + 1):
+        change = design.scores(direction)
+        bent = loss.curvature * change
+        if loss.coupling is not None:
+            bent -= loss.coupling * (loss.coupling * change).sum(axis=0)
+        product = design.gather(bent) + ridge * direction
+        bend = float(np.vdot(direction, product))
+        if bend <= 0:
+            break
+        length = size / bend
+        step += length * direction
+        gained += length * size
+        if count > 2 and count * length * size <= max(0.1 * gained, 0.1 * negligible):
+            break
+        residual -= length * product
+        scaled = residual / diagonal
+        size, previous = float(np.vdot(residual, scaled)), size
+        direction = scaled + (size / previous) * direction
+    return step
