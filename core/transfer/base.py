@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard.core.arrays import Floats, Ints, Matrix, as_matrix, as_row_values, as_weights, dense, like
 from steelyard.core.errors import InputError, Notice
+from steelyard.core.labels import TASKS, Task, check_task, encode_labels
 from steelyard.core.learners.base import Predictor
 from steelyard.core.method import Method, Size
 from steelyard.core.sample import Sample, pool
-
-Task = Literal["classification", "regression"]
-
-MAX_WHOLE_NUMBER_CLASSES = 20
-"""Whole numbers with more distinct values than this are taken for quantities."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +68,7 @@ class Outcome:
 
 class Trainer(Method, ABC):
     kind = "train"
-    tasks: ClassVar[tuple[Task, ...]] = ("classification", "regression")
+    tasks: ClassVar[tuple[Task, ...]] = TASKS
     min_target_labels: ClassVar[int] = 0
 
     task: Annotated[Task | None, Field(description="Inferred from the labels when left out.")] = None
@@ -83,7 +79,7 @@ class Trainer(Method, ABC):
 
     def check_combination(self) -> None:
         if self.task is not None:
-            self._check_task(self.task)
+            check_task(self.task, self.tasks)
 
     def check_size(self, size: Size) -> None:
         if size.labelled_target_rows < self.min_target_labels:
@@ -123,7 +119,7 @@ class Trainer(Method, ABC):
         labels = as_row_values(y_source, "y_source", n)
         if m:
             labels = np.concatenate([labels, as_row_values(y_target, "y_target", m)])
-        classes, y = self._encode_labels(labels)
+        classes, y = encode_labels(labels, self.task, self.tasks)
         names, ids = np.unique(
             np.zeros(n, int) if source_ids is None else as_row_values(source_ids, "source_ids", n),
             return_inverse=True,
@@ -168,29 +164,6 @@ class Trainer(Method, ABC):
         check_is_fitted(self)
         matrix = as_matrix(X, "X", width=self.n_features_in_)
         return self.predictor_.predict(sparse.csr_array(matrix) if self.sparse_input_ else dense(matrix))
-
-    def _check_task(self, task: Task) -> None:
-        if task not in self.tasks:
-            message = f"{self.name} does {self.tasks[0]} only, and this is {task}. auto does both."
-            raise InputError(message, code="unsupported_task")
-
-    def _encode_labels(self, labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        numeric = labels.dtype.kind in "iuf"
-        if not np.isfinite(labels).all() if numeric else any(v is None or v != v for v in labels.tolist()):
-            raise InputError("A label is missing or infinite. Pass rows without one as X_unlabelled.")
-        classes, indices = np.unique(labels, return_inverse=True)
-        fractional = numeric and bool((classes % 1).any())
-        many = numeric and len(classes) > MAX_WHOLE_NUMBER_CLASSES and "regression" in self.tasks
-        quantity = fractional or many or "classification" not in self.tasks
-        task = self.task or ("regression" if quantity else "classification")
-        self._check_task(task)
-        if task == "regression":
-            if not numeric:
-                raise InputError(f"Regression needs numbers as labels; got {classes[0]!r}.")
-            return classes[:0], labels.astype(np.float64)
-        if len(classes) < 2:
-            raise InputError(f"Every label is {classes.tolist()[0]!r}; classification needs two classes.")
-        return classes, indices
 
 
 def _group_codes(source_groups: Any, target_groups: Any, n: int, m: int) -> Ints | None:
