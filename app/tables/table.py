@@ -28,6 +28,8 @@ class Table:
     sparse: csr_array | None = None
     """The features of an svmlight file: column j holds the file's index j."""
     notes: list[Notice] = field(default_factory=list)
+    conventions: dict[str, str] = field(default_factory=dict)
+    """The decimal mark ("." or ",") or date order (such as "dmy") of each column that showed one."""
 
     @property
     def rows(self) -> int:

@@ -1,0 +1,136 @@
+"""From any format's untyped columns to the typed table: the one road that every file takes."""
+
+import unicodedata
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steelyard.app.tables.cells import Ambiguous, Cells, Typed, first, shown
+from steelyard.app.tables.columns import Strings, type_column
+from steelyard.app.tables.numbers import MARK_NAMES
+from steelyard.app.tables.options import Limits, ReadOptions
+from steelyard.app.tables.table import Table
+from steelyard.core.errors import InputError, LimitError, Notice
+
+THREADED_FROM_ROWS = 20_000
+NAME_LENGTH = 1000
+
+
+@dataclass
+class RawTable:
+    columns: dict[str, pa.ChunkedArray]
+    """Strings, or the numbers, booleans and dates of a format that has them. Emptied as they are typed."""
+    rows: int
+    place: Callable[[int], str]
+    notes: list[Notice] = field(default_factory=list)
+    quoted: frozenset[str] = frozenset()
+    """The columns that hold strings by the writer's choice."""
+    separator: str | None = None
+
+
+def row_number(row: int) -> str:
+    return f"Row {row + 1}"
+
+
+def clean_name(name: str) -> str:
+    """As stored: a name typed over two lines, or padded, is the same name."""
+    if len(name) > NAME_LENGTH:
+        raise LimitError(f"The column name {shown(name)} is over the limit of {NAME_LENGTH:,} characters.")
+    visible = name.replace("\0", "").replace("\ufeff", "").replace("\u200b", "")
+    return unicodedata.normalize("NFC", " ".join(visible.split())).encode(errors="replace").decode()
+
+
+def refuse_repeats(names: Iterable[str], where: str) -> None:
+    seen: dict[str, int] = {}
+    for number, name in enumerate(names, 1):
+        if seen.setdefault(name, number) != number:
+            raise InputError(
+                f"{where}: columns {seen[name]} and {number} are both named {shown(name)}. Rename one.",
+                code="duplicate_column",
+            )
+
+
+def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
+    limits.check_shape(raw.rows, len(raw.columns))
+    if not raw.rows:
+        raise InputError("The table has no rows.", code="empty_table")
+    if not raw.columns and options.expected(""):
+        raise InputError("The table has no columns.", code="empty_table")
+    imposed = {clean_name(name): kind for name, kind in options.types.items()}
+    for name in imposed.keys() - raw.columns.keys():
+        known = ", ".join(shown(name) for name in list(raw.columns)[:30])
+        raise InputError(f"`types` names {shown(name)}, but the columns are {known}.", code="unknown_column")
+    expected = {name: column for name in raw.columns if (column := options.expected(name))}
+    has_numbers = any(
+        pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+        for values in raw.columns.values()
+    )
+
+    def read(name: str) -> Typed | Ambiguous:
+        cells = Cells(name, raw.columns.pop(name), raw.place)
+        _check_length(cells, limits.cell_length)
+        wanted = imposed.get(name, expected[name].type)
+        return type_column(cells, wanted, options, Strings(name in raw.quoted, has_numbers))
+
+    if raw.rows >= THREADED_FROM_ROWS:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            found = dict(zip(expected, pool.map(read, expected), strict=True))
+    else:
+        found = {name: read(name) for name in expected}
+    proven = {one.convention for one in found.values() if isinstance(one, Typed) and one.convention}
+    columns = {
+        name: one if isinstance(one, Typed) else _settle(name, one, proven, expected[name].convention, raw)
+        for name, one in found.items()
+    }
+    data = {name: column.values for name, column in columns.items()}
+    return Table(
+        pa.table(data) if data else pa.table({"": pa.nulls(raw.rows)}).select([]),
+        {name: column.type for name, column in columns.items()},
+        {name: column.spelling for name, column in columns.items() if column.spelling},
+        notes=raw.notes + _merged(note for column in columns.values() for note in column.notes),
+        conventions={name: column.convention for name, column in columns.items() if column.convention},
+    )
+
+
+def _check_length(cells: Cells, most: int) -> None:
+    values = cells.values
+    if not pa.types.is_string(values.type) or values.nbytes <= most:
+        return
+    if (pc.max(pc.binary_length(values)).as_py() or 0) <= most:
+        return
+    if (row := first(pc.greater(pc.utf8_length(values), most))) >= 0:
+        where = f"{cells.place(row)}, column {shown(cells.name)}"
+        raise LimitError(f"{where}: the cell is over the limit of {most:,} characters.")
+
+
+def _settle(name: str, column: Ambiguous, proven: set[str], trained: str | None, raw: RawTable) -> Typed:
+    """The reading that the rest of the file supports, else the model's training data, else common usage."""
+    elsewhere = proven & column.readings.keys()
+    is_number = column.readings.keys() <= MARK_NAMES.keys()
+    if len(elsewhere) == 1:
+        return column.readings[elsewhere.pop()]
+    if elsewhere:
+        raise column.refusal
+    if is_number and raw.separator == ",":
+        return replace(column.readings["."], convention=None)
+    if trained in column.readings and not (is_number and raw.separator is None and column.usual):
+        typed = column.readings[trained]
+        note = Notice("as_trained", "Read ambiguous values as they were written in training.", [name])
+        return replace(typed, notes=[*typed.notes, note])
+    # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
+    if column.usual is None or (is_number and raw.separator == ";"):
+        raise column.refusal
+    typed = column.readings[column.usual]
+    note = Notice("decimal_point", "Read with a decimal point. Override with `decimal`.", [name])
+    return replace(typed, notes=[*typed.notes, note] if is_number else typed.notes, convention=None)
+
+
+def _merged(notes: Iterable[Notice]) -> list[Notice]:
+    """One note for all the columns of which the same is said."""
+    columns: dict[tuple[str, str], list[str]] = {}
+    for note in notes:
+        columns.setdefault((note.code, note.message), []).extend(note.columns)
+    return [Notice(code, message, names) for (code, message), names in columns.items()]

@@ -1,0 +1,166 @@
+"""Gives one whole column its type."""
+
+import contextlib
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steelyard.app.tables.cells import (
+    TIMESTAMP,
+    Ambiguous,
+    Cells,
+    Typed,
+    blank_out,
+    count,
+    filled,
+    matches,
+    sample,
+)
+from steelyard.app.tables.dates import dates_from_numbers, finish_dates, read_dates, read_iso_dates
+from steelyard.app.tables.numbers import finish_numbers, read_numbers, read_plain_numbers
+from steelyard.app.tables.options import ReadOptions
+from steelyard.app.tables.table import ColumnType
+from steelyard.app.tables.words import (
+    GAPS_AMONG_NUMBERS,
+    GAPS_ANYWHERE,
+    read_booleans,
+    read_words,
+    trimmed,
+    without_gaps,
+)
+from steelyard.core.errors import Notice
+
+STORED_AS = {"number": pa.int64(), "boolean": pa.bool_(), "datetime": TIMESTAMP}
+FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Strings:
+    """What it means that a column came as strings."""
+
+    chosen: bool = False
+    """The format has other types, as JSON and Parquet have."""
+    beside_numbers: bool = False
+    """And the file uses them."""
+
+
+def type_column(
+    cells: Cells, wanted: ColumnType | None, options: ReadOptions, strings: Strings
+) -> Typed | Ambiguous:
+    if pa.types.is_null(cells.values.type) or not filled(cells.values):
+        cells = cells.holding(pa.chunked_array([pa.nulls(len(cells.values), pa.string())]))
+    if not pa.types.is_string(cells.values.type):
+        typed = _from_native(cells)
+        if wanted in (None, typed.type):
+            return _without_sentinels(cells, typed, options.missing)
+        if (typed.type, wanted) == ("boolean", "number"):
+            return Typed(typed.values.cast(pa.int64()), "number")
+        cells = cells.holding(as_text(typed.values))
+    result = _from_text(cells, wanted, options, strings)
+    return _without_sentinels(cells, result, options.missing) if isinstance(result, Typed) else result
+
+
+def as_text(values: pa.ChunkedArray, spelling: tuple[str, str] | None = None) -> pa.ChunkedArray:
+    """Values as a clean file would spell them."""
+    if spelling:
+        return pc.if_else(values, spelling[1], spelling[0])
+    if not pa.types.is_timestamp(values.type):
+        return values.cast(pa.string())
+    plain = values.cast(pa.timestamp("us"))
+    for unit, form in (("day", pa.date32()), ("second", pa.timestamp("s"))):
+        if pc.all(pc.equal(pc.floor_temporal(plain, unit=unit), plain), min_count=0).as_py():
+            plain = plain.cast(form)
+            break
+    return pc.replace_substring_regex(plain.cast(pa.string()), " (.*)", r"T\1Z")
+
+
+def _from_native(cells: Cells) -> Typed:
+    form = cells.values.type
+    if pa.types.is_boolean(form):
+        return Typed(cells.values, "boolean")
+    if pa.types.is_timestamp(form) or pa.types.is_date(form):
+        return finish_dates(cells, cells.values)
+    return finish_numbers(cells, cells.values)
+
+
+def _from_text(
+    cells: Cells, wanted: ColumnType | None, options: ReadOptions, strings: Strings
+) -> Typed | Ambiguous:
+    as_number, as_date = (
+        replace(cells, convention=options.decimal),
+        replace(cells, convention=options.date_order),
+    )
+    if filled(cells.values) and not options.missing:
+        if (wanted == "number" or not (wanted or strings.chosen)) and (
+            typed := read_plain_numbers(as_number)
+        ):
+            return typed
+        if wanted in (None, "datetime") and (typed := read_iso_dates(as_date)):
+            return typed
+    cells = cells.holding(trimmed(cells.values))
+    notes: list[Notice] = []
+    if wanted is None or wanted in STORED_AS:
+        strict, gaps = without_gaps(cells, GAPS_AMONG_NUMBERS + options.missing)
+        if wanted and not filled(strict.values):
+            return Typed(pa.chunked_array([pa.nulls(len(cells.values), STORED_AS[wanted])]), wanted, gaps)
+        found = None
+        if filled(strict.values):
+            found = _impose(strict, wanted, options, strings) if wanted else _infer(strict, options, strings)
+        if isinstance(found, Typed):
+            return replace(found, notes=gaps + found.notes)
+        if isinstance(found, Ambiguous):
+            readings = {key: replace(one, notes=gaps + one.notes) for key, one in found.readings.items()}
+            return replace(found, readings=readings)
+        notes = [found] if found else []
+    cells, gaps = without_gaps(cells, options.missing or GAPS_ANYWHERE)
+    typed = Typed(cells.values, wanted) if wanted else read_words(cells)
+    return replace(typed, notes=notes + gaps + typed.notes)
+
+
+def _infer(cells: Cells, options: ReadOptions, strings: Strings) -> Typed | Ambiguous | Notice | None:
+    if strings.chosen and _are_codes(cells.values, strings):
+        return cells.note("quoted_numbers", "Read as a category, since these whole numbers came as strings.")
+    return (
+        read_booleans(cells, imposed=False, quoted=strings.chosen)
+        or read_numbers(replace(cells, convention=options.decimal), imposed=False)
+        or read_dates(replace(cells, convention=options.date_order), imposed=False)
+    )
+
+
+def _are_codes(values: pa.ChunkedArray, strings: Strings) -> bool:
+    """Whether whole numbers were made strings on purpose, unlike in a file that quotes everything."""
+    some = sample(values)
+    if not all(pc.all(matches(part, r"[+-]?\d+")).as_py() for part in (some, values)):
+        return False
+    return strings.beside_numbers or len(pc.unique(some)) <= min(FEW_CLASSES, len(some) / 2)
+
+
+def _impose(
+    cells: Cells, wanted: ColumnType, options: ReadOptions, strings: Strings
+) -> Typed | Ambiguous | Notice | None:
+    if wanted == "boolean":
+        return read_booleans(cells, imposed=True, quoted=strings.chosen)
+    as_number = replace(cells, convention=options.decimal)
+    if wanted == "number":
+        if booleans := read_booleans(cells, imposed=False):
+            return Typed(booleans.values.cast(pa.int64()), "number")
+        return read_numbers(as_number, imposed=True)
+    if numbers := read_plain_numbers(as_number):
+        return dates_from_numbers(cells.holding(numbers.values))
+    return read_dates(replace(cells, convention=options.date_order), imposed=True)
+
+
+def _without_sentinels(cells: Cells, typed: Typed, missing: list[str]) -> Typed:
+    """With gaps for numbers declared as such, however the file spells them: -999, -999.0."""
+    sentinels = []
+    for word in missing if typed.type == "number" else []:
+        with contextlib.suppress(ValueError):
+            sentinels.append(float(word))
+    if not sentinels:
+        return typed
+    gaps = pc.is_in(typed.values.cast(pa.float64(), safe=False), pa.array(sentinels))
+    notes = (
+        [cells.note("gap_words", f"Read {count(gaps):,} declared number(s) as gaps.")] if count(gaps) else []
+    )
+    return replace(typed, values=blank_out(typed.values, gaps), notes=typed.notes + notes)

@@ -1,0 +1,102 @@
+"""Parquet files from elsewhere."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from steelyard.app.tables.build import RawTable, clean_name, refuse_repeats, row_number
+from steelyard.app.tables.cells import cast_or_none, shown
+from steelyard.app.tables.options import Limits, ReadOptions, check_bytes
+from steelyard.app.tables.svmlight import FEATURES
+from steelyard.core.errors import InputError, Notice
+
+_PANDAS_INDEX = "__index_level_0__"
+_UNPACKED = "The Parquet file's unpacked size"
+
+
+def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
+    try:
+        return _read(path, options, limits)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        cause = str(error).replace(str(path), "")[:200]
+        raise InputError(f"The Parquet file cannot be read: {cause}", code="unreadable_file") from error
+
+
+def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
+    metadata = pq.read_metadata(path)
+    groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+    limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    check_bytes(sum(chunk.total_uncompressed_size for chunk in chunks), limits.unpacked_bytes, _UNPACKED)
+    schema = metadata.schema.to_arrow_schema()
+    names = {field.name: clean_name(field.name) or "column_1" for field in schema}
+    refuse_repeats((names[field.name] for field in schema), "The schema")
+    notes = []
+    if len(names) > 1 and names.pop(_PANDAS_INDEX, None):
+        notes.append(Notice("index_left_out", "Left out the unnamed index that pandas saved."))
+    wanted = [key for key, name in names.items() if options.expected(name) or name == FEATURES]
+    for key in wanted:
+        if pa.types.is_nested(form := schema.field(key).type) or pa.types.is_fixed_size_binary(form):
+            message = f"Column {shown(key)} holds {shown(form)}. Give each number or word its own column."
+            raise InputError(message, code="nested_value")
+
+    # A long string repeated costs the file nothing, so strings stay in dictionaries until they are measured.
+    # Delta-encoded ones cannot, and are read a few at a time.
+    delta = {c.path_in_schema for c in chunks if any(e.endswith("BYTE_ARRAY") for e in c.encodings)}
+    columns: dict[str, list[pa.Array]] = {key: [] for key in wanted}
+    size = 0
+    with pq.ParquetFile(path, read_dictionary=[key for key in wanted if key not in delta]) as file:
+        for batch in file.iter_batches(128 if delta else 65_536, columns=wanted):
+            for key in wanted:
+                size += _unpacked_size(batch[key])
+                check_bytes(size, limits.unpacked_bytes, _UNPACKED)
+                columns[key].append(batch[key])
+    rows = (
+        len(pa.chunked_array(columns[wanted[0]], None))
+        if wanted and columns[wanted[0]]
+        else metadata.num_rows
+    )
+    plain = {name: _plain(key, columns.get(key) or [pa.nulls(0)]) for key, name in names.items()}
+    quoted = frozenset(names[key] for key in wanted if not pa.types.is_decimal(schema.field(key).type))
+    return RawTable(plain, rows if size or not wanted else 0, row_number, notes, quoted)
+
+
+def _unpacked_size(values: pa.Array) -> int:
+    if not pa.types.is_dictionary(values.type):
+        return int(values.nbytes)
+    values.validate(full=True)
+    return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0) + 4 * len(
+        values
+    )
+
+
+def _plain(name: str, chunks: list[pa.Array]) -> pa.ChunkedArray:
+    """In one of the types that columns are typed from."""
+    values = pa.chunked_array(
+        [chunk.dictionary_decode() if pa.types.is_dictionary(chunk.type) else chunk for chunk in chunks]
+    )
+    form = values.type
+    if pa.types.is_duration(form):
+        per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[form.unit]
+        return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    if pa.types.is_uint64(form) or (pa.types.is_decimal(form) and not form.scale):
+        whole = cast_or_none(values, pa.int64())
+        return values.cast(pa.string()) if whole is None else whole
+    if pa.types.is_decimal(form):
+        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_timestamp(form):
+        return values.cast(pa.timestamp(form.unit)).cast(
+            options=pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True)
+        )
+    if pa.types.is_primitive(form) and not pa.types.is_time(form):
+        return values
+    try:
+        values = values.cast(pa.string())
+        values.validate(full=True)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"Column {shown(name)} holds {shown(form)}, which is not text.", code="wrong_type"
+        ) from error
+    return values
