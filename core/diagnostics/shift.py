@@ -1,0 +1,150 @@
+"""The verdict on a shift, reached before any weights are fitted, and the report on it afterwards."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints, as_weights
+from steelyard.core.diagnostics.detectors import Detector
+from steelyard.core.diagnostics.marginals import Marginals
+from steelyard.core.diagnostics.mmd import Discrepancy
+from steelyard.core.diagnostics.support import (
+    MIN_ROWS,
+    NOTABLE,
+    Columns,
+    find_uncovered,
+    numbered_columns,
+    too_little_data,
+)
+from steelyard.core.errors import Notice
+from steelyard.core.progress import span
+from steelyard.core.weights.domains import Domains, domain_folds, effective_size
+from steelyard.core.weights.heldout import beats_uniform, domain_auc
+from steelyard.core.weights.members import all_members
+from steelyard.core.weights.sampling import rejection_sample
+from steelyard.core.weights.stack import Stack, fit_stack
+
+Verdict = Literal["no_shift", "correctable", "no_overlap", "too_little_data"]
+
+MARGINAL_CELLS = 2_000_000
+CLASSIFIER_ROWS, FOLDS = 2_000, 3
+MMD_ROWS = 250
+LEVEL = 0.004
+"""Of each test of whether there is a shift."""
+FEW_ROWS = 30
+MAX_REPORTED_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Shift:
+    verdict: Verdict
+    notices: list[Notice]
+    source_rows: int
+    columns: Columns = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    marginals: Marginals | None = None
+    sampled: Ints | None = None
+    """The source rows that `marginals` holds."""
+
+    @property
+    def can_weigh(self) -> bool:
+        return self.verdict in ("no_shift", "correctable")
+
+    def report(self, weights: Any = None) -> dict[str, Any]:
+        """JSON values, given the final weight of every source row (prior weights included), or None for equal."""
+        final = as_weights(weights, "weights", self.source_rows)
+        size = effective_size(final)
+        return {
+            "verdict": self.verdict,
+            "domain_auc": None,
+            **self.figures,
+            "effective_sample_size": size,
+            "effective_sample_share": size / self.source_rows,
+            "columns": self._column_gaps(final),
+        }
+
+    def _column_gaps(self, weights: Floats) -> list[dict[str, Any]]:
+        if self.marginals is None:
+            return []
+        before = self.marginals.gaps(self.marginals.domains.source_weight)
+        after = self.marginals.gaps(weights[self.sampled] + 1e-300)
+        return [
+            {"name": name, "before": gap, "after": float(after[self.columns[name]].max())}
+            for name, gap in _largest_gaps(before, self.columns)[:MAX_REPORTED_COLUMNS]
+        ]
+
+
+def diagnose(
+    X_source: Any,
+    X_target: Any,
+    columns: Mapping[str, slice | Ints] | None = None,
+    *,
+    seed: int = 0,
+    sample_weight: Any = None,
+    target_weight: Any = None,
+) -> Shift:
+    """Compare the domains on bounded samples. `columns` gives each named column's features in the matrices."""
+    whole = Domains.check(X_source, X_target, sample_weight, target_weight)
+    rng = np.random.default_rng(seed)
+    source_rows, target_rows = whole.pick(whole.rows_within(MARGINAL_CELLS), rng)
+    if min(len(source_rows), len(target_rows)) < MIN_ROWS:
+        return Shift("too_little_data", [too_little_data(len(source_rows), len(target_rows))], whole.n)
+    features = np.arange(whole.width)
+    named = {name: features[own] for name, own in (columns or numbered_columns(whole.width)).items()}
+    named = {name: own for name, own in named.items() if own.size}
+    domains = whole.take(source_rows, target_rows)
+    domains = domains.scaled(domains.fit_scale(rng))
+
+    sample = domains.subsample(CLASSIFIER_ROWS, rng)
+    pooled = sample.pooled()
+    with span(0, 0.8):
+        stack = fit_stack(all_members(pooled, seed), pooled, domain_folds(pooled, FOLDS, rng))
+    told_apart = stack.finds_shift and beats_uniform(stack.held_out, pooled)
+    uncovered = find_uncovered(domains, rng, named, [_detector(stack, sample)] if told_apart else [])
+    mmd = _mmd_test(sample, rng)
+    marginals = Marginals(domains)
+    chance = marginals.chance_gap(LEVEL)
+    moved = [
+        name for name, gap in _largest_gaps(marginals.gaps(domains.source_weight), named) if gap > chance
+    ]
+
+    shifted = told_apart or moved or mmd["p_value"] <= LEVEL or uncovered.share >= NOTABLE
+    verdict: Verdict = "no_overlap" if uncovered.is_most else "correctable" if shifted else "no_shift"
+    outside = uncovered.columns if uncovered.share >= NOTABLE else []
+    figures = {
+        "responsible_columns": outside if uncovered.is_most else list(dict.fromkeys(outside + moved[:10])),
+        "domain_auc": domain_auc(stack.held_out, pooled),
+        "mmd": mmd,
+        "kl_divergence": marginals.divergences(),
+        "outside_support": uncovered.share,
+    }
+    notices = uncovered.notices() + _few_rows_notices(min(domains.n, domains.m))
+    return Shift(verdict, notices, whole.n, named, figures, marginals, source_rows)
+
+
+def _detector(stack: Stack, sample: Domains) -> Detector:
+    source, target = np.split(stack.held_out, [sample.n])
+    return Detector(stack.ratio.log_ratio, source, sample.target, target, sample.target_weight)
+
+
+def _mmd_test(sample: Domains, rng: np.random.Generator) -> dict[str, Any]:
+    # Relabelling rows is valid only if they are unweighted.
+    kept = (rejection_sample(weights, rng) for weights in (sample.source_weight, sample.target_weight))
+    drawn = sample.take(*kept).subsample(MMD_ROWS, rng)
+    if min(drawn.n, drawn.m) < 2:
+        return {"squared": None, "p_value": 1.0}
+    discrepancy = Discrepancy.gaussian(drawn.source, drawn.target)
+    return {"squared": discrepancy.unbiased(), "p_value": discrepancy.p_value(rng)}
+
+
+def _largest_gaps(gaps: Floats, columns: Columns) -> list[tuple[str, float]]:
+    return sorted(
+        ((name, float(gaps[own].max())) for name, own in columns.items()), key=lambda pair: -pair[1]
+    )
+
+
+def _few_rows_notices(rows: int) -> list[Notice]:
+    message = f"One domain has just {rows} rows, so only a large shift can be seen or corrected."
+    return [Notice("few_rows", message)] if rows < FEW_ROWS else []

@@ -1,0 +1,179 @@
+"""How much of the target lies outside the source's support, and in which features.
+
+A target row is outside when some score that tells the domains apart puts it beyond all but a stray few
+source rows. The effective sample size cannot show this, because it never looks at the target.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln, logsumexp
+
+from steelyard.core.arrays import Floats, Ints, Matrix, dense, stack_rows
+from steelyard.core.diagnostics.detectors import Detector, quick_detectors
+from steelyard.core.errors import Notice
+from steelyard.core.kernels import squared_distances
+from steelyard.core.weights.domains import Domains, telling_columns
+
+MIN_ROWS = 5
+MOST, NOTABLE = 0.5, 0.05
+"""Shares of the target: above the first there is no overlap, and from the second there is a warning."""
+FALSE_ALARM = 1e-3
+SOURCE_CELLS = 500_000
+SAMPLE_ROWS = 1_000
+MAX_SUSPECTS, MAX_NAMED = 60, 10
+
+Columns = Mapping[str, Ints]
+
+
+@dataclass(frozen=True)
+class Uncovered:
+    share: float = 0.0
+    columns: list[str] = field(default_factory=list)
+
+    @property
+    def is_most(self) -> bool:
+        return self.share > MOST
+
+    def notices(self) -> list[Notice]:
+        where = (
+            f"{self.share:.0%} of the target lies outside the source's support, in {', '.join(self.columns)}."
+        )
+        if self.is_most:
+            advice = (
+                "No weights can correct that, so all are equal. Leave such columns out, or label target rows."
+            )
+            return [Notice("no_overlap", f"{where} {advice}", self.columns)]
+        if self.share >= NOTABLE:
+            return [Notice("partial_overlap", f"{where} The weights correct only the rest.", self.columns)]
+        return []
+
+
+def too_little_data(source_rows: int, target_rows: int) -> Notice:
+    message = f"{source_rows} source and {target_rows} target rows are too few to compare, so all weights are equal."
+    return Notice("too_little_data", message)
+
+
+def numbered_columns(width: int) -> dict[str, Ints]:
+    return {f"column {index}": features for index, features in enumerate(np.arange(width)[:, None])}
+
+
+def find_uncovered(
+    domains: Domains,
+    rng: np.random.Generator,
+    columns: Columns | None = None,
+    further: Sequence[Detector] = (),
+) -> Uncovered:
+    """The largest uncovered part that any one column, quick detector or `further` detector can show."""
+    columns = columns or numbered_columns(domains.width)
+    source_rows, target_rows = domains.pick(domains.rows_within(SOURCE_CELLS), rng)
+    source = domains.source[rng.permutation(source_rows)]
+    sample = domains.take(
+        rng.permutation(source_rows)[:SAMPLE_ROWS], rng.permutation(target_rows)[:SAMPLE_ROWS]
+    )
+    found = _out_of_range(source, sample, columns)
+    for detector in [*quick_detectors(sample, rng), *further] if found.share < 0.9 else []:
+        # Single columns are the clearest explanation, so another must cover clearly more.
+        found = _beyond_source(detector, source, columns, max(NOTABLE, 1.1 * found.share)) or found
+    return found
+
+
+def _strays(rows: int) -> int:
+    """How many source rows may be wild values rather than support."""
+    return min((rows + 800) // 1000, 5)
+
+
+def _upper_edge(values: Floats) -> Floats:
+    """Where the support ends along the first axis: past the last row by as much as its tail suggests."""
+    ordered = np.sort(values, axis=0)
+    last = len(values) - 1 - _strays(len(values))
+    edge: Floats = ordered[last] + (ordered[last] - ordered[last - min(10, len(values) // 4)]) / 4
+    return edge + 1e-6 * np.abs(edge)
+
+
+def _is_chance(outside: int, target_rows: int, source_rows: int, tests: int = 1) -> bool:
+    """Whether so many target rows could top all but the stray source rows if the domains were one."""
+
+    def log_choose(total: int, chosen: Ints | int) -> Floats:
+        logs: Floats = gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
+        return logs
+
+    strays = np.arange(_strays(source_rows) + 1)
+    top = outside + strays[-1]
+    ways = log_choose(source_rows, strays) + log_choose(target_rows, top - strays)
+    return bool(logsumexp(ways) - log_choose(source_rows + target_rows, top) > np.log(FALSE_ALARM / tests))
+
+
+def _out_of_range(source: Matrix, sample: Domains, columns: Columns) -> Uncovered:
+    features = telling_columns(sample.pooled())
+    known, values = dense(source[:, features]), dense(sample.target[:, features])
+    outside = (values > _upper_edge(known)) | (-values > _upper_edge(-known))
+    counts = outside.sum(axis=0)
+    real = [
+        i
+        for i in np.flatnonzero(counts > 1)
+        if not _is_chance(counts[i], sample.m, len(known), 2 * sample.width)
+    ]
+    if not real:
+        return Uncovered()
+    shares = np.zeros(sample.width)
+    shares[features[real]] = sample.target_weight @ outside[:, real] / sample.m
+    share = float(sample.target_weight @ outside[:, real].any(axis=1) / sample.m)
+    return Uncovered(share, _leading({name: shares[own].sum() for name, own in columns.items()}))
+
+
+def _beyond_source(detector: Detector, source: Matrix, columns: Columns, at_least: float) -> Uncovered | None:
+    share = detector.target_weight / detector.target_weight.sum()
+    outside = detector.target_scores > _upper_edge(detector.source_scores)
+    if share @ outside < at_least:
+        return None
+    outside &= detector.target_scores > _upper_edge(detector.score(source))
+    if share @ outside < at_least or _is_chance(outside.sum(), len(outside), len(detector.source_scores)):
+        return None
+    names = _responsible(detector.score, detector.target[outside], source, columns)
+    if not detector.is_linear:
+        # A curved boundary can also fence off a narrow target in the very middle of the source.
+        features = np.concatenate([columns[name] for name in names])
+        outside[outside] = _is_far(detector.target[outside][:, features], source[:2_000][:, features])
+    return Uncovered(float(share @ outside), names) if share @ outside >= at_least else None
+
+
+def _is_far(rows: Matrix, source: Matrix) -> NDArray[np.bool_]:
+    """Whether each row is farther from the source than nine in ten source rows are from the others."""
+    source = source.astype(np.float64)
+    own = squared_distances(source[:300], source)
+    np.fill_diagonal(own, np.inf)
+    far: NDArray[np.bool_] = (
+        squared_distances(rows, source).min(axis=1) > np.quantile(own.min(axis=1), 0.9) + 1e-9
+    )
+    return far
+
+
+def _responsible(
+    score: Callable[[Matrix], Floats], outside: Matrix, source: Matrix, columns: Columns
+) -> list[str]:
+    """The columns that move the outside rows' scores most when given the values of source rows."""
+    count = min(outside.shape[0], source.shape[0], 100)
+    rows, donors = outside[:count], source[:count]
+    gap = np.abs(rows.mean(axis=0) - donors.mean(axis=0)) + np.abs(
+        abs(rows).mean(axis=0) - abs(donors).mean(axis=0)
+    )
+    suspects = sorted(columns, key=lambda name: -gap[columns[name]].sum())[:MAX_SUSPECTS]
+    swapped = list(_swaps(rows, donors, [columns[name] for name in suspects]))
+    scores = score(stack_rows(swapped))
+    moves = np.abs(scores.reshape(len(suspects), count) - score(rows)).mean(axis=1)
+    return _leading(dict(zip(suspects, moves.tolist(), strict=True)))
+
+
+def _swaps(rows: Matrix, donors: Matrix, groups: Sequence[Ints]) -> Iterator[Matrix]:
+    for features in groups:
+        chosen = np.zeros(rows.shape[1], rows.dtype)
+        chosen[features] = 1
+        yield rows + (donors - rows) * chosen
+
+
+def _leading(importance: Mapping[str, float]) -> list[str]:
+    names = sorted(importance, key=lambda name: -importance[name])[:MAX_NAMED]
+    return [name for name in names if importance[name] >= 0.3 * importance[names[0]]]

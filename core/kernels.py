@@ -1,0 +1,72 @@
+"""Squared distances and Gaussian kernels, for dense and sparse rows alike."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from steelyard.core.arrays import Floats, Matrix, dense, like, row_blocks, subsample
+
+MEDIAN_ROWS = 400
+# Lower exponents would give subnormal float32 products, which are many times slower to work with.
+_LOWEST_EXPONENT = {"float32": -40.0, "float64": -300.0}
+
+
+def squared_norms(X: Matrix) -> Floats:
+    norms: Floats = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return norms
+
+
+def squared_distances(X: Matrix, Y: Matrix) -> Floats:
+    """One row for each row of `X` and one column for each row of `Y`, in the wider of their precisions."""
+    distances = dense(X @ (-2 * like(Y, X)).T)
+    distances += squared_norms(X)[:, None]
+    distances += squared_norms(Y)
+    return np.maximum(distances, 0, out=distances)
+
+
+def distance_blocks(X: Matrix, Y: Matrix) -> Iterator[tuple[slice, Floats]]:
+    """`squared_distances`, a few rows of `X` at a time."""
+    for rows in row_blocks(X.shape[0], Y.shape[0]):
+        yield rows, squared_distances(X[rows], Y)
+
+
+def gaussian(distances: Floats, bandwidth: float) -> Floats:
+    """The kernel values exp(-d / (2 bandwidth^2)) of squared distances d."""
+    exponent = distances * (-0.5 / float(bandwidth) ** 2)
+    np.maximum(exponent, _LOWEST_EXPONENT[exponent.dtype.name], out=exponent)
+    return np.exp(exponent, out=exponent)
+
+
+def gaussian_kernel(X: Matrix, Y: Matrix, bandwidth: float) -> Floats:
+    return gaussian(squared_distances(X, Y), bandwidth)
+
+
+def kernel_blocks(X: Matrix, Y: Matrix, bandwidth: float) -> Iterator[tuple[slice, Floats]]:
+    """`gaussian_kernel`, a few rows of `X` at a time."""
+    return ((rows, gaussian(distances, bandwidth)) for rows, distances in distance_blocks(X, Y))
+
+
+def kernel_product(X: Matrix, Y: Matrix, bandwidth: float, coef: Floats) -> Floats:
+    """`gaussian_kernel(X, Y, bandwidth) @ coef`, without holding the kernel."""
+    product = np.empty((X.shape[0], *coef.shape[1:]))
+    for rows, block in kernel_blocks(X, Y, bandwidth):
+        product[rows] = block @ coef
+    return product
+
+
+def kernel_mean(X: Matrix, Y: Matrix, bandwidth: float, weight: Floats) -> Floats:
+    """The weighted mean row of `gaussian_kernel(X, Y, bandwidth)`, summed in float64."""
+    total = np.zeros(Y.shape[0])
+    for rows, block in kernel_blocks(X, Y, bandwidth):
+        total += weight[rows] @ block
+    mean: Floats = total / weight.sum()
+    return mean
+
+
+def median_distance(X: Matrix, rng: np.random.Generator | None = None) -> float:
+    """The median non-zero distance between rows of a sample of `X`; 1 where all rows are equal."""
+    rows = subsample(X, MEDIAN_ROWS, rng or np.random.default_rng(0)).astype(np.float64)
+    distances = squared_distances(rows, rows)
+    apart = distances[np.triu(distances > 1e-12 * squared_norms(rows).max(), 1)]
+    return float(np.median(np.sqrt(apart))) if apart.size else 1.0

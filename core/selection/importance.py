@@ -1,0 +1,46 @@
+"""The target's expected loss from held-out source losses.
+
+Importance-weighted cross-validation is from Sugiyama, Krauledat and Mueller, JMLR 2007, and its
+control-variate form (DEV) from You, Wang, Long and Jordan, ICML 2019.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from steelyard.core.arrays import as_row_values, as_weights
+from steelyard.core.errors import InputError
+from steelyard.core.weights.domains import effective_size
+
+
+@dataclass(frozen=True)
+class TargetLoss:
+    iwcv: float
+    self_normalised: float
+    dev: float
+    """The estimate to use: as unbiased as `iwcv`, with less variance."""
+    eta: float
+    """The control variate's coefficient."""
+    interval: tuple[float, float]
+    """Around `dev`. It counts the sampling of rows, and not any error in the ratio."""
+    effective_sample_size: float
+
+
+def estimate_target_loss(losses: Any, ratio: Any, *, confidence: float = 0.95) -> TargetLoss:
+    """Estimate from each source row's out-of-fold loss and its raw, unflattened density ratio."""
+    loss = as_row_values(losses, "losses", len(losses)).astype(np.float64)
+    if len(loss) < 2 or not np.isfinite(loss).all():
+        raise InputError(f"losses must hold at least 2 values, all finite; got {len(loss)}.")
+    size = effective_size(as_weights(ratio, "ratio", len(loss)))
+    weight = np.asarray(ratio, np.float64)
+    weighted, centred = weight * loss, weight - weight.mean()
+    varies = weight.std() > 1e-9 * weight.mean()
+    eta = -float(centred @ weighted / (centred @ centred)) if varies else 0.0
+    controlled = weighted + eta * (weight - 1)
+    dev = float(controlled.mean())
+    # A few heavy rows carry the estimate, so they set the degrees of freedom.
+    margin = float(stats.t.ppf((1 + confidence) / 2, max(size - 1, 1)) * stats.sem(controlled))
+    normalised = float(weighted.sum() / weight.sum())
+    return TargetLoss(float(weighted.mean()), normalised, dev, eta, (dev - margin, dev + margin), size)

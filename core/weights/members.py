@@ -1,0 +1,54 @@
+"""The domain classifiers that a stack draws on."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.kernels import squared_norms
+from steelyard.core.learners.base import Learner, Predictor
+from steelyard.core.learners.gbm import Gbm
+from steelyard.core.learners.linear import Linear
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.weights.domains import NARROW
+from steelyard.core.weights.logistic import LogRatio, prior_log_odds
+from steelyard.core.weights.spline_search import fit_ridge, fit_splines
+from steelyard.core.weights.stack import Member
+
+PRIOR_VARIANCES = {"stiff linear": 0.5, "linear": 5.0, "loose linear": 50.0}
+"""Of the log-odds, for a matrix too wide for the evidence to choose the penalty."""
+MIN_ROWS_FOR_TREES = 750
+"""In the smaller domain. With fewer, trees find nothing that the splines' steps do not."""
+
+
+@storable("learner_log_ratio")
+@dataclass(frozen=True)
+class LearnerLogRatio(LogRatio):
+    predictor: Predictor
+    prior_log_odds: float
+
+    def __call__(self, X: Matrix) -> Floats:
+        scores = self.predictor.scores(X)
+        return scores[:, 1] - scores[:, 0] - self.prior_log_odds
+
+
+def fit_learner(learner: Learner, pooled: Sample) -> LogRatio:
+    return LearnerLogRatio(learner.fit(pooled), prior_log_odds(pooled))
+
+
+def linear_members(pooled: Sample) -> dict[str, Member]:
+    if pooled.X.shape[1] <= NARROW:
+        return {"linear": fit_ridge}
+    spread = max(float(squared_norms(pooled.X).mean() - np.square(pooled.X.mean(axis=0)).sum()), 1e-12)
+    return {
+        name: partial(fit_learner, Linear(C=variance / spread)) for name, variance in PRIOR_VARIANCES.items()
+    }
+
+
+def all_members(pooled: Sample, seed: int) -> dict[str, Member]:
+    members = {**linear_members(pooled), "spline": fit_splines}
+    if np.bincount(pooled.y).min() >= MIN_ROWS_FOR_TREES:
+        members["boosted"] = partial(fit_learner, Gbm(rounds=50, depth=3, learning_rate=0.2, seed=seed))
+    return members

@@ -1,0 +1,192 @@
+"""The linear and the spline domain classifiers: which shapes are offered to the evidence, at what cost.
+
+A term's cost is about the log of how many like it could have been offered, which keeps chance finds out.
+"""
+
+from itertools import combinations
+from math import log
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints, dense
+from steelyard.core.sample import Sample
+from steelyard.core.weights.domains import telling_columns
+from steelyard.core.weights.evidence import Fit, Term, fit_terms
+from steelyard.core.weights.logistic import prior_log_odds, residual_and_curvature
+from steelyard.core.weights.splines import Axis, Lines, Products, Shapes, SplineLogRatio, Surfaces
+
+MAX_CURVED_COLUMNS = 8
+MAX_SINGLE_PRODUCTS = 20
+MAX_QUADRATIC_COLUMNS = 20
+MAX_SURFACES = 4
+BLOCK_COST = 1.0
+
+
+class Dictionary:
+    """The shapes on offer, their features on the training rows, and the terms that group those features."""
+
+    def __init__(self, pooled: Sample, columns: Ints) -> None:
+        self.pooled, self.columns = pooled, columns
+        self.X = dense(pooled.X[:, columns]).astype(np.float32, copy=False)
+        self.shapes: list[tuple[Shapes, range]] = []
+        self.designs: list[Floats] = []
+        self.terms: list[Term] = []
+
+    def offer(self, shapes: Shapes, *, each: float | None = None, together: float | None = None) -> range:
+        """Add features, with the cost of each alone and of all as one term. Returns their indices."""
+        self.designs.append(shapes.design(self.X))
+        start = self.shapes[-1][1].stop if self.shapes else 0
+        features = range(start, start + self.designs[-1].shape[1])
+        self.shapes.append((shapes, features))
+        if each is not None:
+            self.terms += [Term([feature], each) for feature in features]
+        if together is not None:
+            self.terms.append(Term(features, together))
+        return features
+
+    def group(self, features: list[int] | range, cost: float) -> None:
+        if len(features) > 1:
+            self.terms.append(Term(features, cost))
+
+    def fit(self, start: Floats | None = None) -> Fit:
+        return fit_terms(np.hstack(self.designs), self.terms, self.pooled, start)
+
+    def model(self, fit: Fit) -> SplineLogRatio:
+        parts = [(shapes, fit.coef[features]) for shapes, features in self.shapes if fit.coef[features].any()]
+        return SplineLogRatio(self.columns, parts, fit.intercept - prior_log_odds(self.pooled))
+
+
+def fit_ridge(pooled: Sample) -> SplineLogRatio:
+    """L2 logistic regression on every column, its penalty set by the evidence."""
+    dictionary = Dictionary(pooled, np.arange(pooled.X.shape[1]))
+    dictionary.offer(Lines(), together=0.0)
+    return dictionary.model(dictionary.fit())
+
+
+def fit_splines(pooled: Sample) -> SplineLogRatio:
+    """Fit straight lines first, then offer curves and interactions where their residuals call for them."""
+    dictionary = Dictionary(pooled, telling_columns(pooled))
+    column_cost = log(pooled.X.shape[1] + 1)
+    axes = [Axis.from_sorted(column, values) for column, values in enumerate(np.sort(dictionary.X.T, axis=1))]
+    _offer_lines(dictionary, axes, column_cost)
+    straight = dictionary.fit()
+    offered = len(dictionary.terms)
+    residual, curvature = residual_and_curvature(straight.log_odds, pooled)
+    curved = _offer_curves(dictionary, axes, straight, column_cost)
+    pairs = _offer_products(dictionary, axes, residual, curvature, column_cost)
+    for left, right in list(dict.fromkeys([*pairs[:2], *combinations(sorted(curved[:3]), 2)]))[:MAX_SURFACES]:
+        _offer_surfaces(dictionary, axes[left], axes[right], column_cost)
+    return dictionary.model(
+        dictionary.fit(straight.log_odds) if len(dictionary.terms) > offered else straight
+    )
+
+
+def _offer_lines(dictionary: Dictionary, axes: list[Axis], cost: float) -> None:
+    dictionary.offer(Lines(), each=cost, together=BLOCK_COST)
+    for levels in _categories(dictionary.X, axes):
+        dictionary.group(levels, max(cost - log(len(levels)), BLOCK_COST))
+    numbers = [axis for axis in axes if len(axis.knots) > 2]
+    if any(_is_skewed(axis) for axis in numbers):
+        ranked = [dictionary.offer(axis.curves(axis.scores, axis.ranks), each=cost + 0.5) for axis in numbers]
+        for features in zip(*ranked, strict=True):
+            dictionary.group(list(features), BLOCK_COST + 1)
+
+
+def _is_skewed(axis: Axis) -> bool:
+    low, middle, high = np.interp([-2, 0, 2], axis.scores, axis.knots)
+    return bool(abs(high + low - 2 * middle) > 0.2 * (high - low))
+
+
+def _categories(X: Floats, axes: list[Axis]) -> list[list[int]]:
+    """Runs of indicator columns of which no row has two."""
+    runs: list[list[int]] = []
+    taken = np.ones(len(X), bool)
+    for axis in axes:
+        if len(axis.knots) == 2:
+            present = X[:, axis.column] > axis.knots[0]
+            if (taken & present).any():
+                runs.append([])
+                taken[:] = False
+            runs[-1].append(axis.column)
+            taken |= present
+    return runs
+
+
+def _offer_curves(dictionary: Dictionary, axes: list[Axis], straight: Fit, cost: float) -> list[int]:
+    """Offer curves of the columns that a line misfits or that shift most. Returns them, likeliest first."""
+    numbers = [axis for axis in axes if len(axis.knots) > 2]
+    misfit = residual_and_curvature(straight.log_odds, dictionary.pooled)
+    shift = residual_and_curvature(
+        np.full(len(dictionary.X), prior_log_odds(dictionary.pooled)), dictionary.pooled
+    )
+    tests = np.array([_binned_tests(dictionary.X[:, axis.column], axis, misfit, shift) for axis in numbers])
+    if not numbers:
+        return []
+    priority = tests[:, 0] + np.sqrt(np.clip(tests[:, 1] - 1, 0, 9))
+    chosen = [
+        numbers[i] for i in np.argsort(-priority, kind="stable")[:MAX_CURVED_COLUMNS] if priority[i] > 2
+    ]
+    for axis in chosen:
+        dictionary.offer(
+            axis.curves(axis.ranks, axis.scores**2, axis.ranks**2, abs(axis.knots)), each=cost + 2
+        )
+        dictionary.offer(axis.bumps(3, 7, 1.0), each=cost + 3, together=cost)
+        dictionary.offer(axis.bumps(2.5, 11, 0.45), each=cost + 3, together=cost + 1)
+        dictionary.offer(axis.steps(), each=cost + 3.5)
+        dictionary.offer(axis.hinges(), each=cost + 3)
+    return [axis.column for axis in chosen]
+
+
+def _binned_tests(values: Floats, axis: Axis, *fits: tuple[Floats, Floats]) -> list[float]:
+    """How far each fit's residuals depend on the column: a chi-square over bins, in standard deviations."""
+    bins = np.interp([-1.6, -1, -0.5, 0, 0.5, 1, 1.6], axis.scores, axis.knots).searchsorted(values)
+    tests = []
+    for residual, curvature in fits:
+        variance = np.bincount(bins, curvature)
+        freedom = max(np.count_nonzero(variance) - 1, 1)
+        statistic = (np.bincount(bins, residual) ** 2 / (variance + 0.25)).sum()
+        tests.append(float((statistic - freedom) / np.sqrt(2 * freedom)))
+    return tests
+
+
+def _offer_products(
+    dictionary: Dictionary, axes: list[Axis], residual: Floats, curvature: Floats, cost: float
+) -> list[tuple[int, int]]:
+    """Offer the squares and products that the residuals point to. Returns the likeliest pairs of columns."""
+    centred = dictionary.X - curvature @ dictionary.X / curvature.sum()
+    squares = centred**2
+    mean = (centred.T * curvature) @ centred / curvature.sum()
+    variance = (squares.T * curvature) @ squares - mean**2 * curvature.sum()
+    chi_square = ((centred.T * residual) @ centred) ** 2 / np.maximum(variance, 1e-9)
+
+    numbers = np.array([axis.column for axis in axes if len(axis.knots) > 2], np.intp)
+    own = chi_square[numbers, numbers]
+    if own.size and (_exceeds_chance(own) or own.max() > 2 * cost):
+        dictionary.offer(Products(numbers, numbers), each=cost + 1, together=BLOCK_COST + 1)
+    busiest = np.sort(numbers[np.argsort(-chi_square[numbers].sum(axis=1))[:MAX_QUADRATIC_COLUMNS]])
+    left, right = (busiest[side] for side in np.triu_indices(len(busiest), 1))
+    if len(left) > 2 and _exceeds_chance(np.minimum(chi_square[left, right], 9)):
+        dictionary.offer(Products(left, right), together=BLOCK_COST + 1)
+
+    left, right = np.triu_indices(len(axes), 1)
+    best = np.argsort(-chi_square[left, right], kind="stable")[:MAX_SINGLE_PRODUCTS]
+    best = best[chi_square[left[best], right[best]] > 3 * cost]
+    if best.size:
+        dictionary.offer(Products(left[best], right[best]), each=2 * cost)
+    return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
+
+
+def _exceeds_chance(chi_squares: Floats) -> bool:
+    return bool(chi_squares.sum() > len(chi_squares) + 1.5 * np.sqrt(2 * len(chi_squares)))
+
+
+def _offer_surfaces(dictionary: Dictionary, left: Axis, right: Axis, cost: float) -> None:
+    if len(left.knots) == len(right.knots) == 2:
+        return
+    smooth = [
+        axis.bumps(1.8, 5, 0.8) if len(axis.knots) > 2 else axis.curves(np.arange(2.0))
+        for axis in (left, right)
+    ]
+    dictionary.offer(Surfaces(*smooth), each=2 * cost + 3, together=2 * cost)
+    plain = [axis.curves(axis.ranks, axis.scores > 0, axis.scores <= 0) for axis in (left, right)]
+    dictionary.offer(Surfaces(*plain), each=2 * cost + 1.5)

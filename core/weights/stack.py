@@ -1,0 +1,147 @@
+"""Cross-fitted domain classifiers, combined in log-odds by shares fitted on their held-out scores."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize
+
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.progress import report
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.weights.base import Ratio
+from steelyard.core.weights.heldout import domain_auc
+from steelyard.core.weights.logistic import LogRatio, log_loss, prior_log_odds, residual_and_curvature
+
+MAX_LOG_ODDS = float(np.log(1e6 - 1))
+"""A probability is kept within 1e-6 of 0 and 1."""
+MIN_GAIN = 2.0
+"""The held-out log-likelihood, in nats, by which a stack must beat equal weights."""
+
+Member = Callable[[Sample], LogRatio]
+
+
+@storable("mean_log_ratio")
+@dataclass(frozen=True)
+class MeanLogRatio(LogRatio):
+    parts: list[LogRatio]
+
+    def __call__(self, X: Matrix) -> Floats:
+        total = np.zeros(X.shape[0])
+        for part in self.parts:
+            total += part(X)
+        return total / len(self.parts)
+
+
+@storable("stacked_ratio")
+@dataclass(frozen=True)
+class StackedRatio(Ratio):
+    members: list[LogRatio]
+    shares: Floats
+    intercept: float
+    prior_log_odds: float
+
+    def log_ratio(self, X: Matrix) -> Floats:
+        total = np.full(X.shape[0], self.intercept)
+        for member, share in zip(self.members, self.shares, strict=True):
+            total += share * member(X)
+        return total
+
+    def from_logs(self, logs: Floats) -> Floats:
+        ratio: Floats = np.exp(
+            np.clip(logs + self.prior_log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS) - self.prior_log_odds
+        )
+        return ratio
+
+    def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
+        return self.from_logs(self.log_ratio(X))
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    model: LogRatio
+    """The mean of the folds' models."""
+    held_out: Floats
+
+
+def cross_fit(member: Member, pooled: Sample, fold: Ints) -> CrossFit:
+    """With a single fold, the rows are scored by the model that saw them."""
+    models, held_out = [], np.empty(len(pooled))
+    for index in range(fold.max() + 1):
+        rows = fold == index
+        models.append(member(pooled if rows.all() else pooled.take(np.flatnonzero(~rows))))
+        held_out[rows] = models[-1](pooled.X[np.flatnonzero(rows)])
+    return CrossFit(MeanLogRatio(models), held_out)
+
+
+def fit_shares(logs: Floats, pooled: Sample) -> tuple[Floats, float, float]:
+    """The likeliest shares of the columns of `logs`, an intercept, and their gain over equal weights.
+
+    Shares are not negative and sum to at most 1: what is left over goes to equal weights.
+    """
+    base, count = prior_log_odds(pooled), logs.shape[1]
+    design = np.column_stack([logs, np.ones(len(logs))])
+    uniform = log_loss(np.full(len(logs), base), pooled)
+    unit = max(float(pooled.weight @ logs.var(axis=0).mean().repeat(len(logs))) / 10, 1.0)
+
+    def objective(coef: Floats) -> tuple[float, Floats]:
+        log_odds = design @ coef + base
+        return (log_loss(log_odds, pooled) - uniform) / unit, -residual_and_curvature(log_odds, pooled)[
+            0
+        ] @ design / unit
+
+    best = optimize.minimize(
+        objective,
+        np.append(np.full(count, 1 / count), 0),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, None)] * count + [(None, None)],
+        constraints={
+            "type": "ineq",
+            "fun": lambda coef: 1 - coef[:-1].sum(),
+            "jac": lambda _: np.append(-np.ones(count), 0),
+        },
+        options={"ftol": 1e-4 / unit},
+    )
+    return np.where(best.x[:-1] > 1e-3, best.x[:-1], 0), float(best.x[-1]), -float(best.fun) * unit
+
+
+@dataclass(frozen=True)
+class Stack:
+    pooled: Sample
+    fits: dict[str, CrossFit]
+    shares: Floats
+    intercept: float
+    gain: float
+
+    @property
+    def finds_shift(self) -> bool:
+        return self.gain > MIN_GAIN
+
+    @property
+    def held_out(self) -> Floats:
+        logs: Floats = self.shares @ np.array([fit.held_out for fit in self.fits.values()]) + self.intercept
+        return logs
+
+    @property
+    def ratio(self) -> StackedRatio:
+        used = [fit.model for fit, share in zip(self.fits.values(), self.shares, strict=True) if share]
+        return StackedRatio(used, self.shares[self.shares > 0], self.intercept, prior_log_odds(self.pooled))
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "domain_auc": domain_auc(self.held_out, self.pooled),
+            "shares": dict(zip(self.fits, self.shares.tolist(), strict=True)),
+            "held_out_gain": self.gain,
+        }
+
+
+def fit_stack(members: Mapping[str, Member], pooled: Sample, fold: Ints) -> Stack:
+    fits = {}
+    for done, (name, member) in enumerate(members.items()):
+        report(done / len(members), f"fitting the {name} domain classifier")
+        fits[name] = cross_fit(member, pooled, fold)
+    return Stack(pooled, fits, *fit_shares(np.column_stack([fit.held_out for fit in fits.values()]), pooled))
