@@ -1,0 +1,28 @@
+"""The learner that a trainer's `learner` parameter stands for in a given problem."""
+
+from abc import ABC
+
+from steelyard.core.learners.base import Learner
+from steelyard.core.learners.choice import LearnerParam, check_learner, make_learner
+from steelyard.core.method import Size
+from steelyard.core.transfer.base import Problem, Trainer
+from steelyard.core.transfer.shares import target_shares
+
+
+def learner_for(problem: Problem, learner: LearnerParam, seed: int) -> Learner:
+    """`make_learner`, giving a transductive learner the unlabelled rows and the target's class shares."""
+    shares = target_shares(problem.source, problem.target) if problem.n_classes else None
+    return make_learner(learner, seed, unlabelled=problem.unlabelled, shares=shares)
+
+
+class LearnerTrainer(Trainer, ABC):
+    """A trainer that fits one learner, once."""
+
+    learner: LearnerParam = "linear"
+
+    def check_size(self, size: Size) -> None:
+        super().check_size(size)
+        check_learner(self.learner, self.rows_fitted(size))
+
+    def rows_fitted(self, size: Size) -> Size:
+        return size
