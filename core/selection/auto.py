@@ -1,0 +1,58 @@
+"""The default trainer: the best blend that can be had for the target, and what the source was worth."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from steelyard.core.errors import Notice
+from steelyard.core.selection.clock import Clock
+from steelyard.core.selection.ensemble import ScaledInput
+from steelyard.core.selection.labelled import choose_with_labels
+from steelyard.core.selection.metrics import MetricName, choose_metric
+from steelyard.core.selection.preparation import prepare
+from steelyard.core.selection.rows import extremes
+from steelyard.core.selection.unlabelled import choose_without_labels
+from steelyard.core.transfer.base import Outcome, Problem, Trainer
+
+
+class AutoTransfer(Trainer, name="auto"):
+    """Blends source, target, pooled and corrected models, and says whether the source helped."""
+
+    metric: Annotated[
+        MetricName | None,
+        Field(
+            description="What to blend for and report. By default log_loss for classes, and otherwise mse."
+        ),
+    ] = None
+    time_limit: Annotated[
+        float | None, Field(gt=0, description="Seconds. Work that would not fit is left out, with a warning.")
+    ] = None
+
+    def check_combination(self) -> None:
+        if self.task is not None:
+            choose_metric(self.metric, self.task == "classification")
+
+    def solve(self, problem: Problem) -> Outcome:
+        clock = Clock(self.time_limit)
+        metric = choose_metric(self.metric, bool(problem.n_classes))
+        prepared = prepare(problem, metric == "balanced_accuracy", np.random.default_rng(self.seed))
+        values = np.zeros(len(problem.source))
+        if len(prepared.problem.target):
+            outcome, values[prepared.source_rows] = choose_with_labels(
+                prepared.problem, metric, clock, self.seed
+            )
+        else:
+            outcome = choose_without_labels(prepared.problem, metric, clock, self.seed)
+
+        notices = prepared.notices + outcome.notices
+        if clock.skipped:
+            message = f"To keep within {self.time_limit:g} seconds, these were left out: {', '.join(clock.skipped)}."
+            notices.append(Notice("time_limit", message))
+        return replace(
+            outcome,
+            predictor=ScaledInput(outcome.predictor, prepared.scale),
+            details={"transfer": outcome.details["transfer"] | extremes(values)},
+            notices=notices,
+        )

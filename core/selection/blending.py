@@ -1,0 +1,82 @@
+"""Shares for a blend of candidates, from their held-out predictions and a prior.
+
+This is stacking (Breiman 1996) with a Kullback-Leibler pull toward the prior. Forty labels barely move the
+shares, where picking a winner would follow their noise; thousands decide them alone.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize, special
+
+from steelyard.core.arrays import Floats, Ints
+from steelyard.core.sample import Sample
+from steelyard.core.selection.metrics import SMALLEST_PROBABILITY, LossName, effective_rows
+
+EVIDENCE = 1.0
+"""The weight of a row's log likelihood against the prior."""
+SMALLEST_SHARE = 0.03
+"""A member with less would cost more to serve than it adds."""
+
+
+def mix(shares: Floats, outputs: Floats) -> Floats:
+    """The blend of `outputs`, which has one entry per candidate."""
+    return np.tensordot(shares, outputs, 1)
+
+
+def as_columns(sample: Sample) -> Floats:
+    """The labels as a perfect predictor would give them, with regression values as one column."""
+    return np.eye(sample.n_classes)[sample.y] if sample.n_classes else sample.y[:, None]
+
+
+def fit_shares(
+    outputs: Floats, sample: Sample, prior: Floats, loss: LossName, max_rows: float = np.inf
+) -> Floats:
+    """The shares that minimise rows x log(loss) / 2 + KL(shares, prior), counting at most `max_rows`."""
+    log_prior = np.log(prior / prior.sum())
+    rows = min(effective_rows(sample.weight, sample.groups), max_rows)
+    mean_loss = _mean_loss(outputs, sample, loss)
+    # A few rows that are all classified right do not make the loss 0.
+    floor = (1 if loss == "log_loss" else 0.5) / rows if sample.n_classes else 1e-300
+    strength = EVIDENCE * rows / (1 if loss == "mae" else 2)
+
+    def objective(logits: Floats) -> tuple[float, Floats]:
+        log_shares = logits - np.logaddexp.reduce(logits)
+        shares, surprise = np.exp(log_shares), log_shares - log_prior
+        value, slope = mean_loss(shares)
+        slope = strength * slope / (value + floor) + surprise
+        return strength * np.log(value + floor) + shares @ surprise, shares * (slope - shares @ slope)
+
+    # Bounds keep a share from sinking so low that its gradient can no longer bring it back.
+    found = optimize.minimize(
+        objective, log_prior, jac=True, method="L-BFGS-B", bounds=[(-12, 3)] * len(prior), tol=1e-7
+    )
+    shares: Floats = special.softmax(found.x)
+    shares[shares < min(SMALLEST_SHARE, shares.max())] = 0
+    return shares / shares.sum()
+
+
+def held_out_blend(
+    outputs: Floats, sample: Sample, prior: Floats, loss: LossName, folds: list[tuple[Ints, Ints]]
+) -> Floats:
+    """Each row's blend under shares that were fitted without it, so that its score pays for the selection."""
+    blended = mix(prior / prior.sum(), outputs)
+    for kept, held_out in folds:
+        shares = fit_shares(outputs[:, kept], sample.take(kept), prior, loss)
+        blended[held_out] = mix(shares, outputs[:, held_out])
+    return blended
+
+
+def _mean_loss(outputs: Floats, sample: Sample, loss: LossName) -> Callable[[Floats], tuple[float, Floats]]:
+    """The blend's loss and its gradient, as a function of the shares."""
+    weight = sample.weight / sample.weight.sum()
+    if loss == "log_loss":
+        given = np.maximum(outputs[:, np.arange(len(sample)), sample.y], SMALLEST_PROBABILITY)
+        return lambda shares: (-weight @ np.log(shares @ given), -given @ (weight / (shares @ given)))
+    misses = outputs.reshape(len(outputs), len(sample), -1) - as_columns(sample)
+    if loss == "mae":
+        scaled = misses[..., 0] * weight
+        return lambda shares: (np.abs(shares @ scaled).sum(), scaled @ np.sign(shares @ scaled))
+    scaled = (misses * np.sqrt(weight)[:, None]).reshape(len(outputs), -1)
+    gram = scaled @ scaled.T
+    return lambda shares: (max(shares @ gram @ shares, 0), 2 * gram @ shares)

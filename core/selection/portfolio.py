@@ -1,0 +1,167 @@
+"""The candidates for a target that has labels. Which of them enter depends on the data."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from steelyard.core import progress
+from steelyard.core.arrays import Ints, Matrix, stack_rows, subsample
+from steelyard.core.learners.base import Learner, Predictor
+from steelyard.core.learners.gbm import Gbm
+from steelyard.core.learners.linear import Linear
+from steelyard.core.sample import Sample, pool
+from steelyard.core.selection.blending import mix
+from steelyard.core.selection.contest import Contest
+from steelyard.core.selection.correction import Corrector, Start, outputs_of
+from steelyard.core.selection.ensemble import WithColumns, with_columns
+from steelyard.core.selection.experts import Experts, fit_experts, some_rows
+from steelyard.core.selection.settings import KernelName, corrections, from_scratch
+from steelyard.core.selection.sources import SourceScores
+from steelyard.core.selection.spaces import Space, plain_space, relevant_space
+from steelyard.core.transfer.base import Problem
+
+POOLED_ROWS = 3000
+POOLED_ROWS_PER_LABEL = 10
+"""Pooled models are refitted in every fold, so they see the larger of these many source rows."""
+MANY_LABELS = 300
+
+
+class Portfolio:
+    def __init__(self, problem: Problem, contest: Contest, seed: int) -> None:
+        self.problem, self.contest, self.seed = problem, contest, seed
+        self.rng = np.random.default_rng(seed)
+        self.source_rows = cache(self._source_rows)
+        self.experts_of = cache(self._fit_experts)
+        with progress.span(0, 0.4):
+            everyone = self.experts_of(tuple(range(len(problem.source_names))))
+        self.scores = (
+            SourceScores.of(problem, everyone.linear, seed) if len(problem.source_names) > 1 else None
+        )
+        self.trusted = self.trusted_by(np.arange(len(problem.target)))
+        self.experts = self.experts_of(self.trusted)
+
+    def trusted_by(self, rows: Ints) -> tuple[int, ...]:
+        """Each fold decides from its own labels which sources to use, so that the choice is held out too."""
+        return (0,) if self.scores is None else self.scores.trusted(rows)
+
+    def run(self) -> None:
+        start = self._source_start()
+        corrector = self._corrector()
+        # Target-only and source-using candidates take turns, so that a time limit starves neither.
+        steps = [
+            ("source models", lambda: self._enter_source_models(start)),
+            ("corrected source models", lambda: self._enter_corrections(start, corrector)),
+            ("linear models", self._race_linear),
+            ("boosted models", self._race_boosted),
+        ]
+        if len(self.problem.target) >= MANY_LABELS:
+            steps.append(("stacked models", self._race_stacked))
+        for done, (stage, step) in enumerate(steps):
+            progress.report(0.4 + 0.6 * done / len(steps), f"Trying {stage}")
+            step()
+
+    def _source_rows(self, sources: tuple[int, ...]) -> Sample:
+        if len(sources) == len(self.problem.source_names):
+            return self.problem.source
+        return self.problem.source.take(np.isin(self.problem.source_ids, sources))
+
+    def _fit_experts(self, sources: tuple[int, ...]) -> Experts:
+        with (
+            progress.listen(lambda *_: None)
+            if len(sources) < len(self.problem.source_names)
+            else progress.span(0, 1)
+        ):
+            return fit_experts(self.source_rows(sources), self.seed, self.contest.clock)
+
+    def _source_start(self) -> Start:
+        outputs = []
+        for kept, held_out in self.contest.folds:
+            members = list(self.experts_of(self.trusted_by(kept)).members.values())
+            outputs.append(outputs_of(members, self.problem.target.X[held_out], self.problem.n_classes))
+        experts = self.experts
+        return Start(
+            list(experts.members.values()),
+            experts.shares,
+            np.concatenate(outputs, axis=1),
+            self._noise(experts.noise),
+        )
+
+    def _noise(self, squared_error: float) -> float:
+        """Never 0, which would make the least miss infinitely surprising."""
+        return max(squared_error, 1e-12 * (float(np.var(self.problem.source.y)) or 1.0))
+
+    def _corrector(self) -> Corrector:
+        problem = self.problem
+        typical: Matrix = stack_rows(
+            [subsample(X, 3000, self.rng) for X in (problem.target.X, problem.unlabelled)]
+        )
+        if typical.shape[0] < 100:
+            typical = stack_rows([typical, subsample(problem.source.X, 100 - typical.shape[0], self.rng)])
+        plain, relevance = plain_space(typical, self.seed), self.experts.relevance
+        relevant = relevant_space(typical, relevance) if relevance.any() else plain
+        spaces: dict[KernelName, Space] = {"linear": plain, "smooth": plain, "relevant": relevant}
+        return Corrector(
+            self.contest.judges, self.source_rows(self.trusted), subsample(typical, 300, self.rng), spaces
+        )
+
+    def _enter_source_models(self, start: Start) -> None:
+        for (family, member), output in zip(self.experts.members.items(), start.held_out, strict=True):
+            self.contest.enter(
+                f"source_{family}", True, 0.01 + 0.1 * self.experts.share(family), output, member
+            )
+        self.contest.enter("source_blend", True, 0.1, mix(start.shares, start.held_out), self.experts.blend)
+
+    def _enter_corrections(self, start: Start, corrector: Corrector) -> None:
+        for_classes = bool(self.problem.n_classes)
+        model, held_out = corrector.fit(start, corrections(for_classes), self.rng)
+        self.contest.enter("source_corrected", True, 0.5, held_out, model)
+        nothing = Start(
+            [], np.zeros(0), start.held_out[:0], self._noise(0.3 * float(np.var(self.problem.source.y)))
+        )
+        model, held_out = corrector.fit(nothing, from_scratch(for_classes), self.rng)
+        self.contest.enter("target_kernel", False, 0.03, held_out, model)
+
+    def _race_linear(self) -> None:
+        self._race_pooled("pooled_linear", 0.02 + 0.1 * self.experts.share("linear"), self.experts.linear)
+        self._race_target("target_linear", 0.01, Linear(10 if self.problem.is_sparse else 0.5))
+
+    def _race_boosted(self) -> None:
+        self._race_pooled("pooled_boosted", 0.25 * (1.1 - self.experts.share("linear")), self._boosted(4))
+        self._race_target("target_boosted", 0.015, self._boosted(3))
+
+    def _race_stacked(self) -> None:
+        """The source model's output as more columns, for labels too many for a Gaussian process to use."""
+        target, guide = self.problem.target, self.experts.blend
+        columns = np.column_stack([guide.predict(target.X), np.ones(len(target))])
+        stacked, learner = replace(target, X=with_columns(target.X, columns)), self._boosted(3)
+        self.contest.race(
+            "stacked_boosted", True, 0.1, lambda rows: WithColumns(learner.fit(stacked.take(rows)), [guide])
+        )
+
+    def _boosted(self, depth: int) -> Gbm:
+        if len(self.problem.target) >= 1000:
+            return Gbm(seed=self.seed)
+        # Each round grows a tree for every class.
+        rounds = int(np.clip(300 // max(self.problem.n_classes, 1), 15, 80))
+        return Gbm(rounds=rounds, depth=depth, learning_rate=min(10 / rounds, 0.4), seed=self.seed)
+
+    def _race_target(self, name: str, prior: float, learner: Learner) -> None:
+        target = self.problem.target
+        if len(self.contest.folds[0][0]) > 1:
+            self.contest.race(name, False, prior, lambda rows: learner.fit(target.take(rows)))
+
+    def _race_pooled(self, name: str, prior: float, learner: Learner) -> None:
+        target, most = self.problem.target, max(POOLED_ROWS, POOLED_ROWS_PER_LABEL * len(self.problem.target))
+
+        def fit(rows: Ints) -> Predictor:
+            source = some_rows(
+                self.source_rows(self.trusted_by(rows)), most, np.random.default_rng(self.seed)
+            )
+            # Halfway, in logarithms, between plain pooling and giving each domain the same total.
+            boost = max(1, (len(source) / len(target)) ** 0.5)
+            both = pool([source, target.take(rows).with_weight(target.weight[rows] * boost)])
+            is_target = np.arange(len(both))[:, None] >= len(source)
+            return WithColumns(learner.fit(replace(both, X=with_columns(both.X, is_target))), [])
+
+        self.contest.race(name, True, prior, fit)
