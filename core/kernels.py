@@ -17,6 +17,11 @@ def squared_norms(X: Matrix) -> Floats:
     return norms
 
 
+def total_variance(X: Matrix) -> float:
+    """The mean squared distance of the rows from their mean."""
+    return max(float(squared_norms(X).mean() - np.square(X.mean(axis=0)).sum()), 0.0)
+
+
 def squared_distances(X: Matrix, Y: Matrix) -> Floats:
     """One row for each row of `X` and one column for each row of `Y`, in the wider of their precisions."""
     distances = dense(X @ (-2 * like(Y, X)).T)

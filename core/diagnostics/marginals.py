@@ -9,7 +9,7 @@ from steelyard.core.weights.domains import Domains, effective_size
 
 BINS = 20
 MOSTLY_FILLED = 0.5
-"""A sparse column with values in more than this share of its rows is a quantity, and the others are counts."""
+"""A sparse column with values in more than this share of its rows is a quantity; the others are counts."""
 
 
 def kl_divergence(counts: Floats, other: Floats) -> float:
@@ -33,7 +33,7 @@ class Marginals:
         self.bins = [_bin(column) for column in np.ascontiguousarray(dense(pooled[:, self.quantities]).T)]
 
     def gaps(self, weights: Floats) -> Floats:
-        """For each feature, the largest difference between the target's and the weighted source's distributions."""
+        """For each feature, the largest gap between the target's and the weighted source's distribution."""
         target = self.domains.target_weight
         contrast = np.append(weights / weights.sum(), -target / target.sum())
         gaps = np.empty(self.domains.width)

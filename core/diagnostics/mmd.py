@@ -1,4 +1,4 @@
-"""Maximum mean discrepancy and its permutation test: Gretton, Borgwardt, Rasch, Schoelkopf and Smola, NIPS 2006."""
+"""Maximum mean discrepancy and its permutation test: Gretton et al., NIPS 2006."""
 
 from dataclasses import dataclass
 from itertools import combinations

@@ -53,7 +53,7 @@ class Shift:
         return self.verdict in ("no_shift", "correctable")
 
     def report(self, weights: Any = None) -> dict[str, Any]:
-        """JSON values, given the final weight of every source row (prior weights included), or None for equal."""
+        """JSON values, given every source row's final weight (prior included), or None for equal weights."""
         final = as_weights(weights, "weights", self.source_rows)
         size = effective_size(final)
         return {
@@ -85,7 +85,7 @@ def diagnose(
     sample_weight: Any = None,
     target_weight: Any = None,
 ) -> Shift:
-    """Compare the domains on bounded samples. `columns` gives each named column's features in the matrices."""
+    """Compare the domains on bounded samples. `columns` gives each named column's features."""
     whole = Domains.check(X_source, X_target, sample_weight, target_weight)
     rng = np.random.default_rng(seed)
     source_rows, target_rows = whole.pick(whole.rows_within(MARGINAL_CELLS), rng)

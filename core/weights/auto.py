@@ -14,7 +14,7 @@ MAX_OPTIMISM = 0.05
 
 
 class AutoWeights(WeightEstimator, name="auto"):
-    """Linear, spline and boosted domain classifiers, stacked on held-out rows; equal weights with no shift."""
+    """Linear, spline and boosted domain classifiers, combined on held-out rows."""
 
     def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
         source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)

@@ -72,9 +72,7 @@ class DomainClassifier(WeightEstimator, name="classifier"):
     folds: Annotated[int, Field(ge=1, le=20, description="Folds of cross-fitting; 1 turns it off.")] = 5
     mode: Annotated[
         Literal["ratio", "selection"],
-        Field(
-            description="ratio aims at the target; selection at source and target together, as one population."
-        ),
+        Field(description="ratio aims at the target, and selection at source and target together."),
     ] = "ratio"
 
     def check_combination(self) -> None:

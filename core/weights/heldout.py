@@ -12,7 +12,7 @@ CLEAR_SEPARATION = 3.0
 
 
 def squared_loss(ratios: Floats, pooled: Sample, alpha: float = 0.0) -> Floats:
-    """Half the squared error against the (`alpha`-relative) ratio, less a constant, of each row of `ratios`."""
+    """Half the squared error of each row of `ratios` against the `alpha`-relative ratio, less a constant."""
     source, target = domain_shares(pooled)
     loss: Floats = np.square(ratios) @ ((1 - alpha) * source + alpha * target) / 2 - ratios @ target
     return loss

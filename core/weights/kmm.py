@@ -79,7 +79,7 @@ class KMM(WeightEstimator, name="kmm"):
             return
         if size.source_rows > MAX_EXACT_ROWS:
             raise LimitError(
-                f"kmm's exact solver takes at most {MAX_EXACT_ROWS:,} source rows and got {size.source_rows:,}. "
+                f"The exact solver takes up to {MAX_EXACT_ROWS:,} source rows; got {size.source_rows:,}. "
                 "kmm with solver low_rank takes any number."
             )
         if 1 - self._eps(size.source_rows) > self.B:

@@ -5,26 +5,22 @@ With Nystrom features f, the weights w(x) = clip(1 + v.f(x) + c, 0, B) minimise
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
-from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.kernels import (
     gaussian,
     gaussian_kernel,
     kernel_blocks,
     kernel_mean,
-    kernel_product,
     squared_distances,
 )
 from steelyard.core.progress import report
 from steelyard.core.sample import Sample
-from steelyard.core.storable import storable
-from steelyard.core.weights.base import Ratio
+from steelyard.core.weights.basis import KernelRatio
 from steelyard.core.weights.domains import Domains, domain_shares
 
 HESSIAN_ROWS = 20_000
@@ -32,23 +28,6 @@ MAX_STEPS = 60
 # Whitening magnifies the kernel's rounding error by the inverse root of the jitter.
 JITTER = {"float32": 1e-5, "float64": 1e-9}
 TOLERANCE = {"float32": 1e-7, "float64": 1e-13}
-
-
-@storable("kernel_ratio")
-@dataclass(frozen=True)
-class KernelRatio(Ratio):
-    """A sum of Gaussian kernels and a constant, clipped to [0, upper]."""
-
-    centres: Matrix
-    bandwidth: float
-    coef: Floats
-    offset: float = 0.0
-    upper: float | None = None
-
-    def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
-        return np.clip(
-            kernel_product(X, self.centres, self.bandwidth, self.coef) + self.offset, 0, self.upper
-        )
 
 
 def whitening(centres: Matrix, bandwidth: float) -> Floats:
@@ -60,7 +39,7 @@ def whitening(centres: Matrix, bandwidth: float) -> Floats:
 
 
 def held_out_ratios(
-    pooled: Sample, fold: Any, centres: Matrix, bandwidths: Iterable[float], ridges: Floats, upper: float
+    pooled: Sample, fold: Ints, centres: Matrix, bandwidths: Iterable[float], ridges: Floats, upper: float
 ) -> Floats:
     """Each row's ratio from the other folds, by bandwidth and ridge. The rows must be sorted by fold.
 
@@ -69,7 +48,7 @@ def held_out_ratios(
     distances = squared_distances(pooled.X, centres)
     source, target = domain_shares(pooled)
     edges = np.searchsorted(fold, np.arange(fold[-1] + 2))
-    folds = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    folds = [slice(start, stop) for start, stop in pairwise(edges)]
     paths = []
     for bandwidth in bandwidths:
         kernel = gaussian(distances, bandwidth)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from steelyard.core.arrays import Floats, Matrix
-from steelyard.core.kernels import squared_norms
+from steelyard.core.kernels import total_variance
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.learners.linear import Linear
@@ -41,7 +41,7 @@ def fit_learner(learner: Learner, pooled: Sample) -> LogRatio:
 def linear_members(pooled: Sample) -> dict[str, Member]:
     if pooled.X.shape[1] <= NARROW:
         return {"linear": fit_ridge}
-    spread = max(float(squared_norms(pooled.X).mean() - np.square(pooled.X.mean(axis=0)).sum()), 1e-12)
+    spread = total_variance(pooled.X) or 1.0
     return {
         name: partial(fit_learner, Linear(C=variance / spread)) for name, variance in PRIOR_VARIANCES.items()
     }

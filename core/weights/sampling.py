@@ -20,7 +20,7 @@ def rejection_sample(weights: Any, rng: np.random.Generator, classes: Any = None
 def importance_resample(weights: Any, rng: np.random.Generator, classes: Any = None) -> Ints:
     """As many rows as there are weights, drawn with replacement. No class of `classes` vanishes.
 
-    `numpy.bincount` gives the draw counts. Use the rows as groups in any later split, so that copies stay together.
+    `numpy.bincount` gives the draw counts. As groups in a later split, the rows keep copies together.
     """
     checked = as_weights(weights, "weights", len(weights))
     rows = len(checked)
@@ -28,7 +28,7 @@ def importance_resample(weights: Any, rng: np.random.Generator, classes: Any = N
 
 
 def _draw(draw: Callable[[], Ints], weights: Floats, classes: Any) -> Ints:
-    """Redraw while a class with any weight is missing; one too light ever to be drawn gets its heaviest row."""
+    """Redraw while a class with any weight is missing; one too light to be drawn gets its heaviest row."""
     if classes is None:
         return draw()
     labels = as_row_values(classes, "classes", len(weights))

@@ -1,0 +1,151 @@
+"""What KLIEP and the least-squares methods share: a ratio that is a sum of kernels on target rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy import linalg, optimize
+
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.errors import Notice
+from steelyard.core.kernels import gaussian, kernel_product, median_distance, squared_distances
+from steelyard.core.progress import report
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.domains import Domains, domain_folds, domain_shares
+from steelyard.core.weights.heldout import beats_uniform
+
+BANDWIDTHS = 2.0 ** np.arange(-3, 3)
+"""In median distances."""
+SEARCH_ROWS = 5_000
+FOLDS = 5
+
+
+@storable("kernel_ratio")
+@dataclass(frozen=True)
+class KernelRatio(Ratio):
+    """A sum of Gaussian kernels and a constant, clipped to [0, upper]."""
+
+    centres: Matrix
+    bandwidth: float
+    coef: Floats
+    offset: float = 0.0
+    upper: float | None = None
+
+    def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
+        values = kernel_product(X, self.centres, self.bandwidth, self.coef) + self.offset
+        return np.clip(values, 0, self.upper)
+
+
+@dataclass(frozen=True)
+class Fold:
+    held_out: NDArray[np.bool_]
+    source: Floats
+    """Averages over the source rows of the other folds, as `target` does over the target rows."""
+    target: Floats
+    centres: NDArray[np.bool_]
+    """Those that are not held-out rows, which would make the narrowest kernel win."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """The rows on which parameters are chosen."""
+
+    pooled: Sample
+    fold: Ints
+    centre_rows: Ints
+
+    def folds(self) -> Iterator[Fold]:
+        source, target = domain_shares(self.pooled)
+        for index in range(self.fold.max() + 1):
+            train = self.fold != index
+            yield Fold(
+                ~train,
+                source * train / (source @ train),
+                target * train / (target @ train),
+                train[self.centre_rows],
+            )
+
+
+@dataclass(frozen=True)
+class Trial:
+    loss: float
+    ridge: float | None
+    ratio: Floats
+    """Each pooled row's value from a fit that left it out."""
+
+
+class BasisEstimator(WeightEstimator, ABC):
+    bandwidth: Bandwidth = None
+    centres: Annotated[int, Field(ge=1, le=1000, description="How many target rows are kernel centres.")] = (
+        100
+    )
+
+    @abstractmethod
+    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+        """Validate each ridge, given the pooled rows' kernel values at one bandwidth."""
+
+    @abstractmethod
+    def coefficients(
+        self,
+        domains: Domains,
+        centres: Matrix,
+        bandwidth: float,
+        ridge: float | None,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, list[Notice]]: ...
+
+    def fixed_ridge(self) -> tuple[bool, float | None]:
+        """Whether there is no ridge to choose, and if so the one to use."""
+        return True, None
+
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+        sample = domains.subsample(SEARCH_ROWS, rng)
+        pooled = sample.pooled()
+        centre_rows = sample.n + rng.permutation(sample.m)[: self.centres]
+        centres = pooled.X[centre_rows]
+        is_fixed, ridge = self.fixed_ridge()
+        bandwidth, details = self.bandwidth, {}
+        if bandwidth is None or not is_fixed:
+            bandwidth, best = self._search(Search(pooled, domain_folds(pooled, FOLDS, rng), centre_rows), rng)
+            if not beats_uniform(best.ratio, pooled):
+                return no_shift_found()
+            ridge, details = best.ridge, self.describe(best)
+        coef, notices = self.coefficients(domains, centres, bandwidth, ridge, rng)
+        details |= {"bandwidth": bandwidth, "centres": len(coef)} | (
+            {} if ridge is None else {"ridge": ridge}
+        )
+        return Estimate(
+            KernelRatio(centres, bandwidth, coef), details, kind=self.ratio_kind(), notices=notices
+        )
+
+    def describe(self, best: Trial) -> dict[str, Any]:
+        return {"held_out_loss": best.loss}
+
+    def ratio_kind(self) -> str:
+        return "density_ratio"
+
+    def _search(self, search: Search, rng: np.random.Generator) -> tuple[float, Trial]:
+        X = search.pooled.X
+        distances = squared_distances(X, X[search.centre_rows]).astype(np.float64)
+        bandwidths = [self.bandwidth] if self.bandwidth else (median_distance(X, rng) * BANDWIDTHS).tolist()
+        results = []
+        for done, bandwidth in enumerate(bandwidths):
+            report(0.7 * done / len(bandwidths), "choosing the bandwidth")
+            basis = gaussian(distances, bandwidth)
+            results += [(bandwidth, trial) for trial in self.trials(basis, search)]
+        return min(results, key=lambda result: result[1].loss)
+
+
+def minimise_non_negative(hessian: Floats, linear: Floats) -> Floats:
+    """The a >= 0 that minimises a'Ha/2 - linear.a, found exactly as a non-negative least squares."""
+    unit = np.sqrt(np.maximum(hessian.diagonal(), 1e-12 * hessian.diagonal().max() + 1e-100))
+    root = linalg.cholesky(hessian / np.outer(unit, unit) + 1e-11 * np.eye(len(unit)), check_finite=False)
+    goal = linalg.solve_triangular(root, linear / unit, trans="T", check_finite=False)
+    solution: Floats = optimize.nnls(root, goal, maxiter=100 * len(unit))[0] / unit
+    return solution

@@ -1,0 +1,146 @@
+"""The ratio of two separately estimated densities: Shimodaira, J. Statistical Planning and Inference 2000."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from sklearn.covariance import ledoit_wolf_shrinkage
+
+from steelyard.core.arrays import Floats, Matrix, row_blocks
+from steelyard.core.errors import InputError, LimitError
+from steelyard.core.kernels import distance_blocks, gaussian, squared_norms, total_variance
+from steelyard.core.method import Size
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.weights.base import Estimate, WeightEstimator, no_shift_found
+from steelyard.core.weights.domains import Domains, domain_folds
+from steelyard.core.weights.logistic import LogRatio
+from steelyard.core.weights.stack import StackedRatio, fit_stack
+
+FIT_ROWS = {"kde": 2_000, "gaussian": 100_000}
+MAX_GAUSSIAN_WIDTH = 2_000
+FOLDS = 5
+
+
+@storable("kernel_density")
+@dataclass(frozen=True)
+class KernelDensity:
+    rows: Matrix
+    weight: Floats
+    bandwidth: float
+
+    def logs(self, X: Matrix, *, leave_out: bool = False) -> Floats:
+        """The log density. With `leave_out`, `X` is `rows`, and no row's own kernel counts."""
+        logs = np.empty(X.shape[0])
+        for rows, distances in distance_blocks(X, self.rows):
+            if leave_out:
+                np.fill_diagonal(distances[:, rows], np.inf)
+            nearest = distances.min(axis=1)
+            kernel = gaussian(distances - nearest[:, None], self.bandwidth)
+            logs[rows] = np.log(kernel @ self.weight) - nearest / (2 * self.bandwidth**2)
+        total = self.weight.sum() - (self.weight if leave_out else 0)
+        normalised: Floats = logs - np.log(total) - X.shape[1] * np.log(np.sqrt(2 * np.pi) * self.bandwidth)
+        return normalised
+
+
+@storable("gaussian_density")
+@dataclass(frozen=True)
+class GaussianDensity:
+    mean: Floats
+    whitening: Floats
+    log_peak: float
+
+    def logs(self, X: Matrix) -> Floats:
+        blocks = [squared_norms((X[rows] - self.mean) @ self.whitening) for rows in row_blocks(*X.shape)]
+        return self.log_peak - np.concatenate([np.empty(0), *blocks]) / 2
+
+
+@storable("two_densities")
+@dataclass(frozen=True)
+class TwoDensities(LogRatio):
+    source: KernelDensity | GaussianDensity
+    target: KernelDensity | GaussianDensity
+
+    def __call__(self, X: Matrix) -> Floats:
+        return self.target.logs(X) - self.source.logs(X)
+
+
+class DensityRatio(WeightEstimator, name="density"):
+    """The ratio of two kernel density estimates or two Gaussians: a baseline, for few columns."""
+
+    model: Annotated[Literal["kde", "gaussian"], Field(description="How each density is estimated.")] = "kde"
+    bandwidth: Annotated[
+        Annotated[float, Field(ge=1e-6, le=1e6)] | Literal["scott", "likelihood"],
+        Field(description="kde's kernel width in scaled units, or the rule that sets it."),
+    ] = "scott"
+    leave_out: Annotated[bool, Field(description="Keep a source row's own kernel out of its density.")] = True
+    shrink: Annotated[
+        bool, Field(description="Raise the ratio to the power, from 0 to 1, that fits held-out rows best.")
+    ] = True
+
+    def check_size(self, size: Size) -> None:
+        if self.model == "gaussian" and size.sparse:
+            raise InputError(
+                "density's gaussian model needs dense rows. Use model kde, or auto.", code="dense_needed"
+            )
+
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+        if self.model == "gaussian" and domains.width > MAX_GAUSSIAN_WIDTH:
+            message = (
+                f"The gaussian model takes up to {MAX_GAUSSIAN_WIDTH:,} features; got {domains.width:,}."
+            )
+            raise LimitError(f"{message} Use auto.")
+        source_rows, target_rows = domains.pick(FIT_ROWS[self.model], rng)
+        pooled = domains.take(source_rows, target_rows).pooled()
+        bandwidth = self._bandwidth(pooled) if self.model == "kde" else None
+        fit = partial(_fit_densities, bandwidth)
+        densities = fit(pooled)
+        ratio = StackedRatio([densities], np.ones(1), 0.0, 0.0)
+        if self.shrink:
+            stack = fit_stack({self.model: fit}, pooled, domain_folds(pooled, FOLDS, rng))
+            if not stack.finds_shift:
+                return no_shift_found()
+            ratio = replace(ratio, shares=stack.shares, intercept=stack.intercept)
+        logs, power = ratio.log_ratio(domains.source), float(ratio.shares[0])
+        if self.leave_out and isinstance(source := densities.source, KernelDensity):
+            logs[source_rows] += power * (source.logs(source.rows) - source.logs(source.rows, leave_out=True))
+        return Estimate(ratio, {"bandwidth": bandwidth, "power": power}, ratio.from_logs(logs))
+
+    def _bandwidth(self, pooled: Sample) -> float:
+        """One width for both densities, so that they are smoothed alike."""
+        if not isinstance(self.bandwidth, str):
+            return self.bandwidth
+        width = pooled.X.shape[1]
+        scott = (np.sqrt(total_variance(pooled.X) / width) or 1.0) * np.bincount(pooled.y).min() ** (
+            -1 / (width + 4)
+        )
+        if self.bandwidth == "scott":
+            return float(scott)
+
+        def likelihood(bandwidth: float) -> float:
+            fits = (KernelDensity(side.X, side.weight, bandwidth) for side in _sides(pooled))
+            return sum(float(fit.weight @ fit.logs(fit.rows, leave_out=True)) for fit in fits)
+
+        return float(max(scott * 2.0 ** np.arange(-2, 1.6, 0.5), key=likelihood))
+
+
+def _sides(pooled: Sample) -> list[Sample]:
+    return [pooled.take(np.flatnonzero(pooled.y == domain)) for domain in (0, 1)]
+
+
+def _fit_densities(bandwidth: float | None, pooled: Sample) -> TwoDensities:
+    if bandwidth is None:
+        return TwoDensities(*(_fit_gaussian(side) for side in _sides(pooled)))
+    return TwoDensities(*(KernelDensity(side.X, side.weight, bandwidth) for side in _sides(pooled)))
+
+
+def _fit_gaussian(side: Sample) -> GaussianDensity:
+    """The covariance is shrunk by Ledoit and Wolf's rule, which keeps it invertible."""
+    mean = np.average(side.X, axis=0, weights=side.weight)
+    rooted = (side.X - mean) * np.sqrt(side.weight / side.weight.mean())[:, None]
+    shrinkage = ledoit_wolf_shrinkage(rooted, assume_centered=True) if len(side) > 1 else 1.0
+    values, vectors = np.linalg.eigh(rooted.T @ rooted / len(side))
+    values = np.maximum((1 - shrinkage) * values + shrinkage * values.mean(), 1e-6)
+    return GaussianDensity(mean, vectors / np.sqrt(values), -float(np.log(2 * np.pi * values).sum()) / 2)

@@ -1,0 +1,150 @@
+"""What BBSE and EM share: one weight per class, from a cross-fitted classifier of the label."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy import stats
+
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.errors import InputError, LimitError, Notice
+from steelyard.core.learners.base import class_totals
+from steelyard.core.learners.calibration import fit_slope, match_shares, softmax
+from steelyard.core.learners.choice import LearnerParam, check_learner, make_learner
+from steelyard.core.method import Size
+from steelyard.core.progress import report
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator
+from steelyard.core.weights.domains import Domains, effective_size
+
+FIT_CELLS = 4_000_000
+FOLDS = 5
+MAX_CLASSES = 200
+LEVEL = 0.01
+
+
+@storable("class_ratio")
+@dataclass(frozen=True)
+class ClassRatio(Ratio):
+    classes: list[Any]
+    ratios: Floats
+
+    def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
+        if y is None:
+            raise InputError(
+                "Label-shift weights depend on the label, so each row needs one.", code="label_needed"
+            )
+        labels, index = np.unique(y, return_inverse=True)
+        known = dict(zip(self.classes, self.ratios.tolist(), strict=True))
+        if unknown := [label for label in labels.tolist() if label not in known]:
+            raise InputError(f"The source has no row of class {unknown[0]!r}, so it has no weight.")
+        return np.array([known[label] for label in labels.tolist()], np.float64)[index]
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """Calibrated class probabilities under the source's priors: out-of-fold for source rows."""
+
+    labelled: Sample
+    source: Floats
+    target: Floats
+    target_weight: Floats
+
+    @property
+    def priors(self) -> Floats:
+        return class_totals(self.labelled) / self.labelled.weight.sum()
+
+    def differ(self) -> bool:
+        """Hotelling's test of whether the domains' mean probabilities differ beyond chance."""
+        sides = (self.source, self.labelled.weight), (self.target, self.target_weight)
+        source, target = (np.average(rows, axis=0, weights=weight) for rows, weight in sides)
+        spread = np.cov(self.source.T, aweights=self.labelled.weight, ddof=0)
+        values, vectors = np.linalg.eigh(spread * sum(1 / effective_size(weight) for _, weight in sides))
+        real = values > max(1e-6 * values.max(), 1e-18)
+        statistic = (((target - source) @ vectors[:, real]) ** 2 / values[real]).sum()
+        return bool(real.any() and stats.chi2.sf(statistic, real.sum()) < LEVEL)
+
+
+class LabelShiftEstimator(WeightEstimator, ABC):
+    needs_labels = True
+
+    learner: LearnerParam = "linear"
+    shrink: Annotated[
+        bool, Field(description="Give equal weights unless the predicted class shares differ beyond chance.")
+    ] = True
+
+    @abstractmethod
+    def class_ratios(self, posteriors: Posteriors) -> tuple[Floats, dict[str, Any], list[Notice]]:
+        """Each class's target share over its source share, with details and notices."""
+
+    def check_size(self, size: Size) -> None:
+        check_learner(self.learner, replace(size, labelled_target_rows=0))
+        if size.classes > MAX_CLASSES:
+            message = f"{self.name} takes at most {MAX_CLASSES} classes and got {size.classes:,}."
+            raise LimitError(f"{message} For a quantity, use auto.")
+
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+        classes, y = self._classes(domains)
+        source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)
+        labelled = Sample(domains.source, y, domains.source_weight, len(classes)).take(source_rows)
+        present = class_totals(labelled) > 0
+        if present.sum() < 2:
+            raise InputError(f"{self.name} needs source rows of two classes or more.")
+        labelled = replace(labelled, y=(present.cumsum() - 1)[labelled.y], n_classes=int(present.sum()))
+        scores = self._scores(labelled, domains.target[target_rows], rng)
+        posteriors = _calibrated(labelled, *scores, domains.target_weight[target_rows])
+
+        ratios = np.ones(len(classes))
+        found, details, notices = self.class_ratios(posteriors)
+        if self.shrink and not posteriors.differ():
+            details["shrunk_to_uniform"] = True
+        else:
+            ratios[present] = found
+        shares = np.bincount(y, domains.source_weight) / domains.n
+        details |= {
+            "classes": classes,
+            "source_shares": shares.tolist(),
+            "target_shares": (shares * ratios).tolist(),
+        }
+        return Estimate(ClassRatio(classes, ratios), details, ratios[y], "class_prior_ratio", notices)
+
+    def _classes(self, domains: Domains) -> tuple[list[Any], NDArray[np.intp]]:
+        assert domains.labels is not None
+        if any(label is None or label != label for label in set(domains.labels.tolist())):
+            raise InputError(f"{self.name} needs a label for every source row, and one is missing.")
+        classes, y = np.unique(domains.labels, return_inverse=True)
+        if classes.dtype.kind == "f" and (classes % 1).any():
+            raise InputError(f"{self.name} needs classes as labels, and got quantities. Use auto.")
+        self.check_size(Size(domains.n, 0, domains.m, classes=len(classes)))
+        return classes.tolist(), y
+
+    def _scores(self, labelled: Sample, target: Matrix, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Target rows are dealt among the folds' models too, so that both domains are scored alike."""
+        fitter = make_learner(self.learner, self.seed, unlabelled=target).prepare(labelled)
+        source_scores = np.empty((len(labelled), labelled.n_classes))
+        target_scores = np.empty((target.shape[0], labelled.n_classes))
+        folds = labelled.folds(min(FOLDS, target.shape[0]), rng)
+        dealt = np.array_split(rng.permutation(target.shape[0]), len(folds))
+        for done, ((_, held_out), rows) in enumerate(zip(folds, dealt, strict=True)):
+            report(done / len(folds), "predicting the label")
+            weight = labelled.weight.copy()
+            weight[held_out] = 0
+            fit = fitter.fit(weight)
+            source_scores[held_out], target_scores[rows] = (
+                fit.scores[held_out],
+                fit.predictor.scores(target[rows]),
+            )
+        return source_scores, target_scores
+
+
+def _calibrated(labelled: Sample, source: Floats, target: Floats, target_weight: Floats) -> Posteriors:
+    """A temperature and a bias for each class, which is what EM needs (Alexandari et al. 2020)."""
+    slope = fit_slope(source, labelled.y, labelled.weight)
+    offset = match_shares(source * slope, class_totals(labelled) / labelled.weight.sum(), labelled.weight)
+    return Posteriors(
+        labelled, softmax(source * slope + offset), softmax(target * slope + offset), target_weight
+    )

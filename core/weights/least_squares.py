@@ -1,0 +1,86 @@
+"""What LSIF, uLSIF and RuLSIF share: the squared loss a'Ha/2 - h.a, and its cross-validation."""
+
+from abc import ABC
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.errors import Notice
+from steelyard.core.kernels import kernel_blocks, kernel_mean
+from steelyard.core.weights.basis import BasisEstimator, Search, Trial
+from steelyard.core.weights.domains import Domains
+from steelyard.core.weights.heldout import squared_loss
+
+RIDGES = 10.0 ** np.arange(-3, 2)
+
+
+class LeastSquaresEstimator(BasisEstimator, ABC):
+    ridge: Annotated[
+        float | None,
+        Field(ge=0, description="The penalty on the coefficients. Chosen on held-out rows if left out."),
+    ] = None
+
+    def solve(self, H: Floats, h: Floats, ridge: float) -> Floats:
+        """The coefficients, none negative."""
+        return np.maximum(ridge_inverse(H, ridge) @ h, 0)
+
+    def target_share(self) -> float:
+        """The target's share of the density that the ratio is relative to."""
+        return 0.0
+
+    def ridges(self) -> list[float]:
+        return RIDGES.tolist() if self.ridge is None else [self.ridge]
+
+    def fixed_ridge(self) -> tuple[bool, float | None]:
+        return self.ridge is not None, self.ridge
+
+    def describe(self, best: Trial) -> dict[str, Any]:
+        return {**super().describe(best), "pearson_divergence": -best.loss - 0.5}
+
+    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+        alpha, ridges = self.target_share(), self.ridges()
+        ratios = np.zeros((len(ridges), len(basis)))
+        for fold in search.folds():
+            if fold.centres.any():
+                used = basis[:, fold.centres]
+                H, h = (
+                    second_moment(used, (1 - alpha) * fold.source + alpha * fold.target),
+                    fold.target @ used,
+                )
+                ratios[:, fold.held_out] = [self.solve(H, h, ridge) for ridge in ridges] @ used[
+                    fold.held_out
+                ].T
+        losses = squared_loss(ratios, search.pooled, alpha)
+        return map(Trial, losses.tolist(), ridges, ratios)
+
+    def coefficients(
+        self,
+        domains: Domains,
+        centres: Matrix,
+        bandwidth: float,
+        ridge: float | None,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, list[Notice]]:
+        alpha = self.target_share()
+        sides = [(domains.source, (1 - alpha) * domains.source_weight / domains.n)]
+        sides += [(domains.target, alpha * domains.target_weight / domains.m)] if alpha else []
+        H = np.zeros((centres.shape[0],) * 2)
+        for X, share in sides:
+            for rows, block in kernel_blocks(X, centres, bandwidth):
+                H += second_moment(block, share[rows])
+        h = kernel_mean(domains.target, centres, bandwidth, domains.target_weight)
+        return self.solve(H, h, ridge or 0.0), []
+
+
+def second_moment(basis: Floats, share: Floats) -> Floats:
+    rows = share > 0
+    rooted = basis[rows] * np.sqrt(share[rows, None])
+    return rooted.T @ rooted
+
+
+def ridge_inverse(H: Floats, ridge: float) -> Floats:
+    """The inverse of H + ridge I. Equal centres make H singular, so a ridge of 0 is raised just above it."""
+    return np.linalg.inv(H + max(ridge, 1e-12 * H.trace(), 1e-100) * np.eye(len(H)))

@@ -1,0 +1,120 @@
+"""Nearest-neighbour weighting: Loog, MLSP 2012."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.errors import LimitError
+from steelyard.core.kernels import distance_blocks
+from steelyard.core.method import Size
+from steelyard.core.progress import report
+from steelyard.core.storable import storable
+from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.domains import Domains, domain_folds, domain_shares
+from steelyard.core.weights.heldout import beats_uniform, squared_loss
+
+MAX_PAIRS = 1_000_000_000
+SEARCH_ROWS, SEARCH_FOLDS = 1_500, 3
+NEIGHBOURS = (1, 3, 10, 30, 100, 300)
+TIE, TINY = 1e-6, 1e-10
+"""Squared distances that differ by less, relatively or absolutely, are tied."""
+
+
+@storable("neighbour_ratio")
+@dataclass(frozen=True)
+class NeighbourRatio(Ratio):
+    """Each target row shares itself out over the ball that holds its k nearest source rows."""
+
+    target: Matrix
+    radius: Floats
+    """Squared."""
+    inside: Floats
+    """What a row in the ball gets, as `edge` is what one on its surface gets."""
+    edge: Floats
+    uniform_share: float = 0.0
+
+    def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
+        counts = np.empty(X.shape[0])
+        for rows, distances in distance_blocks(X.astype(np.float64), self.target):
+            within, reached = _membership(distances, self.radius)
+            counts[rows] = within @ (self.inside - self.edge) + reached @ self.edge
+        return self.uniform_share + (1 - self.uniform_share) * np.maximum(counts, 0)
+
+
+class NearestNeighbor(WeightEstimator, name="nearest_neighbor"):
+    """Each source row weighs as much as the target rows of which it is a nearest neighbour."""
+
+    k: Annotated[
+        int | None,
+        Field(ge=1, description="Neighbours of each target row. Chosen on held-out rows if left out."),
+    ] = None
+    smoothing: Annotated[
+        float | None,
+        Field(
+            ge=0,
+            description="Added to each row's count; 1 is Laplace's rule. If left out: chosen with k, or 0.",
+        ),
+    ] = None
+
+    def check_size(self, size: Size) -> None:
+        pairs = size.source_rows * (size.labelled_target_rows + size.unlabelled_target_rows)
+        if pairs > MAX_PAIRS:
+            raise LimitError(
+                f"nearest_neighbor compares every source row with every target row, and takes at most "
+                f"{MAX_PAIRS:,} pairs; got {pairs:,}. Use auto or kmm, which take any number."
+            )
+
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+        chosen = (self.k, 0.0) if self.k else _search(domains, rng)
+        if chosen is None:
+            return no_shift_found()
+        k, uniform_share = chosen
+        if self.smoothing is not None:
+            uniform_share = self.smoothing / (self.smoothing + domains.m / domains.n)
+        k = min(k, int(np.count_nonzero(domains.source_weight)))
+        report(0.2, "finding neighbours")
+        ratio = replace(_fit(domains, k), uniform_share=uniform_share)
+        return Estimate(ratio, {"k": k, "uniform_share": uniform_share})
+
+
+def _membership(distances: Floats, radius: Floats) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    return distances < radius * (1 - TIE) - TINY, distances <= radius * (1 + TIE) + TINY
+
+
+def _fit(domains: Domains, k: int) -> NeighbourRatio:
+    used = np.flatnonzero(domains.source_weight)
+    source, prior = domains.source[used].astype(np.float64), domains.source_weight[used]
+    target = domains.target.astype(np.float64)
+    radius, mass, edge = np.empty((3, domains.m))
+    for rows, distances in distance_blocks(target, source):
+        radius[rows] = np.partition(distances, k - 1, axis=1)[:, k - 1]
+        within, reached = _membership(distances, radius[rows, None])
+        closer = np.count_nonzero(within, axis=1)
+        edge[rows] = (k - closer) / (np.count_nonzero(reached, axis=1) - closer)
+        mass[rows] = (1 - edge[rows]) * (within @ prior) + edge[rows] * (reached @ prior)
+    inside = domains.target_weight / mass * domains.n / domains.m
+    return NeighbourRatio(target, radius, inside, inside * edge)
+
+
+def _search(domains: Domains, rng: np.random.Generator) -> tuple[int, float] | None:
+    """The k and the pull toward equal weights of least held-out squared error, or None for equal weights."""
+    sample = domains.subsample(SEARCH_ROWS, rng)
+    pooled = sample.pooled()
+    fold = domain_folds(pooled, SEARCH_FOLDS, rng)
+    counts = [k for k in NEIGHBOURS if k == 1 or k <= sample.n // 4]
+    ratios = np.empty((len(counts), len(pooled)))
+    for index in range(fold.max() + 1):
+        train, held = sample.take(*np.split(fold != index, [sample.n])), np.flatnonzero(fold == index)
+        ratios[:, held] = [_fit(train, min(k, train.n))(pooled.X[held]) for k in counts]
+    ratios /= np.maximum(ratios @ domain_shares(pooled)[0], 1e-12)[:, None]
+    shares = np.linspace(0, 0.9, 10)[:, None, None]
+    loss = squared_loss(shares + (1 - shares) * ratios, pooled)
+    share, best = np.unravel_index(loss.argmin(), loss.shape)
+    if not beats_uniform(ratios[best], pooled):
+        return None
+    # With more rows the best k grows, but more slowly than they do.
+    return round(counts[best] * (domains.n / sample.n) ** 0.7), float(shares.flat[share])

@@ -1,0 +1,56 @@
+"""Unconstrained LSIF: Kanamori, Hido and Sugiyama, JMLR 2009."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steelyard.core.arrays import Floats
+from steelyard.core.weights.basis import Search, Trial
+from steelyard.core.weights.heldout import squared_loss
+from steelyard.core.weights.least_squares import LeastSquaresEstimator, ridge_inverse, second_moment
+
+
+class ULSIF(LeastSquaresEstimator, name="ulsif"):
+    """A sum of kernels fitted to the ratio by ridge regression, validated by leave-one-out in closed form."""
+
+    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+        pooled = search.pooled
+        sides = [np.flatnonzero(pooled.y == domain) for domain in (0, 1)]
+        source, target = (basis[rows] for rows in sides)
+        weights = [pooled.weight[rows] / pooled.weight[rows].mean() for rows in sides]
+        leave_out = LeaveOneOut(source, target, *weights)
+        for ridge in self.ridges():
+            ratio = np.concatenate(leave_out.ratios(ridge))
+            yield Trial(float(squared_loss(ratio, pooled)), ridge, ratio)
+
+
+class LeaveOneOut:
+    """Fits that each leave out source row i and target row i, by a rank-one update.
+
+    The smaller domain's rows are reused in turn, so that every row of the larger is left out once.
+    """
+
+    def __init__(self, source: Floats, target: Floats, source_weight: Floats, target_weight: Floats) -> None:
+        self.n, self.m = n, m = len(source), len(target)
+        self.H = second_moment(source, source_weight / n)
+        pairs = np.arange(max(n, m))
+        self.source, self.target = source[pairs % n], target[pairs % m]
+        self.removed = source_weight[pairs % n]
+        left_out = target_weight[pairs % m, None]
+        self.h = (target_weight @ target - left_out * self.target) / np.maximum(m - left_out, 1e-12)
+
+    def ratios(self, ridge: float) -> tuple[Floats, Floats]:
+        """The ratio at each source row and at each target row, from a fit without it."""
+        n = self.n
+        inverse = ridge_inverse(self.H, ridge * (n - 1) / n)
+        coef, pull = self.h @ inverse, self.source @ inverse
+        leverage = self.removed * np.einsum("ij,ij->i", self.source, pull)
+        pull *= (self.removed * np.einsum("ij,ij->i", self.source, coef) / np.maximum(n - leverage, 1e-9))[
+            :, None
+        ]
+        coef += pull
+        np.maximum(coef, 0, out=coef)
+        source, target = (
+            np.einsum("ij,ij->i", rows, coef) * (n - 1) / n for rows in (self.source, self.target)
+        )
+        return source[:n], target[: self.m]
