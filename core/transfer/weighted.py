@@ -1,0 +1,107 @@
+"""Weighted empirical risk minimisation (Shimodaira 2000)."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import Field, WithJsonSchema
+from sklearn.base import clone
+
+from steelyard.core import progress
+from steelyard.core.arrays import Floats, stack_rows
+from steelyard.core.diagnostics.support import MIN_ROWS, too_little_data
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.method import Size, find_method
+from steelyard.core.sample import pool
+from steelyard.core.transfer.base import Outcome, Problem
+from steelyard.core.transfer.learner import LearnerTrainer, learner_for
+from steelyard.core.weights.base import WeightEstimator
+
+GIVEN = "given"
+
+WeightsParam: TypeAlias = Annotated[str | WeightEstimator, WithJsonSchema({"type": "string"})]
+WeightsParams: TypeAlias = Annotated[
+    dict[str, Any] | None, Field(description="The weights method's parameters.")
+]
+
+
+@dataclass(frozen=True)
+class SourceWeights:
+    values: Floats
+    """Mean 1, and already multiplied by the rows' prior weights."""
+    kind: str
+    details: dict[str, Any] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+
+
+def make_estimator(weights: WeightsParam, params: WeightsParams, seed: int) -> WeightEstimator | None:
+    """A new estimator, or None for weights that are given."""
+    if params and (isinstance(weights, WeightEstimator) or weights == GIVEN):
+        raise InputError("weights_params applies only where weights names a method.", code="invalid_params")
+    if isinstance(weights, WeightEstimator):
+        estimator = clone(weights)
+    elif weights == GIVEN:
+        return None
+    else:
+        estimator = find_method("weights", weights).from_params({"seed": seed, **(params or {})})
+    assert isinstance(estimator, WeightEstimator)
+    return estimator
+
+
+def check_estimator(estimator: WeightEstimator | None, size: Size) -> None:
+    if estimator is not None:
+        target_rows = size.labelled_target_rows + size.unlabelled_target_rows
+        estimator.check_size(Size(size.source_rows, 0, target_rows, sparse=size.sparse))
+
+
+def weigh_source(problem: Problem, estimator: WeightEstimator | None) -> SourceWeights:
+    """Estimate from all target rows, labelled or not. Where no weights can help, they stay as they were."""
+    source, target, unlabelled = problem.source, problem.target, problem.unlabelled.shape[0]
+    if estimator is None:
+        return SourceWeights(source.weight, GIVEN)
+    if estimator.needs_labels and not problem.n_classes:
+        message = f"{estimator.name} weighs classes, and this is regression. Use auto weights."
+        raise InputError(message, code="unsupported_task")
+    rows = len(source), len(target) + unlabelled
+    if min(rows) < MIN_ROWS:
+        return SourceWeights(source.weight, "uniform", notices=[too_little_data(*rows)])
+    estimator.fit(
+        source.X,
+        stack_rows([target.X, problem.unlabelled]),
+        y_source=source.y if estimator.needs_labels else None,
+        sample_weight=source.weight,
+        target_weight=np.r_[target.weight, np.ones(unlabelled)],
+    )
+    details = {"method": estimator.name, **estimator.details_}
+    return SourceWeights(estimator.weights_, estimator.weights_kind_, details, estimator.notices_)
+
+
+class Weighted(LearnerTrainer, name="weighted"):
+    """Weigh the source rows to resemble the target, and fit on them and any labelled target rows."""
+
+    weights: Annotated[
+        WeightsParam,
+        Field(
+            description="A weights method; a weights id; or `given`, to use the rows' own weights as they are."
+        ),
+    ] = "auto"
+    weights_params: WeightsParams = None
+
+    def check_combination(self) -> None:
+        super().check_combination()
+        self._estimator()
+
+    def check_size(self, size: Size) -> None:
+        super().check_size(size)
+        check_estimator(self._estimator(), size)
+
+    def solve(self, problem: Problem) -> Outcome:
+        with progress.span(0, 0.7):
+            weights = weigh_source(problem, self._estimator())
+        progress.report(0.7, "fitting")
+        rows = pool([problem.source.with_weight(weights.values), problem.target])
+        predictor = learner_for(problem, self.learner, self.seed).fit(rows)
+        return Outcome(predictor, weights.values, weights.kind, {"weights": weights.details}, weights.notices)
+
+    def _estimator(self) -> WeightEstimator | None:
+        return make_estimator(self.weights, self.weights_params, self.seed)
