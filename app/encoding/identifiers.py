@@ -1,0 +1,137 @@
+"""Columns that tell where a row was filed rather than what it is like: keys, running numbers, time stamps.
+
+Lying far apart in source and target is never enough, since a real trait can do that, and must then be
+reported as missing overlap.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import special
+
+from steelyard.app.encoding.levels import fold
+from steelyard.app.encoding.numbers import as_floats
+from steelyard.app.tables.table import ColumnType
+from steelyard.core.arrays import Floats
+
+KEY, STAMP = "a key", "a time stamp on which source and target hardly overlap"
+RUNNING_NUMBER, FILE_MARK = "a running number", "the same throughout each data set"
+
+ENOUGH_ROWS = 20
+"""Fewer values than this may all differ by chance."""
+BY_CHANCE = 1e-5
+UNIX_TIMES = [(9e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+
+_NAMED_KEY = re.compile(r"^(id|uuid|guid)\b|\b(id|uuid|guid|pk)$|^(index|idx|row ?(id|no|num)?|unnamed 0)$")
+_MAYBE_KEY = re.compile(r"(\b(key|no|nr|num|number|code|ref|serial|seq|account)|\w{3}id)$")
+_NAMED_STAMP = re.compile(r"\b(time ?stamp|date ?time)\b|\w (at|ts)$")
+_MAYBE_STAMP = re.compile(r"\b(date|year|epoch|ts|created|updated)\b")
+
+
+def is_named_as_key(name: str) -> bool:
+    return bool(_NAMED_KEY.search(_title(name)) or _MAYBE_KEY.search(_title(name)))
+
+
+def why_id_like(name: str, kind: ColumnType, columns: Sequence[pa.ChunkedArray]) -> str | None:
+    """What the column is, if it is no trait of its rows. `columns` are the sources', then the target's."""
+    *sources, target = (column.drop_null() for column in columns)
+    sources = [column for column in sources if len(column)]
+    if not sources or not len(target):
+        return None
+    if all(is_constant([column]) for column in columns) and len(target) > 1:
+        return FILE_MARK if all(column[0].as_py() != target[0].as_py() for column in sources) else None
+    title = _title(name)
+    if kind in ("category", "text"):
+        return KEY if _are_keys(title, [*sources, target]) else None
+    if kind == "boolean":
+        return None
+    parts = [as_floats(column) for column in (*sources, target)]
+    if kind == "datetime":
+        return STAMP if _apart(parts) else None
+    whole = all(not (part[:100] % 1).any() and not (part % 1).any() for part in parts)
+    if _are_times(title, parts, whole) and _apart(parts):
+        return STAMP
+    return _why_whole_numbers(title, [*sources, target], parts) if whole else None
+
+
+def is_constant(columns: Sequence[pa.ChunkedArray]) -> bool:
+    """Whether all the cells are equal, a gap being a value like any other."""
+    if any(len(pc.unique(column[:100])) > 1 for column in columns):
+        return False
+    return len({value for column in columns for value in pc.unique(column)[:2].to_pylist()}) == 1
+
+
+def _title(name: str) -> str:
+    """The name as lower-case words: customerID and customer_id are both `customer id`."""
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)).lower()
+
+
+def _apart(parts: Sequence[Floats]) -> bool:
+    """Whether most of the target lies before or after all but the sources' stray values."""
+    low, high = np.quantile(np.concatenate(parts[:-1]), [0.002, 0.998])
+    return bool(np.mean((parts[-1] < low) | (parts[-1] > high)) > 0.5)
+
+
+def _are_times(title: str, parts: Sequence[Floats], whole: bool) -> bool:
+    if _NAMED_STAMP.search(title):
+        return True
+    low, high = min(part.min() for part in parts), max(part.max() for part in parts)
+    if _MAYBE_STAMP.search(title) and whole and low >= 1900:
+        return True
+    is_unix_time = any(first <= low and high <= last for first, last in UNIX_TIMES)
+    return is_unix_time and (whole or "time" in title or bool((np.diff(parts[0]) >= 0).all()))
+
+
+def _why_whole_numbers(title: str, columns: Sequence[pa.ChunkedArray], parts: Sequence[Floats]) -> str | None:
+    if _NAMED_KEY.search(title) and _are_keys(title, [column.cast(pa.string()) for column in columns]):
+        return KEY
+    distinct = [np.unique(part) for part in parts]
+    if sum(map(len, distinct)) < 0.9 * sum(map(len, parts)):
+        return None
+    if _MAYBE_KEY.search(title) and sum(map(len, parts)) >= ENOUGH_ROWS:
+        return KEY
+    repeats = [len(part) - len(values) for part, values in zip(parts, distinct, strict=True)]
+    together = np.unique(np.concatenate(distinct))
+    cases = [*zip(distinct, repeats, strict=True), (together, sum(map(len, parts)) - len(together))]
+    return RUNNING_NUMBER if any(_too_few_repeats(*case) for case in cases) else None
+
+
+def _too_few_repeats(distinct: Floats, repeats: int) -> bool:
+    """Whether measurements packed as closely as these would repeat far more (the birthday problem)."""
+    trimmed = len(distinct) // 20
+    steps = np.diff(distinct[trimmed : len(distinct) - trimmed])
+    if not len(steps) or steps.max() > 2**53:
+        return False
+    rows = len(distinct) + repeats
+    slots = len(distinct) * steps.mean() / np.gcd.reduce(steps.astype(np.int64))
+    if not repeats:
+        return bool(np.log1p(-np.arange(rows) / slots).sum() < np.log(BY_CHANCE))
+    # Even draws repeat least, so this is the fewest that any measurement would be expected to give.
+    expected = rows + slots * np.expm1(-rows / slots)
+    return bool(repeats < expected / 4 and special.pdtr(repeats, expected) < BY_CHANCE)
+
+
+def _are_keys(title: str, columns: Sequence[pa.ChunkedArray]) -> bool:
+    """Whether strings name rows, or things such as customers of which the target has its own."""
+    distinct = [pc.unique(column) for column in columns]
+    rows, values = sum(map(len, columns)), sum(map(len, distinct))
+    named = bool(_NAMED_KEY.search(title))
+    if not named and is_prose(columns):
+        return False
+    if values >= 0.9 * rows and (named or rows >= ENOUGH_ROWS):
+        return True
+    if not named and values < max(100, rows / 20):
+        return False
+    known = {fold(value) for part in distinct[:-1] for value in part.to_pylist()}
+    sample = columns[-1][:: 1 + len(columns[-1]) // 1000].to_pylist()
+    return bool(np.mean([fold(value) in known for value in sample]) < 0.1)
+
+
+def is_prose(columns: Sequence[pa.ChunkedArray]) -> bool:
+    """Whether strings are made of words that recur, as sentences are and keys and names are not."""
+    texts = [text for column in columns for text in column.drop_null()[:200].to_pylist()]
+    unspaced = sum("\u3040" <= sign <= "\u9fff" for text in texts for sign in text[:40])
+    return sum(len(text.split()) for text in texts) + unspaced / 2 >= 2.5 * len(texts) > 0

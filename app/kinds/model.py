@@ -1,0 +1,144 @@
+"""What is served: a model that takes raw rows, and its counterpart for weights."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from steelyard.app.encoding.encoder import Encoder, Rows
+from steelyard.app.encoding.label import Label
+from steelyard.app.encoding.levels import UNSEEN
+from steelyard.app.encoding.names import listed, require_names
+from steelyard.app.encoding.reconcile import Field
+from steelyard.app.kinds.offline import Data, as_rows
+from steelyard.app.tables.options import NO_OVERRIDES, ReadOptions
+from steelyard.app.tables.rows import table_from_rows
+from steelyard.app.tables.table import ColumnType, Table
+from steelyard.core import storable
+from steelyard.core.arrays import Floats
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.learners.base import Predictor
+from steelyard.core.selection.metrics import evaluate
+from steelyard.core.weights.base import WeightScorer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    classes: list[Any]
+    """None for regression."""
+    output: Floats
+    """A probability for each row and class, or a value for each row."""
+
+    @property
+    def predictions(self) -> list[Any]:
+        if not self.classes:
+            return list(self.output.tolist())
+        return [self.classes[best] for best in self.output.argmax(axis=1).tolist()]
+
+    def as_json(self) -> dict[str, Any]:
+        """For orjson, which writes arrays itself."""
+        if not self.classes:
+            return {"predictions": self.output}
+        return {"predictions": self.predictions, "classes": self.classes, "probabilities": self.output}
+
+    def as_table(self) -> Table:
+        """`prediction`, and for each class `probability_CLASS`."""
+        if not self.classes:
+            return Table(pa.table({"prediction": self.output}), {"prediction": "number"})
+        first = self.classes[0]
+        kind: ColumnType = (
+            "category" if isinstance(first, str) else "boolean" if isinstance(first, bool) else "number"
+        )
+        names = [f"probability_{str(one).lower() if kind == 'boolean' else one}" for one in self.classes]
+        best = pa.array(self.classes).take(self.output.argmax(axis=1))
+        data = pa.table({"prediction": best, **dict(zip(names, self.output.T, strict=True))})
+        return Table(data, {"prediction": kind, **dict.fromkeys(names, "number")})
+
+
+@storable.storable("model")
+@dataclass(frozen=True)
+class Model:
+    """Rows are a list of dicts, a `Table`, a file's path or a data frame."""
+
+    method: str
+    label: Label
+    encoder: Encoder
+    predictor: Predictor
+
+    def describe(self) -> dict[str, Any]:
+        label = self.label
+        about = {"kind": "table", "method": self.method, "task": label.task, "label": label.name}
+        return about | {"classes": label.classes, "columns": self.encoder.describe()}
+
+    def read_options(self, given: ReadOptions = NO_OVERRIDES) -> ReadOptions:
+        return self.encoder.read_options(given, self.label.name)
+
+    def predict(self, rows: Data) -> Predictions:
+        blocks = self.encoder.transform_in_blocks(as_rows(rows, self.read_options))
+        return Predictions(self.label.classes, _joined(map(self.predictor.predict, blocks)))
+
+    def evaluate(self, rows: Data) -> dict[str, Any]:
+        """Metrics with 95% intervals, on those of the rows that have a label."""
+        table, name = _with_label(as_rows(rows, self.read_options), self.label, self.read_options())
+        y, output = self.label.encode(table, name), self.predict(table).output
+        labelled, unseen, classes = ~np.isnan(y), y == UNSEEN, len(self.label.classes)
+        notices = []
+        if gaps := int((~labelled).sum()):
+            notices.append(
+                Notice("unlabelled_rows", f"{gaps:,} rows have no label and were left out.", [name])
+            )
+        if classes and unseen.any():
+            strange = listed(Field(name, "category").cells(table).filter(unseen).unique().to_pylist())
+            message = f"{unseen.sum():,} rows are of the class {strange}, which the model never saw"
+            if (unseen == labelled).all():
+                raise InputError(f"All {message}. It knows {listed(self.label.classes)}.", code="bad_label")
+            notices.append(Notice("unseen_class", f"{message}; they count as mistakes.", [name]))
+            y, output, classes = np.where(unseen, classes, y), np.pad(output, ((0, 0), (0, 1))), classes + 1
+        metrics = evaluate(y[labelled].astype(np.intp if classes else np.float64), output[labelled], classes)
+        return {"rows": int(labelled.sum()), "metrics": metrics, "warnings": list(map(asdict, notices))}
+
+
+@storable.storable("row_scorer")
+@dataclass(frozen=True)
+class Scorer:
+    encoder: Encoder
+    scorer: WeightScorer
+    label: Label | None = None
+    """For weights that depend on the row's class."""
+
+    def read_options(self, given: ReadOptions = NO_OVERRIDES) -> ReadOptions:
+        return self.encoder.read_options(given, self.label.name if self.label else None)
+
+    def score(self, rows: Data) -> Floats:
+        """On the scale of the job's weights, for rows with a prior weight of 1."""
+        rows = as_rows(rows, self.read_options)
+        if self.label is None:
+            return _joined(map(self.scorer.score, self.encoder.transform_in_blocks(rows)))
+        table, name = _with_label(rows, self.label, self.read_options())
+        y = self.label.encode(table, name)
+        if not (y >= 0).all():
+            message = f"Row {(y >= 0).argmin() + 1} needs a {name!r} among {listed(self.label.classes)}."
+            raise InputError(message, code="label_needed")
+        return _joined([self.scorer.score(self.encoder.transform(table), self.label.decode(y))])
+
+
+def as_stored(value: T, answer: Callable[[T], Floats], expected: Floats) -> T:
+    """`value`, once a stored and reloaded copy has answered as the fitted method did."""
+    found = answer(storable.from_bytes(storable.to_bytes(value)))
+    if not np.allclose(found, expected, rtol=1e-3, atol=1e-4 * float(np.abs(expected).max())):
+        raise RuntimeError(f"The stored {type(value).__name__} does not answer as the fitted one does.")
+    return value
+
+
+def _with_label(rows: Rows, label: Label, options: ReadOptions) -> tuple[Table, str]:
+    table = rows if isinstance(rows, Table) else table_from_rows(rows, options)
+    return table, require_names([label.name], table.types, "the rows")[label.name]
+
+
+def _joined(parts: Iterable[Floats]) -> Floats:
+    first, *rest = parts
+    return np.ascontiguousarray(np.concatenate([first, *rest]) if rest else first, np.float64)
