@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steelyard.app.tables.cells import Ambiguous, Cells, Typed, first, shown
-from steelyard.app.tables.columns import Strings, type_column
+from steelyard.app.tables.cells import Ambiguous, Cells, Typed, cast_or_none, first, shown
+from steelyard.app.tables.columns import Strings, as_text, type_column
 from steelyard.app.tables.numbers import MARK_NAMES
 from steelyard.app.tables.options import Limits, ReadOptions
 from steelyard.app.tables.table import Table
@@ -17,6 +17,10 @@ from steelyard.core.errors import InputError, LimitError, Notice
 
 THREADED_FROM_ROWS = 20_000
 NAME_LENGTH = 1000
+UNNAMED = "column_1"
+INDEX_LEFT_OUT = Notice(
+    "index_left_out", f"Left out an unnamed column of row numbers. To keep it, set `types={UNNAMED}:number`."
+)
 
 
 @dataclass
@@ -29,6 +33,8 @@ class RawTable:
     quoted: frozenset[str] = frozenset()
     """The columns that hold strings by the writer's choice."""
     separator: str | None = None
+    gap_words: tuple[str, ...] = ()
+    """Words that this file is known to use for gaps."""
 
 
 def row_number(row: int) -> str:
@@ -41,6 +47,13 @@ def clean_name(name: str) -> str:
         raise LimitError(f"The column name {shown(name)} is over the limit of {NAME_LENGTH:,} characters.")
     visible = name.replace("\0", "").replace("\ufeff", "").replace("\u200b", "")
     return unicodedata.normalize("NFC", " ".join(visible.split())).encode(errors="replace").decode()
+
+
+def is_row_index(values: pa.ChunkedArray, options: ReadOptions) -> bool:
+    """Whether an unnamed column is the row numbers that pandas and R save, and nobody asks for it."""
+    asked = UNNAMED in options.types or (options.for_model and options.expected(UNNAMED))
+    numbers = None if asked or values.null_count else cast_or_none(as_text(values), pa.int64())
+    return numbers is not None and len(pc.unique(numbers)) == len(numbers)
 
 
 def refuse_repeats(names: Iterable[str], where: str) -> None:
@@ -57,12 +70,14 @@ def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
     limits.check_shape(raw.rows, len(raw.columns))
     if not raw.rows:
         raise InputError("The table has no rows.", code="empty_table")
-    if not raw.columns and options.expected(""):
+    if not raw.columns and not options.for_model:
         raise InputError("The table has no columns.", code="empty_table")
     imposed = {clean_name(name): kind for name, kind in options.types.items()}
-    for name in imposed.keys() - raw.columns.keys():
+    if unknown := [name for name in imposed if name not in raw.columns]:
         known = ", ".join(shown(name) for name in list(raw.columns)[:30])
-        raise InputError(f"`types` names {shown(name)}, but the columns are {known}.", code="unknown_column")
+        raise InputError(
+            f"`types` names {shown(unknown[0])}, but the columns are {known}.", code="unknown_column"
+        )
     expected = {name: column for name in raw.columns if (column := options.expected(name))}
     has_numbers = any(
         pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
@@ -73,7 +88,7 @@ def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
         cells = Cells(name, raw.columns.pop(name), raw.place)
         _check_length(cells, limits.cell_length)
         wanted = imposed.get(name, expected[name].type)
-        return type_column(cells, wanted, options, Strings(name in raw.quoted, has_numbers))
+        return type_column(cells, wanted, options, Strings(name in raw.quoted, has_numbers, raw.gap_words))
 
     if raw.rows >= THREADED_FROM_ROWS:
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -97,7 +112,7 @@ def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
 
 def _check_length(cells: Cells, most: int) -> None:
     values = cells.values
-    if not pa.types.is_string(values.type) or values.nbytes <= most:
+    if not pa.types.is_string(values.type) or all(chunk.nbytes <= most for chunk in values.chunks):
         return
     if (pc.max(pc.binary_length(values)).as_py() or 0) <= most:
         return

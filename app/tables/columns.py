@@ -17,7 +17,13 @@ from steelyard.app.tables.cells import (
     matches,
     sample,
 )
-from steelyard.app.tables.dates import dates_from_numbers, finish_dates, read_dates, read_iso_dates
+from steelyard.app.tables.dates import (
+    dates_from_numbers,
+    finish_dates,
+    may_be_serial_dates,
+    read_dates,
+    read_iso_dates,
+)
 from steelyard.app.tables.numbers import finish_numbers, read_numbers, read_plain_numbers
 from steelyard.app.tables.options import ReadOptions
 from steelyard.app.tables.table import ColumnType
@@ -37,12 +43,13 @@ FEW_CLASSES = 20
 
 @dataclass(frozen=True)
 class Strings:
-    """What it means that a column came as strings."""
+    """What the file says of a column's strings."""
 
     chosen: bool = False
     """The format has other types, as JSON and Parquet have."""
     beside_numbers: bool = False
     """And the file uses them."""
+    gap_words: tuple[str, ...] = ()
 
 
 def type_column(
@@ -53,12 +60,12 @@ def type_column(
     if not pa.types.is_string(cells.values.type):
         typed = _from_native(cells)
         if wanted in (None, typed.type):
-            return _without_sentinels(cells, typed, options.missing)
+            return _finish(cells, typed, wanted, options)
         if (typed.type, wanted) == ("boolean", "number"):
             return Typed(typed.values.cast(pa.int64()), "number")
         cells = cells.holding(as_text(typed.values))
     result = _from_text(cells, wanted, options, strings)
-    return _without_sentinels(cells, result, options.missing) if isinstance(result, Typed) else result
+    return _finish(cells, result, wanted, options) if isinstance(result, Typed) else result
 
 
 def as_text(values: pa.ChunkedArray, spelling: tuple[str, str] | None = None) -> pa.ChunkedArray:
@@ -113,7 +120,7 @@ def _from_text(
             readings = {key: replace(one, notes=gaps + one.notes) for key, one in found.readings.items()}
             return replace(found, readings=readings)
         notes = [found] if found else []
-    cells, gaps = without_gaps(cells, options.missing or GAPS_ANYWHERE)
+    cells, gaps = without_gaps(cells, options.missing or [*GAPS_ANYWHERE, *strings.gap_words])
     typed = Typed(cells.values, wanted) if wanted else read_words(cells)
     return replace(typed, notes=notes + gaps + typed.notes)
 
@@ -151,10 +158,22 @@ def _impose(
     return read_dates(replace(cells, convention=options.date_order), imposed=True)
 
 
+def _finish(cells: Cells, typed: Typed, wanted: ColumnType | None, options: ReadOptions) -> Typed:
+    if typed.type != "number":
+        return typed
+    typed = _without_sentinels(cells, typed, options.missing)
+    if wanted is None and may_be_serial_dates(cells.holding(typed.values)):
+        message = (
+            "Read as numbers. If these are a spreadsheet's dates, give them the type datetime with `types`."
+        )
+        return replace(typed, notes=[*typed.notes, cells.note("serial_dates", message)])
+    return typed
+
+
 def _without_sentinels(cells: Cells, typed: Typed, missing: list[str]) -> Typed:
     """With gaps for numbers declared as such, however the file spells them: -999, -999.0."""
     sentinels = []
-    for word in missing if typed.type == "number" else []:
+    for word in missing:
         with contextlib.suppress(ValueError):
             sentinels.append(float(word))
     if not sentinels:

@@ -197,6 +197,12 @@ _COUNTED_DATES = [
 ]
 
 
+def may_be_serial_dates(cells: Cells) -> bool:
+    """Whether numbers are all days from 2000 to 2039, as a spreadsheet counts them."""
+    least, greatest = pc.min_max(cells.values[:1000]).as_py().values()
+    return least is not None and 36_526 <= least < greatest < 51_136
+
+
 def dates_from_numbers(cells: Cells) -> Typed:
     """Numbers that are known to be dates: 20240325, a spreadsheet's serial numbers, or Unix time."""
     numbers = cells.values.cast(pa.float64(), safe=False)

@@ -1,9 +1,9 @@
 """CSV, TSV and their kin, parsed strictly as text."""
 
+import codecs
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -13,86 +13,62 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from steelyard.app.tables.build import RawTable
-from steelyard.app.tables.layout import (
-    HEAD_ROWS,
-    Layout,
-    Record,
-    arrange,
-    find_layout,
-    is_figures,
-    usual_width,
-)
+from steelyard.app.tables.dialect import NO_SEPARATOR, SEPARATORS, Dialect, find_separator
+from steelyard.app.tables.layout import HEAD_ROWS, Layout, Record, arrange, find_layout
 from steelyard.app.tables.options import Limits, ReadOptions
 from steelyard.app.tables.text import TextFile
-from steelyard.core.errors import InputError, LimitError, Notice
+from steelyard.core.errors import InputError, Notice
 
-SEPARATORS = ["\t", ";", ",", "|"]
 _NAMES = {"tab": "\t", "space": " "}
-_NO_SEPARATOR = "\x1f"
 _HEAD_CHARACTERS = 2_000_000
+_HEAD_BLANK_LINES = 1000
 _BATCH_CELLS = 500_000
 _BLOCK_BYTES = 2**21
-_DECIMAL_COMMAS = re.compile(r"[-+]?[\d.]+(,\d+)*(\.\d+)?")
 
 Grid = tuple[list[pa.ChunkedArray], NDArray[np.int64]]
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    quotes: bool
-    strict: bool = True
-
-    def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        """Each record with the line at which it starts."""
-        reader = csv.reader(
-            (line.strip() + "\n" for line in lines) if self.separator == " " else lines,
-            delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=self.strict,
-        )
-        line = 1
-        try:
-            for cells in reader:
-                yield Record(line, cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            if "field limit" in str(error):
-                raise LimitError(
-                    f"Line {line}: a cell is over the limit of {csv.field_size_limit():,} characters, "
-                    "or a quote is never closed."
-                ) from error
-            raise InputError(
-                f"Line {line}: a quoted cell is not closed where its field ends. Double any quote inside a "
-                "cell, or set `quotes=false` if quotes are ordinary characters in this file.",
-                code="unclosed_quote",
-            ) from error
 
 
 def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawTable:
     csv.field_size_limit(limits.cell_length)
     start = _first_lines(file, HEAD_ROWS + (options.header_line or 0))
-    separator = _NAMES.get(options.separator or "", options.separator)
-    if stated := re.fullmatch(r'"?sep=([\t -/:-@|])"?\W*', start[0] if start else ""):
-        separator, start[0] = separator or stated[1], "\n"
-    separator = separator or ("\t" if options.format == "tsv" else _find_separator(start, options))
-    layout = find_layout(_head(start, separator, options), options)
-    limits.check_shape(0, layout.width)
-    dialect = Dialect(separator, options.quotes)
-    grid = _read_quickly(file, dialect, layout, start, limits) or _read_records(
-        file, dialect, layout, options, limits
+    given = _NAMES.get(options.separator or "", options.separator) or (
+        "\t" if options.format == "tsv" else ""
     )
-    raw = arrange(*grid, layout, options, "Line")
-    raw.separator = separator
-    if separator not in (",", _NO_SEPARATOR) and not options.separator:
-        raw.notes.insert(0, Notice("separator", f"Fields end at {separator!r}. Override with `separator`."))
+    if for_excel := re.fullmatch(r'"?sep=([\t !#-/:-@|])\W*', start[0] if start else ""):
+        given, start[0] = given or for_excel[1], "\n"
+    dialect = Dialect(given or find_separator(start, options, limits), options.quotes)
+    layout = find_layout(dialect.head(start, options, limits), options)
+    raw = arrange(
+        *(
+            _read_quickly(file, dialect, layout, limits)
+            or _read_records(file, dialect, layout, options, limits)
+        ),
+        layout,
+        options,
+        "Line",
+    )
+    raw.separator = dialect.separator
+    if _bare_na_is_gap(file, start):
+        raw.gap_words = ("NA",)
+    if dialect.separator == NO_SEPARATOR:
+        if any(separator in line for line in start for separator in [*SEPARATORS, " "]):
+            raw.notes.insert(0, Notice("separator", "Read as one column. Override with `separator`."))
+    elif dialect.separator != "," and not given:
+        message = f"Fields end at {dialect.separator!r}. Override with `separator`."
+        raw.notes.insert(0, Notice("separator", message))
     return raw
+
+
+def _bare_na_is_gap(file: TextFile, start: list[str]) -> bool:
+    """R quotes all text, names included, and writes a gap as NA without quotes."""
+    if not start[0].startswith('"') or sum('"' in line for line in start[1:]) < len(start[1:]) / 2:
+        return False
+    return not any('"NA"' in block for block in file.blocks())
 
 
 def _first_lines(file: TextFile, wanted: int) -> list[str]:
     lines, size = [], 0
-    for line in file.lines():
+    for line in islice(file.lines(), wanted + _HEAD_BLANK_LINES):
         lines.append(line)
         size += len(line)
         wanted -= not line.isspace()
@@ -101,65 +77,18 @@ def _first_lines(file: TextFile, wanted: int) -> list[str]:
     return lines
 
 
-def _head(start: list[str], separator: str, options: ReadOptions) -> list[Record]:
-    # Not strict, since these lines may end inside a quoted cell.
-    records = Dialect(separator, options.quotes, strict=False).records(start)
-    return [record for record in records if record.line not in options.skip_lines and record.filled]
-
-
-def _find_separator(start: list[str], options: ReadOptions) -> str:
-    """The separator that splits the most rows, header included, into the same number of fields."""
-    scores = {}
-    for separator in [*SEPARATORS, " "]:
-        if not any(separator in line for line in start):
-            continue
-        try:
-            head = _head(start, separator, options)
-        except LimitError:
-            continue  # Unsplit, a wide line is one long cell.
-        if not head or (width := usual_width(head[len(head) // 2 :])) == 1:
-            continue
-        even = [record for record in head if len(record.cells) == width]
-        if separator == " " and (
-            scores or not all(map(is_figures, even[-1].cells)) or head[0].filled < width
-        ):
-            continue
-        # One column of 1,5 and 2,25 under a lone name, or of phrases with some commas.
-        if len(head[0].cells) == 1 and _is_one_column(head, even, separator):
-            continue
-        if separator == ";" and len(head[0].cells) == 1 and scores:
-            continue
-        stray_quotes = sum(cell.count('"') for record in even for cell in record.cells)
-        scores[separator] = (len(even) / len(head), -stray_quotes, separator != "|")
-    if scores:
-        return max(scores, key=lambda separator: scores[separator])
-    # Rows that are mostly too short are still to be refused by their line.
-    top = next((line for line in start if line.strip()), "")
-    return next(
-        (s for s in SEPARATORS if s in top and len(_head([top], s, ReadOptions()) or "")), _NO_SEPARATOR
-    )
-
-
-def _is_one_column(head: list[Record], even: list[Record], separator: str) -> bool:
-    if separator == "," and all(_DECIMAL_COMMAS.fullmatch(",".join(row.cells).strip()) for row in head[1:]):
-        return True
-    return len(even) < (len(head) - head.index(even[0])) * 0.7
-
-
-def _read_quickly(
-    file: TextFile, dialect: Dialect, layout: Layout, start: list[str], limits: Limits
-) -> Grid | None:
+def _read_quickly(file: TextFile, dialect: Dialect, layout: Layout, limits: Limits) -> Grid | None:
     """Arrow's parser, for a file with one even row on each line. None for any other."""
-    if dialect.separator == " " or file.encoding.startswith(("utf_16", "utf_32")):
+    if file.encoding.startswith(("utf_16", "utf_32")):
+        return None
+    lines, odd_quotes = _survey(file, dialect)
+    rows = lines - layout.first_line + 1
+    # Lines need not be rows, so the other reader is left to judge the limit on rows.
+    replace(limits, rows=None).check_shape(rows, layout.width)
+    if odd_quotes or dialect.separator == " " or not 0 < rows <= (limits.rows or rows):
         return None
     if layout.header and (len(layout.header.cells) < layout.width or "\n" in "".join(layout.header.cells)):
         return None
-    lines, irregular = _survey(file, dialect)
-    rows = lines - layout.first_line + 1
-    if irregular or rows < 1:
-        return None
-    if rows * layout.width > limits.cells or rows > (limits.rows or rows):
-        return None  # Lines need not be rows: the other reader counts those, and stops at the limit.
     names = [str(position) for position in range(layout.width)]
     try:
         table = pyarrow.csv.read_csv(
@@ -187,14 +116,19 @@ def _read_quickly(
 
 def _survey(file: TextFile, dialect: Dialect) -> tuple[int, bool]:
     """The number of lines, and whether there are quotes that Arrow would misread without complaint."""
-    lines, irregular, tail = 0, False, b""
+    lines, odd, tail = 0, False, b""
+    beside_quote = np.zeros(256, bool)
+    beside_quote[[*f'"\r\n{dialect.separator}'.encode(), codecs.BOM_UTF8[-1]]] = True
     with file.path.open("rb") as stream:
-        for block in iter(partial(stream.read, 2**20), b""):
-            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            irregular |= b'"' in block and f'{dialect.separator} "'.encode() in tail[-2:] + block
-            tail = tail[-(2**16) :] + block if len(block) < 2**20 else block
+        for block in iter(partial(stream.read, 2**18), b""):
+            codes = np.frombuffer(block, np.uint8)
+            lines += int(np.count_nonzero(codes == ord("\n")))
+            if not odd and b'"' in block:
+                at = np.flatnonzero(codes[1:-1] == ord('"'))
+                odd = not (beside_quote[codes[at]] | beside_quote[codes[at + 2]]).all()
+            tail = tail + block if len(block) < 2**18 else block
     cut_short = tail.rstrip().rpartition(b"\n")[2].count(b'"') % 2 == 1
-    return lines + (not tail.endswith(b"\n")), irregular or cut_short
+    return lines + (not tail.endswith(b"\n")), dialect.quotes and (odd or cut_short)
 
 
 def _read_records(
@@ -215,6 +149,7 @@ def _read_records(
     while batch := [_fitted(one, needed, named, width) for one in islice(records, _BATCH_CELLS // width + 1)]:
         rows += sum(1 for record in batch if any(record.cells))
         limits.check_shape(rows, width)
+        replace(limits, rows=None).check_shape(batch[-1].line, width)
         lines.append(np.array([record.line for record in batch]))
         for column, cells in zip(chunks, zip(*(record.cells for record in batch), strict=True), strict=True):
             column.append(pa.array([cell or None for cell in cells], pa.string()))

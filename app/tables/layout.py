@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from steelyard.app.tables.build import RawTable, clean_name, refuse_repeats
+from steelyard.app.tables.build import INDEX_LEFT_OUT, RawTable, clean_name, is_row_index, refuse_repeats
 from steelyard.app.tables.cells import count, filled, shown
 from steelyard.app.tables.columns import as_text
 from steelyard.app.tables.options import ReadOptions
@@ -21,6 +21,7 @@ from steelyard.core.errors import InputError, Notice
 HEAD_ROWS = 100
 _FIGURES = re.compile(r"[-+($€£ ]*[.,]?\d[-+\d.,:/%)$€£'\sTZeE]*")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?", re.IGNORECASE)
+_UNIT = re.compile(r"[-=:\u2013\u2014]*|[(\[][^\d]{1,20}[)\]]")
 _GAPS = frozenset(["", *GAPS_AMONG_NUMBERS])
 
 
@@ -89,18 +90,31 @@ def find_layout(head: Sequence[Record], options: ReadOptions) -> Layout:
 def _header_position(head: Sequence[Record]) -> int:
     width = max(usual_width(head), usual_width(head[len(head) // 2 :]))
     fullest = max(record.filled for record in head if len(record.cells) == width)
-    full = next(at for at, record in enumerate(head) if _names_in(record) >= fullest)
-    # A full row of words over figures is the header, whatever stands above it.
-    if not any(map(is_figures, head[full].cells)) and any(
-        head[full].cells[column].strip() not in _GAPS
-        for column in _figure_columns(head[full], head[full + 1 :])
-    ):
-        return full
+    full_rows = [at for at, record in enumerate(head) if _names_in(record) >= fullest]
+    full = full_rows[0]
+    # A full row of words over figures is the header, whatever remarks stand above it.
+    plain = next((at for at in full_rows if not _is_remark(head, at, fullest)), full)
+    for at in (plain, full):
+        cells, figures = head[at].cells, _figure_columns(head[at], head[at + 1 :])
+        if not any(map(is_figures, cells)) and any(cells[column].strip() not in _GAPS for column in figures):
+            return at
     for at, record in enumerate(head[:full]):
         set_apart = head[full].line - record.line > full - at and not any(map(is_figures, head[full].cells))
         if _names_in(record) > fullest / 2 and not set_apart:
             return at
     return full
+
+
+def _is_remark(head: Sequence[Record], at: int, width: int) -> bool:
+    """Whether a row may only happen to have as many cells as the table."""
+    record = head[at]
+    set_apart = at + 1 < len(head) and head[at + 1].line > record.line + 1
+    return (
+        set_apart
+        or record.filled > width
+        or record.cells[0].startswith("# ")
+        or record.cells[0].endswith(":")
+    )
 
 
 def _names_in(record: Record) -> int:
@@ -156,6 +170,8 @@ def arrange(
     for position, values in enumerate(grid):
         if position < len(given) and given[position]:
             named.append((given[position], values))
+        elif position == 0 and given and is_row_index(values, options):
+            notes.append(INDEX_LEFT_OUT)
         elif layout.header is None or filled(trimmed(as_text(values))):
             named.append((f"column_{position + 1}", values))
             if layout.header:
@@ -164,18 +180,33 @@ def arrange(
     refuse_repeats((name for name, _ in named), f"{unit} {layout.first_line - 1}")
     raw = RawTable(dict(named), len(lines), lambda row: f"{unit} {lines[row]}", notes)
     if len(lines) > 2:
+        _refuse_units(raw, int(lines[0]))
         _refuse_totals(raw, int(lines[-1]), options)
         _refuse_second_header(raw, lines)
     return raw
 
 
 def _empty_rows(grid: list[pa.ChunkedArray]) -> NDArray[np.int64]:
-    rows = np.flatnonzero(trimmed(as_text(grid[0])).is_null())
+    text = as_text(grid[0])
+    least, greatest = pc.min_max(text).as_py().values()
+    if filled(text) == len(text) > 0 and least >= "!" and greatest < "\x7f":
+        return np.empty(0, np.int64)  # Every cell starts with something visible.
+    rows = np.flatnonzero(trimmed(text).is_null())
     for values in grid[1:]:
         if not len(rows):
             break
         rows = rows[np.asarray(trimmed(as_text(values.take(rows))).is_null())]
     return rows
+
+
+def _refuse_units(raw: RawTable, line: int) -> None:
+    """Units over numbers are mostly caught as stray words, but not if they are dashes."""
+    cells = (str(values[0].as_py()).strip() for values in raw.columns.values() if values[0].is_valid)
+    if len(raw.columns) > 1 and all(_UNIT.fullmatch(cell) for cell in cells):
+        message = (
+            f"{raw.place(0)} looks like units or a rule, not data. Leave it out with `skip_lines={line}`."
+        )
+        raise InputError(message, code="units_row")
 
 
 def _refuse_totals(raw: RawTable, line: int, options: ReadOptions) -> None:

@@ -20,6 +20,8 @@ _TYPE_PAIR = re.compile(rf"(.+?):\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z
 class Limits:
     unpacked_bytes: int = 2 * 2**30
     """A gzip file's content, or a Parquet file's values."""
+    unpacking_ratio: int = 300
+    """How many times its own size a gzip file may unpack to, once past a sixteenth of `unpacked_bytes`."""
     document_bytes: int = 512 * 2**20
     """One JSON document or an unpacked workbook: these are parsed whole, at several times their size."""
     columns: int = 20_000
@@ -34,7 +36,7 @@ class Limits:
         for found, most, what in (
             (columns, self.columns, "columns"),
             (rows, self.rows, "rows"),
-            (rows * columns, self.cells, "cells (rows times columns)"),
+            (rows * max(columns, 1), self.cells, "cells (rows times columns)"),
         ):
             if most is not None and found > most:
                 raise LimitError(f"The table has at least {found:,} {what}; the limit is {most:,}.")
@@ -114,6 +116,10 @@ class ReadOptions(BaseModel):
         options = self.model_copy()
         options._expected = {name_key(name): column for name, column in expected.items()} | expected
         return options
+
+    @property
+    def for_model(self) -> bool:
+        return self._expected is not None
 
     def expected(self, name: str) -> Expected | None:
         """What is known of a file's column, or None if it is not to be read."""

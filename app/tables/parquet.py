@@ -6,11 +6,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from steelyard.app.tables.build import RawTable, clean_name, refuse_repeats, row_number
+from steelyard.app.tables.build import (
+    INDEX_LEFT_OUT,
+    UNNAMED,
+    RawTable,
+    clean_name,
+    is_row_index,
+    refuse_repeats,
+    row_number,
+)
 from steelyard.app.tables.cells import cast_or_none, shown
 from steelyard.app.tables.options import Limits, ReadOptions, check_bytes
 from steelyard.app.tables.svmlight import FEATURES
-from steelyard.core.errors import InputError, Notice
+from steelyard.core.errors import InputError
 
 _PANDAS_INDEX = "__index_level_0__"
 _UNPACKED = "The Parquet file's unpacked size"
@@ -27,15 +35,13 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
 def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
     metadata = pq.read_metadata(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-    limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
+    rows = sum(group.num_rows for group in groups)
+    limits.check_shape(rows, metadata.num_columns)
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     check_bytes(sum(chunk.total_uncompressed_size for chunk in chunks), limits.unpacked_bytes, _UNPACKED)
-    schema = metadata.schema.to_arrow_schema()
-    names = {field.name: clean_name(field.name) or "column_1" for field in schema}
-    refuse_repeats((names[field.name] for field in schema), "The schema")
-    notes = []
-    if len(names) > 1 and names.pop(_PANDAS_INDEX, None):
-        notes.append(Notice("index_left_out", "Left out the unnamed index that pandas saved."))
+    schema = pq.read_schema(path)
+    names = {key: clean_name("" if key == _PANDAS_INDEX else key) or UNNAMED for key in schema.names}
+    refuse_repeats((names[key] for key in schema.names), "The schema")
     wanted = [key for key, name in names.items() if options.expected(name) or name == FEATURES]
     for key in wanted:
         if pa.types.is_nested(form := schema.field(key).type) or pa.types.is_fixed_size_binary(form):
@@ -53,14 +59,15 @@ def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
                 size += _unpacked_size(batch[key])
                 check_bytes(size, limits.unpacked_bytes, _UNPACKED)
                 columns[key].append(batch[key])
-    rows = (
-        len(pa.chunked_array(columns[wanted[0]], None))
-        if wanted and columns[wanted[0]]
-        else metadata.num_rows
-    )
     plain = {name: _plain(key, columns.get(key) or [pa.nulls(0)]) for key, name in names.items()}
     quoted = frozenset(names[key] for key in wanted if not pa.types.is_decimal(schema.field(key).type))
-    return RawTable(plain, rows if size or not wanted else 0, row_number, notes, quoted)
+    if any(len(plain[names[key]]) != rows for key in wanted):
+        raise OSError("its columns do not have the number of rows that it states")
+    raw = RawTable(plain, rows, row_number, quoted=quoted)
+    if _PANDAS_INDEX in wanted and is_row_index(plain[UNNAMED], options):
+        del plain[UNNAMED]
+        raw.notes.append(INDEX_LEFT_OUT)
+    return raw
 
 
 def _unpacked_size(values: pa.Array) -> int:
@@ -86,6 +93,8 @@ def _plain(name: str, chunks: list[pa.Array]) -> pa.ChunkedArray:
         return values.cast(pa.string()) if whole is None else whole
     if pa.types.is_decimal(form):
         return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_date(form):
+        return values.cast(pa.timestamp("ms")).cast(pa.timestamp("us"))
     if pa.types.is_timestamp(form):
         return values.cast(pa.timestamp(form.unit)).cast(
             options=pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True)

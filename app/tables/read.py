@@ -22,7 +22,7 @@ from steelyard.app.tables.svmlight import looks_like_svmlight, read_svmlight, re
 from steelyard.app.tables.table import Table
 from steelyard.app.tables.text import TextFile, open_text
 from steelyard.app.tables.workbook import read_workbook
-from steelyard.core.errors import InputError, Notice
+from steelyard.core.errors import InputError, LimitError, Notice
 
 _GZIP = b"\x1f\x8b"
 _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
@@ -57,9 +57,15 @@ def _signature(path: Path) -> bytes:
 
 def _unpack(packed: Path, plain: Path, limits: Limits) -> None:
     try:
-        with gzip.open(packed) as source, plain.open("wb") as target:
+        with packed.open("rb") as file, gzip.open(file) as source, plain.open("wb") as target:
             while block := source.read(2**20):
-                check_bytes(target.tell() + len(block), limits.unpacked_bytes, "The file's unpacked size")
+                size = target.tell() + len(block)
+                check_bytes(size, limits.unpacked_bytes, "The file's unpacked size")
+                if size > max(file.tell() * limits.unpacking_ratio, limits.unpacked_bytes // 16):
+                    raise LimitError(
+                        f"The file unpacks to over the limit of {limits.unpacking_ratio} times its size. "
+                        "Send it unpacked."
+                    )
                 target.write(block)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged or cut short: {error}", code="unreadable_file") from error
@@ -98,19 +104,19 @@ def _read_text(file: TextFile, form: Format, options: ReadOptions, limits: Limit
 
 def _text_format(file: TextFile, options: ReadOptions) -> Format:
     start = file.read(_START_CHARACTERS).lstrip()
-    if options.separator:
-        return "csv"
     if len(re.findall(r"[\0-\x08\x0e-\x1a]", start[:1000])) > 1 + len(start[:1000]) / 20:
         raise InputError(
             f"The file is binary, or its charset needs `encoding`. {_FORMATS}", code="unsupported_format"
         )
+    if options.separator:
+        return "csv"
     if re.match(r"<(\?xml|!doctype|html|table)|```", start, re.IGNORECASE):
         raise InputError(f"The file starts with markup ({start[:5]}). {_FORMATS}", code="unsupported_format")
-    if re.match(r"\{\s*([\"'}]|$)", start):
+    if re.match(r"\{\s*([\"'}/]|$)", start):
         top, _, rest = (part.strip() for part in start.replace("\r", "\n").partition("\n"))
         has_rows = re.search(r'"rows"\s*:\s*\[', top)
-        return "jsonl" if top.endswith("}") and (rest.startswith("{") or not has_rows) else "json"
+        return "jsonl" if top.endswith("}") and (rest.startswith(("{", "/")) or not has_rows) else "json"
     # A header can start with a bracket too: [id],[name].
-    if re.match(r'\[\s*([\[\]{"]|$|[-\d.]+\s*,|[-\d.]+\s*\]\s*$)', start):
+    if re.match(r'\[\s*([\[\]{"/]|$|[-\d.]+\s*,|[-\d.]+\s*\]\s*$)', start):
         return "json"
     return "svmlight" if looks_like_svmlight(start) else "csv"

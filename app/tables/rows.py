@@ -1,11 +1,13 @@
 """Rows as JSON objects: already parsed, in a JSON document, or in JSON Lines."""
 
+import contextlib
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from steelyard.app.tables.build import RawTable, clean_name, refuse_repeats, row_number
+from steelyard.app.tables.build import UNNAMED, RawTable, clean_name, refuse_repeats, row_number
 from steelyard.app.tables.cells import shown
 from steelyard.app.tables.native import Collector
 from steelyard.app.tables.options import DEFAULT_LIMITS, NO_OVERRIDES, Limits, ReadOptions, check_bytes
@@ -15,6 +17,8 @@ from steelyard.app.tables.text import TextFile
 from steelyard.core.errors import InputError, LimitError, Notice
 
 _BATCH_ROWS = 10_000
+_OPENING = re.compile(r'\s*(?P<key>\{\s*"rows"\s*:\s*)?\[\s*')
+_COMMA = re.compile(r"\s*,\s*")
 
 
 def table_from_rows(
@@ -27,7 +31,25 @@ def read_json(file: TextFile, options: ReadOptions, limits: Limits) -> RawTable:
     check_bytes(
         file.path.stat().st_size, limits.document_bytes, "The JSON document (JSON Lines may be larger)"
     )
-    document, notes = _parse(file.read(), 1, limits), []
+    notes: list[Notice] = []
+    raw = _gather(_rows_of(file.read(), notes, limits), row_number, options, limits)
+    raw.notes += notes
+    return raw
+
+
+def _rows_of(text: str, notes: list[Notice], limits: Limits) -> Iterator[Any]:
+    """One at a time while the document has its usual form, as parsed rows take ten times the room."""
+    done = 0
+    if opening := _OPENING.match(text):
+        mark: re.Match[str] | None = opening
+        with contextlib.suppress(ValueError, RecursionError):
+            while mark:
+                row, end = _DECODER.raw_decode(text, mark.end())
+                yield row
+                done, mark = done + 1, _COMMA.match(text, end)
+            if "".join(text[end:].split(maxsplit=2)) == ("]}" if opening["key"] else "]"):
+                return
+    document = _parse(text, 1, limits)
     if isinstance(document, dict) and isinstance(document.get("rows"), list):
         if others := [shown(key) for key in document if key != "rows"]:
             notes.append(Notice("other_keys", f"Read `rows` and left out {', '.join(others[:10])}."))
@@ -35,9 +57,7 @@ def read_json(file: TextFile, options: ReadOptions, limits: Limits) -> RawTable:
     if not isinstance(document, list):
         _check_depth(document, limits)
         raise InputError('JSON must be {"rows": [{...}, ...]} or an array of objects.', code="invalid_json")
-    raw = _gather(document, row_number, options, limits)
-    raw.notes += notes
-    return raw
+    yield from document[done:]
 
 
 def read_json_lines(file: TextFile, options: ReadOptions, limits: Limits) -> RawTable:
@@ -109,7 +129,7 @@ def _gather(
         limits.check_shape(done + len(batch), len(seen))
         keys: dict[str, list[str]] = {name: [] for name in columns}
         for key in seen:
-            keys.setdefault(clean_name(str(key)) or "column_1", []).append(key)
+            keys.setdefault(clean_name(str(key)) or UNNAMED, []).append(key)
         limits.check_shape(done + len(batch), len(keys))
         for name, spellings in keys.items():
             wanted = options.expected(name) or keys.keys() <= {LABEL, FEATURES}

@@ -22,7 +22,7 @@ LABEL, FEATURES = "label", "features"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _PAIR = rf"\d+:{_NUMBER}"
 _LINE = rf"^(?:(?P<label>{_NUMBER})(?:\s+|$))?(?:qid:\S+\s*)?(?P<pairs>.*)$"
-_START = re.compile(rf"(?:[-+\d.eE]{{1,30}}\s+)(?:qid:\d+\s+)?{_PAIR}(?:\s|$)|{_PAIR}\s+{_PAIR}(?:\s|$)")
+_START = re.compile(rf"{_NUMBER}(?:,\d+)*\s+(?:qid:\d+\s+)?{_PAIR}(?:\s|$)|{_PAIR}\s+{_PAIR}(?:\s|$)")
 _BATCH_LINES = 5000
 
 
@@ -54,7 +54,7 @@ def read_svmlight(file: TextFile, options: ReadOptions, limits: Limits) -> Table
         message = "Read the label 0 as unlabelled. To keep it as a class, set `types=label:number`."
         notes.append(Notice("unlabelled_rows", message, [LABEL]))
     raw = RawTable({LABEL: values}, len(numbers), partial(_line, numbers), notes)
-    table = build_table(raw, options, limits)
+    table = build_table(raw, options.model_copy(update={"types": {LABEL: "number"} | options.types}), limits)
     width = max(block.shape[1] for block in blocks)
     for block in blocks:
         block.resize((block.shape[0], width))
@@ -103,7 +103,9 @@ def features_as_text(matrix: csr_array) -> pa.Array:
     """Each row as its index:value pairs, for the formats that have no sparse form."""
     parts = (pa.array(part).cast(pa.string()) for part in (matrix.indices, matrix.data))
     pairs = pc.binary_join_element_wise(*parts, ":")
-    return pc.binary_join(pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), pairs), " ")
+    rows = pc.binary_join(pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), pairs), " ")
+    # An unlabelled row of zeros would else be an empty row, which readers leave out.
+    return pc.if_else(pc.equal(rows, ""), "0:0", rows)
 
 
 def restore_sparse(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:

@@ -22,6 +22,12 @@ class TextFile:
         with self.path.open(encoding=self.encoding, newline="") as file:
             return file.read(characters).removeprefix("\ufeff")
 
+    def blocks(self) -> Iterator[str]:
+        """Runs of whole lines."""
+        with self.path.open(encoding=self.encoding, newline="") as file:
+            while block := file.read(2**20):
+                yield block + file.readline(self.line_length)
+
     def lines(self) -> Iterator[str]:
         """With their ends, which may be of any kind."""
         with self.path.open(encoding=self.encoding, newline="") as file:
@@ -33,9 +39,10 @@ class TextFile:
 
 def open_text(path: Path, charset: str | None, line_length: int) -> TextFile:
     charsets = [charset] if charset else CHARSETS
-    # The threshold is lifted because a table's punctuation would count as a sign of a wrong charset.
+    # The library's look at how word-like the text is gets one character: a table's codes and punctuation
+    # mislead it, and these charsets are told apart by whether the whole file decodes.
     best = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=charsets, threshold=100, preemptive_behaviour=False
+        path.read_bytes(), cp_isolation=charsets, steps=1, chunk_size=1, preemptive_behaviour=False
     ).best()
     if best is None:
         message = f"The file is not text in {' or '.join(charsets)}. Name its charset with `encoding`."

@@ -1,5 +1,7 @@
 """Columns of words: gaps, booleans, and categories as against free text."""
 
+import unicodedata
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -114,13 +116,17 @@ def _word_count(text: str) -> float:
     return len(text.split()) + unspaced / 2
 
 
+def _outline(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold().rstrip(".")
+
+
 def _doubts(cells: Cells, distinct: set[str]) -> list[Notice]:
     notes = []
     if "NA" in distinct:
         notes.append(cells.note("gap_word_kept", "Kept 'NA' as a value. If it is a gap, set `missing=NA`."))
     seen: dict[str, str] = {}
     for word in sorted(distinct):
-        if len(word) > 2 and (twin := seen.setdefault(word.casefold().rstrip("."), word)) != word:
+        if len(word) > 2 and (twin := seen.setdefault(_outline(word), word)) != word:
             message = f"{shown(twin)} and {shown(word)} look alike, and are both kept as written."
             return [*notes, cells.note("similar_values", message)]
     return notes

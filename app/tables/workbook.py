@@ -43,10 +43,10 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[Calam
         known |= {name.casefold(): name for name in names}
         if wanted.casefold() not in known:
             raise InputError(f"There is no sheet {shown(wanted)}, only {listed}.", code="unknown_sheet")
-        return workbook.get_sheet_by_name(known[wanted.casefold()]), []
+        return workbook.get_sheet_by_name(known[wanted.casefold()], load_merged_cells=False), []
     best = None
     for name in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height > 1 and sheet.width > 1:
             best = sheet
             break

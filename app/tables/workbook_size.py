@@ -74,7 +74,7 @@ class _Measure:
                 check_bytes(self.size, self.limits.document_bytes, _UNPACKED)
                 area = self.height * self.width * _CELL_BYTES
                 what = f"A sheet with values as far as row {self.height:,} and column {self.width:,}"
-                check_bytes(area, self.limits.unpacked_bytes, what)
+                check_bytes(area, self.limits.document_bytes, what)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self.tag = tag = tag.rpartition(":")[2]
@@ -89,6 +89,9 @@ class _Measure:
             self.height, self.width = max(self.height, self.row), max(self.width, self.column)
         elif tag == "row":
             self.row, self.column = int(attributes.get("r", self.row + 1)), 0
+        elif tag == "sst":
+            # The reader makes room for as many strings as are announced.
+            self.size += _CELL_BYTES * max(int(attributes.get("uniqueCount", 0)), 0)
         elif tag == "si":
             self.shared.append(0)
 

@@ -56,9 +56,9 @@ def _csv(table: Table) -> Iterator[bytes]:
         if number == 0:
             yield (",".join(_as_cells(pa.array(batch.column_names, pa.string())).to_pylist()) + "\n").encode()
         fields = [
-            _as_cells(values)
-            if pa.types.is_string(values.type)
-            else as_text(values, table.spellings.get(name))
+            as_text(values, table.spellings.get(name))
+            if pa.types.is_primitive(values.type)
+            else _as_cells(as_text(values))
             for name, values in zip(batch.column_names, batch.columns, strict=True)
         ]
         # A lone empty field is quoted, or it would be an empty line.
