@@ -1,0 +1,47 @@
+"""Logs as one JSON object a line. They never hold users' rows, keys or passwords."""
+
+import logging
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+import orjson
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+job_id: ContextVar[str | None] = ContextVar("job_id", default=None)
+
+logger = logging.getLogger("steelyard")
+
+
+def log(event: str, **fields: object) -> None:
+    logger.info(event, extra={"fields": fields})
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname,
+            "event": record.getMessage(),
+            "request_id": request_id.get(),
+            "job_id": job_id.get(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and record.exc_info[1] is not None:
+            # An exception's message may quote a cell, so only its type and place are kept.
+            error = record.exc_info[1]
+            entry["exception"] = type(error).__name__
+            frames = traceback.extract_tb(error.__traceback__)
+            entry["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        return orjson.dumps({key: value for key, value in entry.items() if value is not None}).decode()
+
+
+def configure(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    logger.setLevel(level)
+    # DBOS adds a plain-text handler of its own unless it finds one.
+    logging.getLogger("dbos").handlers = [handler]
+    logging.getLogger("dbos").propagate = False

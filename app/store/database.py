@@ -1,0 +1,108 @@
+"""Connections and transactions, alike on SQLite and Postgres."""
+
+import errno
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from steelyard.app.errors import StartupError
+from steelyard.app.logs import logger
+
+T = TypeVar("T")
+
+SQLITE_PRAGMAS = ("foreign_keys=ON", "synchronous=FULL", "journal_size_limit=16777216")
+POSTGRES_DISK_FULL = "53100"
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            self.url = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError):
+            raise StartupError("STEELYARD_DATABASE_URL is not a database URL.") from None
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite and self.url.database not in (None, "", ":memory:"):
+            Path(self.url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            options: dict[str, Any] = {"connect_args": {"timeout": 120}, "max_overflow": -1}
+        elif self.url.get_backend_name() in ("postgres", "postgresql"):
+            self.url = self.url.set(drivername="postgresql+psycopg")
+            options = {"connect_args": {"connect_timeout": 5}, "pool_pre_ping": True, "max_overflow": 15}
+        else:
+            raise StartupError("STEELYARD_DATABASE_URL must name a Postgres database or a SQLite file.")
+        self.engine = sa.create_engine(self.url, hide_parameters=True, **options)
+        sa.event.listen(self.engine, "connect", self._configure)
+
+    def _configure(self, connection: Any, _: object) -> None:
+        if self.is_sqlite:
+            for pragma in SQLITE_PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+        else:
+            # A frozen process must not hold its locks for ever.
+            connection.execute("SET idle_in_transaction_session_timeout = '15s'")
+            connection.commit()
+
+    def rows(self, query: sa.Executable) -> list[Any]:
+        with self.engine.connect() as connection:
+            return list(connection.execute(query))
+
+    def first(self, query: sa.Executable) -> Any:
+        return next(iter(self.rows(query)), None)
+
+    def page(self, query: sa.Select[Any], cursor: str | None, limit: int) -> tuple[list[Any], str | None]:
+        """Rows in falling order of their first column, and the cursor of the next page."""
+        key = query.selected_columns[0]
+        if cursor is not None:
+            query = query.where(key < cursor)
+        rows = self.rows(query.order_by(key.desc()).limit(limit + 1))
+        return rows[:limit], rows[limit - 1][0] if len(rows) > limit else None
+
+    @contextmanager
+    def write(self, lock: int | None = None) -> Iterator[sa.Connection]:
+        """One transaction. Those that name the same `lock` run one at a time."""
+        with self.engine.begin() as connection:
+            if self.is_sqlite:
+                # A reader that turns writer fails at once when another writes; this one waits its turn.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif lock is not None:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
+            yield connection
+
+    def upsert(self, table: sa.Table, **values: object) -> None:
+        insert = (sqlite.insert if self.is_sqlite else postgresql.insert)(table).values(values)
+        with self.write() as connection:
+            connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values))
+
+
+def is_disk_full(error: BaseException) -> bool:
+    cause = getattr(error, "orig", error)
+    return (
+        getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        or getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+        or getattr(cause, "sqlstate", None) == POSTGRES_DISK_FULL
+    )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is out of reach, so that the same call may work later."""
+    lost = getattr(error, "connection_invalidated", False)
+    return (lost or isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)) and not is_disk_full(
+        error
+    )
+
+
+def patiently(call: Callable[[], T], *, wait_for_space: bool = False) -> T:
+    """Call until the database is back."""
+    while True:
+        try:
+            return call()
+        except sa.exc.SQLAlchemyError as error:
+            if not (is_outage(error) or (wait_for_space and is_disk_full(error))):
+                raise
+            logger.warning("waiting for the database")
+            time.sleep(1)

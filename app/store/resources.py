@@ -1,0 +1,75 @@
+"""Data sets, weights and models: stored once, read many times, deleted when nothing uses them."""
+
+import time
+from dataclasses import dataclass
+from typing import IO, Any, Literal
+
+import sqlalchemy as sa
+
+from steelyard.app.errors import Conflict, NotFound
+from steelyard.app.store.chunks import write_part
+from steelyard.app.store.database import Database
+from steelyard.app.store.schema import aliases, is_id, job_inputs, new_id, resources
+
+ResourceType = Literal["dataset", "weights", "model"]
+PREFIXES: dict[ResourceType, str] = {"dataset": "ds", "weights": "wt", "model": "mdl"}
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A resource ready to store, so that no transaction waits while one is serialised."""
+
+    type: ResourceType
+    info: dict[str, Any]
+    parts: dict[str, IO[bytes]]
+
+
+def add(connection: sa.Connection, packed: Packed, job_id: str | None = None) -> str:
+    resource_id = new_id(PREFIXES[packed.type])
+    connection.execute(
+        resources.insert().values(
+            id=resource_id, type=packed.type, job_id=job_id, created_at=time.time(), info=packed.info
+        )
+    )
+    for part, file in packed.parts.items():
+        write_part(connection, resource_id, part, file)
+    return resource_id
+
+
+def _of_type(type: ResourceType) -> sa.Select[Any]:
+    return sa.select(resources).where(resources.c.type == type)
+
+
+def _describe(row: Any) -> dict[str, Any]:
+    return {**row.info, "id": row.id, "job_id": row.job_id, "created_at": row.created_at}
+
+
+def get(database: Database, type: ResourceType, resource_id: str) -> dict[str, Any]:
+    row = is_id(resource_id) and database.first(_of_type(type).where(resources.c.id == resource_id))
+    if not row:
+        raise NotFound(type, resource_id)
+    return _describe(row)
+
+
+def page(database: Database, type: ResourceType, cursor: str | None, limit: int) -> dict[str, Any]:
+    rows, next_cursor = database.page(_of_type(type), cursor, limit)
+    return {"items": [_describe(row) for row in rows], "next_cursor": next_cursor}
+
+
+def existing(database: Database, ids: list[str]) -> set[str]:
+    return {row.id for row in database.rows(sa.select(resources.c.id).where(resources.c.id.in_(ids)))}
+
+
+def delete(database: Database, type: ResourceType, resource_id: str) -> None:
+    get(database, type, resource_id)
+    try:
+        with database.write() as connection:
+            connection.execute(resources.delete().where(resources.c.id == resource_id))
+    except sa.exc.IntegrityError as error:
+        readers = sa.select("job " + job_inputs.c.job_id).where(job_inputs.c.resource_id == resource_id)
+        names = sa.select("alias " + aliases.c.name).where(aliases.c.model_id == resource_id)
+        users = ", ".join(row[0] for row in database.rows(readers.union_all(names).limit(5)))
+        raise Conflict(f"{resource_id} is in use by {users or 'a job'}.", code="in_use") from error
+    if database.is_sqlite:
+        # The file shrinks only when the log is folded into it.
+        database.rows(sa.text("PRAGMA wal_checkpoint(PASSIVE)"))
