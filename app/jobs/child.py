@@ -1,0 +1,85 @@
+"""Inside a job's own process: run it and publish the results."""
+
+import fcntl
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+from multiprocessing.connection import Connection
+
+import orjson
+import pyarrow as pa
+from threadpoolctl import ThreadpoolController
+
+from steelyard.app import logs
+from steelyard.app.kinds.request import JOB_REQUEST
+from steelyard.app.settings import MEGABYTE, Settings
+from steelyard.app.store import jobs
+from steelyard.app.store.contents import StoredInputs, pack_result
+from steelyard.app.store.database import Database, is_disk_full, is_outage, patiently
+from steelyard.core import progress
+from steelyard.core.errors import InputError
+
+EXIT_TRY_AGAIN = 75
+
+# Found once, in the fork server: searching the loaded libraries is slow.
+_thread_pools = ThreadpoolController()
+
+
+def main(settings: Settings, threads: int, attempt: jobs.Attempt, parent: Connection) -> None:
+    """Sends `parent` ("progress", fraction, stage) as it goes, and ("failure", code, message)."""
+    _end_with_parent()
+    logs.configure(settings.log_level)
+    logs.job_id.set(attempt.job_id)
+    _share_processor(threads)
+    database = Database(settings.url)
+    try:
+        with progress.listen(lambda fraction, stage: parent.send(("progress", float(fraction), stage))):
+            result = JOB_REQUEST.validate_python(attempt.request).run(StoredInputs(database))
+        report = orjson.dumps(result.report, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+        packed = pack_result(result)
+        patiently(lambda: jobs.publish(database, attempt, report, packed, _peak_memory_mb()))
+    except Exception as error:
+        if is_outage(error):
+            sys.exit(EXIT_TRY_AGAIN)
+        parent.send(("failure", *_explain(error)))
+    finally:
+        database.engine.dispose()
+
+
+def _explain(error: Exception) -> tuple[str, str]:
+    if isinstance(error, InputError):
+        return error.code, str(error)
+    if isinstance(error, MemoryError):
+        return "memory_limit", "The job needed more memory than the machine has."
+    if is_disk_full(error):
+        return "storage_full", "The disk is full, so the results could not be stored."
+    logs.logger.error("job raised", exc_info=error)
+    return "internal_error", "The job failed inside the service. Its log has the place, under this job's id."
+
+
+def _end_with_parent() -> None:
+    # Signals to the whole process group are the worker's to act on; it hands this job back.
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signum, signal.SIG_IGN)
+    # The kernel sends SIGIO when the parent's end of the pipe closes. On Linux that ends this process
+    # even while native code holds the GIL, which a watching thread could not.
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+    if not parent.is_alive():
+        sys.exit(EXIT_TRY_AGAIN)
+
+
+def _share_processor(threads: int) -> None:
+    os.nice(5)  # Predictions come first.
+    os.environ["OMP_NUM_THREADS"] = str(threads)  # For libraries that the job loads later.
+    _thread_pools.limit(limits=threads)
+    pa.set_cpu_count(threads)
+
+
+def _peak_memory_mb() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / MEGABYTE, 1)

@@ -1,0 +1,16 @@
+"""Imported by the fork server, so that no job waits for imports. Nothing here may start a thread."""
+
+import gc
+
+import steelyard.app.cli  # Each child runs the main script again, which imports this.
+import steelyard.app.jobs.child  # noqa: F401
+from steelyard.core.learners.warm import warm_up
+from steelyard.core.method import METHODS
+
+warm_up()
+for methods in METHODS.values():
+    for method in methods.values():
+        method.params_model()
+
+# Collecting these objects in a child would copy every page that they lie on.
+gc.freeze()
