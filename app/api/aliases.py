@@ -1,0 +1,41 @@
+"""/v1/aliases"""
+
+from asyncio import to_thread
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path
+
+from steelyard.app.api.bodies import JsonRoute
+from steelyard.app.api.context import Service
+from steelyard.app.api.problems import documented
+from steelyard.app.api.schemas import Alias, AliasTarget, Cursor, Limit, Page
+from steelyard.app.store import aliases
+
+router = APIRouter(prefix="/v1/aliases", tags=["aliases"], route_class=JsonRoute, responses=documented(422))
+
+
+@router.put("/{name}", responses=documented(413))
+async def put_alias(
+    service: Service, name: Annotated[str, Path(pattern=aliases.NAME_PATTERN)], target: AliasTarget
+) -> Alias:
+    """Make or move a name that stands for a model's id in any URL."""
+    model_id = await to_thread(aliases.put, service.database, name, target.model)
+    service.served.forget(name)
+    return Alias(name=name, model=model_id)
+
+
+@router.get("", response_model=Page[Alias])
+def list_aliases(service: Service, cursor: Cursor = None, limit: Limit = 100) -> Any:
+    return aliases.page(service.database, cursor, limit)
+
+
+@router.get("/{name}", responses=documented(404))
+def get_alias(service: Service, name: str) -> Alias:
+    return Alias(name=name, model=aliases.get(service.database, name))
+
+
+@router.delete("/{name}", status_code=204, responses=documented(404))
+async def delete_alias(service: Service, name: str) -> None:
+    """The model stays."""
+    await to_thread(aliases.delete, service.database, name)
+    service.served.forget(name)

@@ -1,0 +1,51 @@
+"""What happens around every request: an id, the access check, the error handler, a log line and a metric.
+
+It is one plain ASGI layer, because each layer costs the one-row prediction a few per cent.
+"""
+
+import secrets
+import time
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from steelyard.app import logs
+from steelyard.app.api.access import Access
+from steelyard.app.api.metrics import Metrics
+from steelyard.app.api.problems import explain
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
+        self._app = app
+        self._access = access
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = time.perf_counter()
+        request_id = secrets.token_hex(8)
+        logs.request_id.set(request_id)
+        status = 0
+
+        async def answer(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                ours = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message["headers"], *ours]
+            await send(message)
+
+        try:
+            scope["role"] = self._access.admit(scope["method"], scope["path"], dict(scope["headers"]))
+            await self._app(scope, receive, answer)
+        except Exception as error:
+            if status:
+                raise
+            await explain(error)(scope, receive, answer)
+        finally:
+            # The route's pattern, not the path or the query, which are the caller's text.
+            route = getattr(scope.get("route"), "path", "other")
+            seconds = time.perf_counter() - started
+            self._metrics.observe(route, status, seconds)
+            logs.log("request", method=scope["method"], route=route, status=status, seconds=round(seconds, 5))

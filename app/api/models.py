@@ -1,0 +1,65 @@
+"""/v1/models. Wherever a model's id goes, an alias may."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+
+from steelyard.app.api.answers import AS_FILES, json_answer, table_answer, table_format
+from steelyard.app.api.context import Service, context_of
+from steelyard.app.api.options import rows_body
+from steelyard.app.api.problems import documented
+from steelyard.app.api.resources import add_common_routes
+from steelyard.app.api.rows import Rows, answer_rows
+from steelyard.app.api.schemas import ModelInfo, Predictions
+from steelyard.app.store import aliases, resources
+from steelyard.app.store.chunks import PartReader
+from steelyard.app.store.contents import CONTENT
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+BODY = rows_body(stored={"dataset": "ds_0647f1c2a9b3d05e8c41f7a2"})
+
+
+@router.post(
+    "/{id}/predict",
+    response_model=Predictions,
+    responses=AS_FILES | documented(404, 413, 422),
+    openapi_extra=BODY,
+)
+async def predict(request: Request, id: str) -> Response:
+    """Columns match by name. The answer is JSON, CSV or Parquet, by `Accept`."""
+    service = await context_of(request)
+    model = await service.served.get("model", id)
+    format = table_format(request)
+
+    def use(rows: Rows) -> Response:
+        predictions = model.value.predict(rows)
+        if format == "json":
+            return json_answer(predictions.as_json())
+        return table_answer(predictions.as_table(), format)
+
+    return await answer_rows(service, request, model, use)
+
+
+@router.post("/{id}/evaluate", responses=documented(404, 413, 422), openapi_extra=BODY)
+async def evaluate(service: Service, request: Request, id: str) -> Response:
+    """Metrics with 95% intervals, on labelled rows."""
+    model = await service.served.get("model", id)
+    return await answer_rows(service, request, model, lambda rows: json_answer(model.value.evaluate(rows)))
+
+
+@router.get(
+    "/{id}/content",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}, **documented(404, 422)},
+)
+def download_model(service: Service, id: str) -> Response:
+    """The model file, for `steelyard.load_model`."""
+    model_id = resources.get(service.database, "model", aliases.resolve(service.database, id))["id"]
+    return StreamingResponse(
+        PartReader(service.database, model_id, CONTENT).pieces(),
+        headers={"Content-Disposition": f'attachment; filename="{model_id}.steelyard"'},
+        media_type="application/octet-stream",
+    )
+
+
+add_common_routes(router, "model", ModelInfo)

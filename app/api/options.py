@@ -1,0 +1,44 @@
+"""The reading options of a request that carries a file, and their description in OpenAPI."""
+
+from email.message import Message
+from typing import Any, get_origin
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from steelyard.app.api.bodies import Upload
+from steelyard.app.tables.options import ReadOptions
+from steelyard.core.errors import InputError
+
+
+def read_options(upload: Upload) -> ReadOptions:
+    header = Message()
+    header["content-type"] = upload.content_type
+    given: dict[str, Any] = {"encoding": header.get_content_charset()}
+    for name, value in upload.fields.items():
+        if (field := ReadOptions.model_fields.get(name)) is None:
+            known = ", ".join(ReadOptions.model_fields)
+            raise InputError(f"There is no option {name!r}. The options are {known}.", code="unknown_option")
+        given[name] = upload.fields.getlist(name) if get_origin(field.annotation) is list else value
+    try:
+        return ReadOptions.model_validate(given)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
+
+
+def rows_body(**other_examples: dict[str, Any]) -> dict[str, Any]:
+    """OpenAPI for a route that reads its own body."""
+    examples = {"rows": {"rows": [{"age": 34, "city": "Leeds", "churn": "no"}]}, **other_examples}
+    file = {"type": "string", "format": "binary"}
+    form = {"type": "object", "properties": {"file": file}, "required": ["file"]}
+    rows = {"type": "object", "properties": {"rows": {"type": "array", "items": {"type": "object"}}}}
+    content = {
+        "application/json": {"schema": rows, "examples": {k: {"value": v} for k, v in examples.items()}},
+        "multipart/form-data": {"schema": form},
+        "application/octet-stream": {"schema": file},
+    }
+    parameters = [
+        {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+        for name, schema in ReadOptions.model_json_schema()["properties"].items()
+    ]
+    return {"requestBody": {"required": True, "content": content}, "parameters": parameters}

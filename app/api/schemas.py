@@ -1,0 +1,111 @@
+"""The shapes of answers, for OpenAPI and for serialising."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from steelyard.app.tables.table import Column
+from steelyard.core.errors import Notice
+
+T = TypeVar("T")
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Cursor = Annotated[
+    str | None, Query(pattern=r"^[A-Za-z0-9._-]{1,100}$", description="The last page's `next_cursor`.")
+]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class Resource(BaseModel):
+    id: str
+    job_id: str | None = Field(description="The job that made it.")
+    created_at: datetime
+
+
+class Dataset(Resource):
+    kind: Literal["table", "image", "mln", "db"]
+    name: str | None
+    rows: int
+    columns: list[Column]
+    sparse_features: int | None = Field(default=None, description="The width of an svmlight file.")
+    notes: list[Notice] = Field(description="What was assumed in reading it.")
+
+
+class WeightsInfo(Resource):
+    kind: str = Field(description="What the weights are, such as density ratios, or `uniform`.")
+    rows: int
+    scores_new_rows: bool
+
+
+class WeightValues(BaseModel):
+    kind: str
+    datasets: list[str] = Field(description="Each row's data set.")
+    row_ids: list[Any] = Field(description="Each row's position in its data set, or its `id_column` value.")
+    weights: list[float] = Field(description="Mean 1 over all rows, in source order.")
+    next_cursor: str | None
+
+
+class Scores(BaseModel):
+    weights: list[float]
+
+
+class ModelInfo(Resource):
+    """With what the model takes and gives: its task, label, classes and columns."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Predictions(BaseModel):
+    """A relational model answers `atoms` and `probabilities`."""
+
+    predictions: list[Any] = []
+    classes: list[Any] = []
+    probabilities: list[list[float]] | list[float] = []
+    atoms: list[str] = []
+
+
+class JobError(BaseModel):
+    code: str
+    message: str
+
+
+class Job(BaseModel):
+    id: str
+    status: JobStatus
+    progress: float = Field(description="From 0 to 1.")
+    stage: str | None
+    error: JobError | None
+    weights_id: str | None
+    model_id: str | None
+    dataset_id: str | None
+    request: dict[str, Any]
+    peak_memory_mb: float | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class MethodInfo(BaseModel):
+    name: str
+    kind: str = Field(description="The kind of job that takes it.")
+    summary: str
+    params: dict[str, Any] = Field(description="A JSON Schema.")
+
+
+class Methods(BaseModel):
+    methods: list[MethodInfo]
+
+
+class AliasTarget(BaseModel):
+    model: str = Field(description="A model's id.")
+
+
+class Alias(AliasTarget):
+    name: str

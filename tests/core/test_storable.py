@@ -1,0 +1,66 @@
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from steelyard.core.errors import InputError
+from steelyard.core.storable import FORMAT_VERSION, from_bytes, storable, to_bytes
+
+
+@storable("test_box")
+@dataclass(frozen=True)
+class Box:
+    content: object
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary(),
+    lambda inner: (
+        st.lists(inner)
+        | st.tuples(inner, inner)
+        | st.dictionaries(st.sampled_from(["array", "class", "dict", "x"]), inner)
+        | st.builds(Box, inner)
+    ),
+)
+
+
+def file_with(manifest):
+    return safetensors.numpy.save({"manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8)})
+
+
+@given(values)
+def test_any_value_comes_back(value):
+    assert from_bytes(to_bytes(value)) == value
+
+
+def test_arrays_come_back_whatever_their_layout():
+    matrix = np.arange(12.0).reshape(3, 4)
+    views = [matrix.T, matrix[:, ::2], matrix[:0], matrix > 4]
+    *arrays, csr = from_bytes(to_bytes([*views, sparse.csr_array(matrix)]))
+    for array, view in zip(arrays, views, strict=True):
+        np.testing.assert_array_equal(array, view, strict=True)
+    np.testing.assert_array_equal(csr.toarray(), matrix)
+
+
+def test_a_shared_array_is_stored_once():
+    array = np.zeros(10_000)
+    assert len(to_bytes([Box(array)] * 10)) < 1.1 * array.nbytes
+
+
+def test_unmarked_classes_are_neither_written_nor_built():
+    with pytest.raises(TypeError, match="set"):
+        to_bytes({1})
+    with pytest.raises(InputError, match="Popen"):
+        from_bytes(file_with({"format_version": 1, "root": {"class": "subprocess.Popen", "fields": {}}}))
+
+
+def test_other_files_and_later_versions_are_refused():
+    with pytest.raises(InputError, match="not a Steelyard model"):
+        from_bytes(b"age,city\n1,2\n")
+    with pytest.raises(InputError, match="Upgrade"):
+        from_bytes(file_with({"format_version": FORMAT_VERSION + 1, "root": None}))
