@@ -64,6 +64,8 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     """JSON values for the report: chosen parameters, curves."""
     notices: list[Notice] = field(default_factory=list)
+    row_values: dict[str, Floats] = field(default_factory=dict)
+    """Further figures per source row, published beside the weights."""
 
 
 class Trainer(Method, ABC):
@@ -145,6 +147,7 @@ class Trainer(Method, ABC):
         self.raw_weights_ = raw = outcome.weights
         self.weights_ = raw if raw is None or not raw.any() else raw / raw.mean()
         self.weights_kind_ = outcome.weights_kind
+        self.row_values_ = outcome.row_values
         self.details_ = outcome.details
         self.notices_ = outcome.notices
         return self
