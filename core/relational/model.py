@@ -1,0 +1,100 @@
+"""A learnt Markov logic network, ready to answer queries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from steelyard.core.arrays import Floats
+from steelyard.core.errors import InputError, LimitError
+from steelyard.core.relational.alchemy import check_declared, read_db, read_mln
+from steelyard.core.relational.grounding import check_open_atoms, ground
+from steelyard.core.relational.inference import Sampler, marginals
+from steelyard.core.relational.logic import Network, atom_text, clause_text
+from steelyard.core.relational.metrics import mean_scores, score_atoms
+from steelyard.core.relational.world import World
+from steelyard.core.storable import storable
+
+MAX_ANSWER_CHARACTERS = 200_000_000
+
+
+@storable("relational_model")
+@dataclass(frozen=True)
+class RelationalModel:
+    mln: str
+    """The network in Alchemy's syntax."""
+    sampler: Sampler = "auto"
+    seed: int = 0
+    rates: dict[str, float] = field(default_factory=dict)
+    """Each predicate's share of true atoms in training, from which samplers start."""
+
+    @cached_property
+    def network(self) -> Network:
+        return read_mln(self.mln)
+
+    def to_mln(self) -> str:
+        return self.mln
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "relational",
+            "method": "tamar",
+            "predicates": {name: list(kinds) for name, kinds in self.network.schema.predicates.items()},
+            "clauses": [
+                {"clause": clause_text(rule.clause), "weight": rule.weight, "hard": rule.hard}
+                for rule in self.network.rules
+            ],
+        }
+
+    def predict(self, evidence: str, query: Sequence[str]) -> dict[str, Any]:
+        """The probability of every atom of the query predicates; 1 or 0 for those that the evidence lists."""
+        query, world = self._checked(query), self._world(evidence)
+        domains = {name: [world.names[kind] for kind in world.schema.predicates[name]] for name in query}
+        characters = sum(
+            world.n_atoms(name)
+            * (len(name) + sum(sum(map(len, names)) / max(1, len(names)) for names in args))
+            for name, args in domains.items()
+        )
+        probabilities = self._infer(world, query)
+        if characters > MAX_ANSWER_CHARACTERS:
+            raise LimitError(
+                f"The answer would pass {MAX_ANSWER_CHARACTERS:,} characters. Use shorter names."
+            )
+        return {
+            "atoms": [atom_text(name, args) for name in query for args in product(*domains[name])],
+            "probabilities": np.concatenate(probabilities).tolist(),
+        }
+
+    def evaluate(self, evidence: str, query: Sequence[str]) -> dict[str, Any]:
+        """Hide each query predicate of a complete database in turn, and score its prediction."""
+        query, world = self._checked(query), self._world(evidence)
+        check_open_atoms(world, query)
+        scores = {}
+        for name in query:
+            truth, known = world.truth(name), np.ones(world.n_atoms(name), bool)
+            known[world.numbers(name, world.unknown[name])] = False
+            scores[name] = score_atoms(truth[known], self._infer(world.hiding(name), [name])[0][known])
+        return {**mean_scores(list(scores.values())), "predicates": scores}
+
+    def _checked(self, query: Sequence[str]) -> list[str]:
+        names, declared = [query] if isinstance(query, str) else query, self.network.schema.predicates
+        if not names or any(name not in declared for name in names):
+            raise InputError(
+                f"query must list some of the model's predicates ({', '.join(declared)}); got {list(names)}.",
+                code="unknown_predicate",
+            )
+        return list(dict.fromkeys(names))
+
+    def _world(self, evidence: str) -> World:
+        database = read_db(evidence)
+        check_declared(database, self.network.schema, "the evidence")
+        return World(self.network.schema, [database])
+
+    def _infer(self, world: World, query: list[str]) -> list[Floats]:
+        network, slots = ground(self.network.rules, world, query, self.rates)
+        # The two values at the end are what the slots TRUE and FALSE index.
+        found = np.append(marginals(network, self.sampler, seed=self.seed), [1.0, 0.0])
+        return [found[slots[name]] for name in query]

@@ -1,0 +1,205 @@
+"""One run of TAMAR, a method for each of its steps."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from steelyard.core import progress
+from steelyard.core.errors import Notice
+from steelyard.core.relational.damping import Damper
+from steelyard.core.relational.diagnosis import diagnose
+from steelyard.core.relational.edits import Edit, Editor, additions, deletions, negations, short_clauses
+from steelyard.core.relational.fitting import FINAL_TOLERANCE, Fit
+from steelyard.core.relational.history import History
+from steelyard.core.relational.likelihood import Likelihood
+from steelyard.core.relational.logic import Clause, Rule, clause_text, constants, repeated, travels_as_well
+from steelyard.core.relational.mapping import MAX_MAPPINGS, Assignment, Mapper
+from steelyard.core.relational.pathfinding import is_recursive, path_clauses
+from steelyard.core.relational.search import MIN_GAIN, Search
+from steelyard.core.relational.world import World
+
+
+class Training:
+    def __init__(self, search: Search, declared: Sequence[Rule]) -> None:
+        self.search, self.world = search, search.likelihood.world
+        self.schema = schema = self.world.schema
+        self.observed = [name for name in schema.predicates if len(self.world.true[name].databases)]
+        """A predicate with no true atom can tell nothing about the others."""
+        self.hard = [rule for rule in declared if rule.hard]
+        self.notices: list[Notice] = []
+        self.histories = [History("unit", schema.unit_clause(name)) for name in schema.predicates]
+        self.live = {history.clause: history for history in self.histories}
+        """The history of each soft clause now in the network, by its canonical form."""
+        self.fit = self.units = Fit.learn(search.likelihood, self.live)
+        self.scores: list[float] = []
+        """The penalised score at the start of the search and after each change."""
+        self._alone: dict[Clause, float] = {}
+        for rule in declared:
+            self.histories.append(history := History("declarations", rule.clause, rule, hard=rule.hard))
+            if not rule.hard:
+                self._admit(history)
+
+    def _admit(self, history: History) -> None:
+        form = self.search.form(history.clause)
+        negated = self.search.form((form[0].negated(),)) if len(form) == 1 else form
+        if twin := self.live.get(form) or self.live.get(negated):
+            history.drop("duplicate", f"The network already has {clause_text(twin.clause)}.")
+        elif self.search.countable(form):
+            self.live[form] = history
+        else:
+            history.drop("skipped", "It has too many groundings.")
+
+    def _accept(self, fit: Fit) -> None:
+        self.fit = fit
+        self.scores.append(self.search.score(fit))
+
+    def score_alone(self, clause: Clause) -> float:
+        """The objective of a network of only this clause and the unit clauses."""
+        form = self.search.form(clause)
+        if form not in self._alone:
+            self._alone[form] = self.units.adding(form).objective if self.search.countable(form) else -np.inf
+        return self._alone[form]
+
+    def map(self, rules: Sequence[Rule], mapper: Mapper) -> None:
+        for index, rule in enumerate(rules):
+            progress.report(index / len(rules), "Mapping the source's clauses")
+            self.histories.append(history := History("source", written=rule))
+            self._map_clause(rule, history, mapper)
+
+    def _map_clause(self, rule: Rule, history: History, mapper: Mapper) -> None:
+        chosen = all(literal.is_equality or literal.predicate in mapper.given for literal in rule.clause)
+        if constants(rule.clause) and not chosen:
+            return history.drop(
+                "skipped", "It holds constants, so params.mapping must map all its predicates."
+            )
+
+        def score(assignment: Assignment) -> float:
+            clause = mapper.translate(rule.clause, assignment)
+            if clause is None or not (chosen or travels_as_well(clause, rule.clause)):
+                return -np.inf
+            return round(self.score_alone(clause) / MIN_GAIN, 0)
+
+        assignments, complete = mapper.legal(rule.clause, score)
+        if not complete:
+            message = f"Line {rule.line} has over {MAX_MAPPINGS:,} mappings; the most promising were tried."
+            self.notices.append(Notice("mappings_cut_short", message))
+        best = max(assignments, key=score, default=None)
+        if best is None or score(best) == -np.inf:
+            return history.drop("skipped", "No mapping gives a well-typed clause within the limits.")
+        history.mapping, history.start = best, mapper.translate(rule.clause, best)
+        for literal in history.clause:
+            for arg, kind in zip(literal.args, self.schema.types(literal.predicate), strict=True):
+                if isinstance(arg, str) and arg not in self.world.names[kind]:
+                    return history.drop("skipped", f"The target has no {kind} {arg}; see params.constants.")
+        return self._admit(history)
+
+    def revise(self, worlds: Sequence[World], threshold: float, sample_size: int, seed: int) -> None:
+        """Learn weights for the clauses brought in, diagnose them, and edit those marked."""
+        self._accept(Fit.learn(self.search.likelihood, self.live))
+        brought = {form: history for form, history in self.live.items() if history.origin != "unit"}
+        if not brought:
+            return
+        progress.report(0, "Diagnosing the clauses")
+        rules = [Rule(form, self.fit.weight(form)) for form in self.live]
+        bins, unsampled = diagnose(rules, worlds, self.observed, sample_size, seed)
+        if unsampled:
+            message = f"Too large to sample, so diagnosed on the data as it is: {', '.join(unsampled)}."
+            self.notices.append(Notice("diagnosis_not_sampled", message))
+        lengthen = partial(additions, schema=self.schema, predicates=self.observed)
+        editors: dict[str, Editor] = {"shorten": deletions, "lengthen": lengthen}
+        for index, (form, history) in enumerate(brought.items()):
+            progress.report(index / len(brought), "Revising the marked clauses")
+            history.bins, history.marks = bins[form], bins[form].marks(threshold)
+            if not history.marks:
+                continue
+            without = self.fit.dropping(form)
+            marked = [editors[mark] for mark in history.marks]
+            found = self.search.revise(without, history.clause, marked, self.search.score(self.fit))
+            best = found.score if found else self.search.score(self.fit)
+            if "shorten" in history.marks and self.search.score(without) >= best:
+                self.live.pop(form).drop("pruned", "Revision did best by deleting all its literals.")
+                self._accept(without)
+            elif found:
+                history.edits = found.candidate.edits
+                self.live[found.fit.clauses[-1]] = self.live.pop(form)
+                self._accept(found.fit)
+
+    def discover(self, max_edges: int, max_clauses: int, seed: int) -> None:
+        """Add the best new clause, grown from a path or a short clause, for as long as the score rises."""
+        if not max_clauses:
+            return
+        progress.report(0, "Finding paths")
+        paths = path_clauses(self.world, max_edges, np.random.default_rng(seed))
+        short = list(short_clauses(self.schema, self.observed))
+        # A query hides a whole predicate, and then a clause that infers it from itself has nothing to go on.
+        # Such clauses come second, so that they explain only what the others cannot.
+        plain = [clause for clause in short if not repeated(clause)] + [
+            p for p in paths if not is_recursive(p)
+        ]
+        unary = [name for name in self.observed if len(self.schema.predicates[name]) == 1]
+        rounds = [
+            (plain, partial(self._refinements, predicates=unary, may_repeat=False)),
+            (short + paths, partial(self._refinements, predicates=self.observed, may_repeat=True)),
+        ]
+        added = 0
+        for starts, editor in rounds:
+            while found := self.search.discover(self.fit, starts, editor):
+                if added == max_clauses:
+                    message = f"The search stopped at max_new_clauses ({added}) with the score still rising."
+                    self.notices.append(Notice("search_cut_short", message))
+                    return
+                added += 1
+                progress.report(added / (added + 5), "Adding new clauses")
+                start, edits = found.candidate
+                history = History("pathfinding" if start in paths else "search", start, edits=edits)
+                self.histories.append(history)
+                self.live[found.fit.clauses[-1]] = history
+                self._accept(found.fit)
+            self.search.links_exempt = False
+
+    def _refinements(self, clause: Clause, predicates: list[str], may_repeat: bool) -> Iterator[Edit]:
+        present = set() if may_repeat else {literal.predicate for literal in clause}
+        yield from negations(clause)
+        yield from additions(clause, self.schema, [name for name in predicates if name not in present])
+
+    def prune(self, min_weight: float) -> None:
+        """Drop weightless clauses and needless new ones, unless the score would fall."""
+        for form, history in list(self.live.items()):
+            weightless = abs(self.fit.weight(form)) < min_weight
+            if history.origin != "unit" and (weightless or history.written is None):
+                without = self.fit.dropping(form)
+                if self.search.score(without) >= self.search.score(self.fit):
+                    reason = f"Its weight is under {min_weight}." if weightless else "Later clauses cover it."
+                    self.live.pop(form).drop("pruned", reason)
+                    self._accept(without)
+
+    def finish(self, likelihood: Likelihood) -> None:
+        """Learn the final weights, on as many atoms as this likelihood has."""
+        self.fit = Fit.learn(likelihood, self.live, FINAL_TOLERANCE)
+
+    def damp(self, worlds: Sequence[World], seed: int) -> None:
+        damper = Damper(self.fit, worlds, self.hard, seed)
+        damper.damp()
+        if damper.too_large:
+            message = f"On data this large, a query for {' or '.join(damper.too_large)} would be refused."
+            self.notices.append(Notice("too_large_to_query", message))
+        if poor := damper.poor:
+            message = (
+                f"With none of their atoms given, the model predicts these worse than their base rates do, "
+                f"even on the training data: {', '.join(poor)}. Give some of their atoms as evidence."
+            )
+            self.notices.append(Notice("poor_when_hidden", message))
+        self.fit = damper.fit
+        for form, name in damper.causes.items():
+            self.live[form].reason = f"Its weight was lowered, as it ran away with all of {name} hidden."
+            if not self.fit.weight(form):
+                self.live.pop(form).drop(
+                    "pruned", f"At any weight tried, it ran away with all of {name} hidden."
+                )
+
+    def rules(self) -> list[Rule]:
+        for form, history in self.live.items():
+            history.weight = self.fit.weight(form)
+        kept = [history for history in self.histories if history.status == "kept"]
+        return [Rule(history.clause, history.weight, history.hard) for history in kept]
