@@ -50,7 +50,7 @@ class Uncovered:
 
 
 def too_little_data(source_rows: int, target_rows: int) -> Notice:
-    message = f"{source_rows} source and {target_rows} target rows are too few to compare, so all weights are equal."
+    message = f"{source_rows} source and {target_rows} target rows are too few to compare."
     return Notice("too_little_data", message)
 
 

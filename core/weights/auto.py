@@ -1,14 +1,19 @@
 """The default weights: a stack (Wolpert 1992) of linear, spline and boosted domain classifiers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from steelyard.core.weights.base import Estimate, WeightEstimator, no_shift_found
 from steelyard.core.weights.domains import Domains, domain_folds
+from steelyard.core.weights.link import fit_bend
 from steelyard.core.weights.members import all_members
 from steelyard.core.weights.stack import fit_stack
 
 FIT_CELLS = 1_000_000
 FOLDS = 5
+COSTS = {"linear": 2.0, "boosted": 8.0}
+"""In nats. The splines include the lines, and a share that trees win by luck adds all of their noise."""
 MAX_OPTIMISM = 0.05
 """How much lower, in log-odds, a member may score the source rows that it was fitted on."""
 
@@ -20,7 +25,7 @@ class AutoWeights(WeightEstimator, name="auto"):
         source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)
         sample = domains.take(source_rows, target_rows)
         pooled = sample.pooled()
-        stack = fit_stack(all_members(pooled, self.seed), pooled, domain_folds(pooled, FOLDS, rng))
+        stack = fit_stack(all_members(pooled, self.seed), pooled, domain_folds(pooled, FOLDS, rng), COSTS)
         if not stack.finds_shift:
             return no_shift_found(stack.details())
         logs = stack.ratio.log_ratio(domains.source)
@@ -29,4 +34,5 @@ class AutoWeights(WeightEstimator, name="auto"):
             optimism = fit.held_out[: sample.n] - fit.model(sample.source) if share else np.zeros(1)
             if optimism.mean() > MAX_OPTIMISM:
                 logs[source_rows] += share * optimism
-        return Estimate(stack.ratio, stack.details(), stack.ratio.from_logs(logs))
+        ratio = stack.capped(replace(stack.ratio, bend=fit_bend(stack.held_out, pooled)))
+        return Estimate(ratio, stack.details(), ratio.from_logs(logs))

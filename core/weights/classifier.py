@@ -97,13 +97,14 @@ class DomainClassifier(WeightEstimator, name="classifier"):
             stack = replace(stack, shares=np.ones(1), intercept=0.0)
         elif not stack.finds_shift:
             return no_shift_found(stack.details())
-        logs = stack.ratio.log_ratio(domains.source)
+        ratio = stack.capped(stack.ratio) if self.C is None else stack.ratio
+        logs = ratio.log_ratio(domains.source)
         logs[source_rows] = stack.held_out[: len(source_rows)]
-        values = stack.ratio.from_logs(logs)
+        values = ratio.from_logs(logs)
         if self.mode == "ratio":
-            return Estimate(stack.ratio, stack.details(), values)
-        ratio = SelectionRatio(stack.ratio, domains.n / (domains.n + domains.m))
-        return Estimate(ratio, stack.details(), ratio.of(values), kind="inverse_selection_probability")
+            return Estimate(ratio, stack.details(), values)
+        selection = SelectionRatio(ratio, domains.n / (domains.n + domains.m))
+        return Estimate(selection, stack.details(), selection.of(values), "inverse_selection_probability")
 
     def _members(self, pooled: Sample, rng: np.random.Generator) -> dict[str, Member]:
         if self.learner != "linear":

@@ -102,7 +102,7 @@ class DensityRatio(WeightEstimator, name="density"):
             stack = fit_stack({self.model: fit}, pooled, domain_folds(pooled, FOLDS, rng))
             if not stack.finds_shift:
                 return no_shift_found()
-            ratio = replace(ratio, shares=stack.shares, intercept=stack.intercept)
+            ratio = stack.capped(replace(stack.ratio, members=[densities]))
         logs, power = ratio.log_ratio(domains.source), float(ratio.shares[0])
         if self.leave_out and isinstance(source := densities.source, KernelDensity):
             logs[source_rows] += power * (source.logs(source.rows) - source.logs(source.rows, leave_out=True))

@@ -87,7 +87,11 @@ def _offer_lines(dictionary: Dictionary, axes: list[Axis], cost: float) -> None:
         dictionary.group(levels, max(cost - log(len(levels)), BLOCK_COST))
     numbers = [axis for axis in axes if len(axis.knots) > 2]
     if any(_is_skewed(axis) for axis in numbers):
-        ranked = [dictionary.offer(axis.curves(axis.scores, axis.ranks), each=cost + 0.5) for axis in numbers]
+        ranked = []
+        for axis in numbers:
+            values = dictionary.X[:, axis.column]
+            tamed = axis.knots.clip(*(values.mean() + values.std() * np.array([-2.5, 2.5])))
+            ranked.append(dictionary.offer(axis.curves(axis.scores, axis.ranks, tamed), each=cost + 0.5))
         for features in zip(*ranked, strict=True):
             dictionary.group(list(features), BLOCK_COST + 1)
 

@@ -137,5 +137,5 @@ class Axis:
         return self.curves(np.clip((self.scores[:, None] - np.linspace(-1.8, 1.8, 19)) / 0.2, -0.5, 0.5))
 
     def hinges(self) -> Curves:
-        beyond = self.knots[:, None] - np.interp(np.linspace(-1.5, 1.5, 5), self.scores, self.knots)
+        beyond = self.knots[:, None] - np.interp(np.linspace(-2.1, 2.1, 7), self.scores, self.knots)
         return self.curves(np.minimum(beyond, 0), np.maximum(beyond, 0))

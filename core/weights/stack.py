@@ -1,7 +1,7 @@
 """Cross-fitted domain classifiers, combined in log-odds by shares fitted on their held-out scores."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Ratio
 from steelyard.core.weights.heldout import domain_auc
+from steelyard.core.weights.link import supported_cap
 from steelyard.core.weights.logistic import LogRatio, log_loss, prior_log_odds, residual_and_curvature
+from steelyard.core.weights.splines import Curves
 
 MAX_LOG_ODDS = float(np.log(1e6 - 1))
 """A probability is kept within 1e-6 of 0 and 1."""
@@ -43,6 +45,8 @@ class StackedRatio(Ratio):
     shares: Floats
     intercept: float
     prior_log_odds: float
+    bend: Curves | None = None
+    cap: float = MAX_LOG_ODDS
 
     def log_ratio(self, X: Matrix) -> Floats:
         total = np.full(X.shape[0], self.intercept)
@@ -50,10 +54,12 @@ class StackedRatio(Ratio):
             total += share * member(X)
         return total
 
+    def bent(self, logs: Floats) -> Floats:
+        return logs if self.bend is None else self.bend.combine(logs[:, None], np.ones(1))
+
     def from_logs(self, logs: Floats) -> Floats:
-        ratio: Floats = np.exp(
-            np.clip(logs + self.prior_log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS) - self.prior_log_odds
-        )
+        log_odds = np.minimum(self.bent(logs), self.cap) + self.prior_log_odds
+        ratio: Floats = np.exp(np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS) - self.prior_log_odds)
         return ratio
 
     def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
@@ -77,21 +83,20 @@ def cross_fit(member: Member, pooled: Sample, fold: Ints) -> CrossFit:
     return CrossFit(MeanLogRatio(models), held_out)
 
 
-def fit_shares(logs: Floats, pooled: Sample) -> tuple[Floats, float, float]:
+def fit_shares(logs: Floats, pooled: Sample, costs: Floats) -> tuple[Floats, float, float]:
     """The likeliest shares of the columns of `logs`, an intercept, and their gain over equal weights.
 
     Shares are not negative and sum to at most 1: what is left over goes to equal weights.
     """
     base, count = prior_log_odds(pooled), logs.shape[1]
-    design = np.column_stack([logs, np.ones(len(logs))])
-    uniform = log_loss(np.full(len(logs), base), pooled)
-    unit = max(float(pooled.weight @ logs.var(axis=0).mean().repeat(len(logs))) / 10, 1.0)
+    design, cost = np.column_stack([logs, np.ones(len(logs))]), np.append(costs, 0)
+    # SLSQP starts from a unit Hessian, so the objective is brought near that.
+    unit = 1 + pooled.weight.sum() * logs.var() / 100
 
     def objective(coef: Floats) -> tuple[float, Floats]:
         log_odds = design @ coef + base
-        return (log_loss(log_odds, pooled) - uniform) / unit, -residual_and_curvature(log_odds, pooled)[
-            0
-        ] @ design / unit
+        gradient = cost - residual_and_curvature(log_odds, pooled)[0] @ design
+        return (log_loss(log_odds, pooled) + float(cost @ coef)) / unit, gradient / unit
 
     best = optimize.minimize(
         objective,
@@ -99,14 +104,11 @@ def fit_shares(logs: Floats, pooled: Sample) -> tuple[Floats, float, float]:
         jac=True,
         method="SLSQP",
         bounds=[(0, None)] * count + [(None, None)],
-        constraints={
-            "type": "ineq",
-            "fun": lambda coef: 1 - coef[:-1].sum(),
-            "jac": lambda _: np.append(-np.ones(count), 0),
-        },
-        options={"ftol": 1e-4 / unit},
-    )
-    return np.where(best.x[:-1] > 1e-3, best.x[:-1], 0), float(best.x[-1]), -float(best.fun) * unit
+        constraints=optimize.LinearConstraint(np.append(np.ones(count), 0), ub=1),
+        options={"ftol": 1e-5 / unit},
+    ).x
+    gain = log_loss(np.full(len(logs), base), pooled) - log_loss(design @ best + base, pooled)
+    return np.where(best[:-1] > 1e-3, best[:-1], 0), float(best[-1]), gain
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,9 @@ class Stack:
         used = [fit.model for fit, share in zip(self.fits.values(), self.shares, strict=True) if share]
         return StackedRatio(used, self.shares[self.shares > 0], self.intercept, prior_log_odds(self.pooled))
 
+    def capped(self, ratio: StackedRatio) -> StackedRatio:
+        return replace(ratio, cap=supported_cap(ratio.bent(self.held_out), self.pooled))
+
     def details(self) -> dict[str, Any]:
         return {
             "domain_auc": domain_auc(self.held_out, self.pooled),
@@ -139,9 +144,15 @@ class Stack:
         }
 
 
-def fit_stack(members: Mapping[str, Member], pooled: Sample, fold: Ints) -> Stack:
+def fit_stack(
+    members: Mapping[str, Member], pooled: Sample, fold: Ints, costs: Mapping[str, float] | None = None
+) -> Stack:
+    """`costs` are the nats that a member must gain to earn a whole share."""
     fits = {}
     for done, (name, member) in enumerate(members.items()):
         report(done / len(members), f"fitting the {name} domain classifier")
         fits[name] = cross_fit(member, pooled, fold)
-    return Stack(pooled, fits, *fit_shares(np.column_stack([fit.held_out for fit in fits.values()]), pooled))
+    logs = np.column_stack([fit.held_out for fit in fits.values()])
+    return Stack(
+        pooled, fits, *fit_shares(logs, pooled, np.array([(costs or {}).get(name, 0.0) for name in fits]))
+    )
