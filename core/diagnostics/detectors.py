@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.domains import NARROW, Domains, domain_folds
 from steelyard.core.kernels import distance_blocks
-from steelyard.core.weights.domains import NARROW, Domains, domain_folds
 
 MAX_QUADRATIC_WIDTH = 64
 NEIGHBOUR_ROWS = 200

@@ -18,9 +18,9 @@ from steelyard.core.diagnostics.support import (
     numbered_columns,
     too_little_data,
 )
+from steelyard.core.domains import Domains, domain_folds, effective_size
 from steelyard.core.errors import Notice
 from steelyard.core.progress import span
-from steelyard.core.weights.domains import Domains, domain_folds, effective_size
 from steelyard.core.weights.heldout import beats_uniform, domain_auc
 from steelyard.core.weights.members import all_members
 from steelyard.core.weights.sampling import rejection_sample

@@ -13,9 +13,9 @@ from scipy.special import gammaln, logsumexp
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, stack_rows
 from steelyard.core.diagnostics.detectors import Detector, quick_detectors
+from steelyard.core.domains import Domains, telling_columns
 from steelyard.core.errors import Notice
 from steelyard.core.kernels import squared_distances
-from steelyard.core.weights.domains import Domains, telling_columns
 
 MIN_ROWS = 5
 MOST, NOTABLE = 0.5, 0.05

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import stats
 
 from steelyard.core.arrays import as_row_values, as_weights
+from steelyard.core.domains import effective_size
 from steelyard.core.errors import InputError
-from steelyard.core.weights.domains import effective_size
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from steelyard.core.domains import Domains, domain_folds
 from steelyard.core.weights.base import Estimate, WeightEstimator, no_shift_found
-from steelyard.core.weights.domains import Domains, domain_folds
 from steelyard.core.weights.link import fit_bend
 from steelyard.core.weights.members import all_members
 from steelyard.core.weights.stack import fit_stack

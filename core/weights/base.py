@@ -11,11 +11,11 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, Matrix, as_matrix, as_row_values, dense
 from steelyard.core.diagnostics.support import MIN_ROWS, find_uncovered, too_little_data
+from steelyard.core.domains import Domains, apply_scale, effective_size, first_copies
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.method import Method, Size
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import storable
-from steelyard.core.weights.domains import Domains, apply_scale, effective_size, first_copies
 
 LOW_EFFECTIVE_SHARE = 0.05
 

@@ -11,13 +11,13 @@ from pydantic import Field
 from scipy import linalg, optimize
 
 from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.domains import Domains, domain_folds, domain_shares
 from steelyard.core.errors import Notice
 from steelyard.core.kernels import gaussian, kernel_product, median_distance, squared_distances
 from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstimator, no_shift_found
-from steelyard.core.weights.domains import Domains, domain_folds, domain_shares
 from steelyard.core.weights.heldout import beats_uniform
 
 BANDWIDTHS = 2.0 ** np.arange(-3, 3)

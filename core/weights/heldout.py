@@ -4,8 +4,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from steelyard.core.arrays import Floats
+from steelyard.core.domains import domain_shares, effective_size
 from steelyard.core.sample import Sample
-from steelyard.core.weights.domains import domain_shares, effective_size
 
 CLEAR_SEPARATION = 3.0
 """In standard errors. It is high because the best of many candidates is the one tested."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.domains import Domains, domain_shares
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.kernels import gaussian_kernel, kernel_mean
 from steelyard.core.weights.basis import BasisEstimator, Search, Trial, minimise_non_negative
-from steelyard.core.weights.domains import Domains, domain_shares
 
 TARGET_CELLS = 10_000_000
 MIN_SOURCE_MASS = 1e-3

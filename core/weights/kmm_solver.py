@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.domains import Domains, domain_shares
 from steelyard.core.kernels import (
     gaussian,
     gaussian_kernel,
@@ -21,7 +22,6 @@ from steelyard.core.kernels import (
 from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.weights.basis import KernelRatio
-from steelyard.core.weights.domains import Domains, domain_shares
 
 HESSIAN_ROWS = 20_000
 MAX_STEPS = 60

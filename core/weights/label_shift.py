@@ -10,6 +10,7 @@ from pydantic import Field
 from scipy import stats
 
 from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.domains import Domains, effective_size
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.learners.base import class_totals
 from steelyard.core.learners.calibration import fit_slope, match_shares, softmax
@@ -19,7 +20,6 @@ from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator
-from steelyard.core.weights.domains import Domains, effective_size
 
 FIT_CELLS = 4_000_000
 FOLDS = 5

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.domains import Domains
 from steelyard.core.errors import Notice
 from steelyard.core.kernels import kernel_blocks, kernel_mean
 from steelyard.core.weights.basis import BasisEstimator, Search, Trial
-from steelyard.core.weights.domains import Domains
 from steelyard.core.weights.heldout import squared_loss
 
 RIDGES = 10.0 ** np.arange(-3, 2)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from steelyard.core.arrays import Floats
+from steelyard.core.domains import domain_shares
 from steelyard.core.sample import Sample
-from steelyard.core.weights.domains import domain_shares
 from steelyard.core.weights.evidence import Term, fit_terms
 from steelyard.core.weights.logistic import prior_log_odds
 from steelyard.core.weights.splines import Axis, Curves

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.domains import NARROW
 from steelyard.core.kernels import total_variance
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
-from steelyard.core.weights.domains import NARROW
 from steelyard.core.weights.logistic import LogRatio, prior_log_odds
 from steelyard.core.weights.spline_search import fit_ridge, fit_splines
 from steelyard.core.weights.stack import Member

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.domains import Domains, domain_folds, domain_shares
 from steelyard.core.errors import LimitError
 from steelyard.core.kernels import distance_blocks
 from steelyard.core.method import Size
 from steelyard.core.progress import report
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
-from steelyard.core.weights.domains import Domains, domain_folds, domain_shares
 from steelyard.core.weights.heldout import beats_uniform, squared_loss
 
 MAX_PAIRS = 1_000_000_000

@@ -9,8 +9,8 @@ from math import log
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, dense
+from steelyard.core.domains import telling_columns
 from steelyard.core.sample import Sample
-from steelyard.core.weights.domains import telling_columns
 from steelyard.core.weights.evidence import Fit, Term, fit_terms
 from steelyard.core.weights.logistic import prior_log_odds, residual_and_curvature
 from steelyard.core.weights.splines import Axis, Lines, Products, Shapes, SplineLogRatio, Surfaces

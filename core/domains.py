@@ -1,0 +1,178 @@
+"""The two samples that estimators and diagnostics compare: checked, scaled, and split into folds."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steelyard.core.arrays import (
+    Floats,
+    Ints,
+    Matrix,
+    as_matrix,
+    as_weights,
+    like,
+    row_blocks,
+    stack_rows,
+    subsample,
+)
+from steelyard.core.sample import Sample, assign_folds
+from steelyard.core.scaling import RobustScale
+
+SCALE_ROWS = 10_000
+NARROW = 256
+"""Up to this many columns, methods that cost the square of the width see them all."""
+SHIFTED_COLUMNS, FULL_COLUMNS = 80, 20
+MAX_COPIES_IN_ONE_FOLD = 10
+"""Commoner rows are cells of a discrete table, whose ratio only their own copies can teach."""
+
+
+@dataclass(frozen=True)
+class Domains:
+    """Two matrices of one width, both sparse or both dense, with prior row weights of mean 1."""
+
+    source: Matrix
+    target: Matrix
+    source_weight: Floats
+    target_weight: Floats
+    labels: NDArray[Any] | None = None
+    """The source's labels, for the methods that need them."""
+
+    @classmethod
+    def check(
+        cls, X_source: Any, X_target: Any, sample_weight: Any = None, target_weight: Any = None
+    ) -> Self:
+        source = as_matrix(X_source, "X_source")
+        target = like(as_matrix(X_target, "X_target", width=source.shape[1]), source)
+        return cls(
+            source,
+            target,
+            as_weights(sample_weight, "sample_weight", source.shape[0]),
+            as_weights(target_weight, "target_weight", target.shape[0]),
+        )
+
+    @property
+    def n(self) -> int:
+        return len(self.source_weight)
+
+    @property
+    def m(self) -> int:
+        return len(self.target_weight)
+
+    @property
+    def width(self) -> int:
+        return int(self.source.shape[1])
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.source))
+
+    def fit_scale(self, rng: np.random.Generator) -> RobustScale | None:
+        """A scale for the pooled rows. Sparse columns are never standardised."""
+        return None if self.is_sparse else RobustScale.fit(self.some_rows(SCALE_ROWS, rng))
+
+    def scaled(self, scale: RobustScale | None) -> Self:
+        return replace(self, source=apply_scale(self.source, scale), target=apply_scale(self.target, scale))
+
+    def some_rows(self, at_most: int, rng: np.random.Generator) -> Matrix:
+        """Pooled rows, up to half of `at_most` from each domain."""
+        return stack_rows([subsample(X, at_most // 2, rng) for X in (self.source, self.target)])
+
+    def take(self, source_rows: NDArray[Any], target_rows: NDArray[Any]) -> Self:
+        source_weight, target_weight = self.source_weight[source_rows], self.target_weight[target_rows]
+        return type(self)(
+            self.source[source_rows],
+            self.target[target_rows],
+            source_weight / source_weight.mean(),
+            target_weight / target_weight.mean(),
+            None if self.labels is None else self.labels[source_rows],
+        )
+
+    def rows_within(self, cells: int) -> int:
+        """How many rows of each domain a step may read whose cost grows with the stored values."""
+        per_row = self.source.nnz // self.n if self.is_sparse else self.width
+        return max(cells // max(per_row, 20), 2_000)
+
+    def pick(self, at_most: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """Up to `at_most` random rows of each domain, in order, leaving out those that weigh nothing."""
+        return (
+            subsample(np.flatnonzero(self.source_weight), at_most, rng),
+            subsample(np.flatnonzero(self.target_weight), at_most, rng),
+        )
+
+    def subsample(self, at_most: int, rng: np.random.Generator) -> Self:
+        return self.take(*self.pick(at_most, rng))
+
+    def pooled(self) -> Sample:
+        """Source rows as class 0, then target rows as class 1, each domain weighing its effective size."""
+        weights = [w * effective_size(w) / len(w) for w in (self.source_weight, self.target_weight)]
+        domain = np.repeat([0, 1], [self.n, self.m])
+        return Sample(stack_rows([self.source, self.target]), domain, np.concatenate(weights), 2)
+
+
+def apply_scale(X: Matrix, scale: RobustScale | None) -> Matrix:
+    """Scale in float64, so that a large offset loses nothing, and keep the result in float32."""
+    if scale is None:
+        return X
+    scaled = np.empty(X.shape, np.float32)
+    for rows in row_blocks(*X.shape):
+        scaled[rows] = scale.apply(X[rows])
+    return scaled
+
+
+def effective_size(weights: Floats) -> float:
+    """How many equally weighted rows would give a mean as precise."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def domain_shares(pooled: Sample) -> tuple[Floats, Floats]:
+    """Vectors over the pooled rows that average over the source, and over the target."""
+    source, target = pooled.weight * (1 - pooled.y), pooled.weight * pooled.y
+    return source / source.sum(), target / target.sum()
+
+
+def telling_columns(pooled: Sample) -> Ints:
+    """Every column of a narrow matrix. Of a wide one, those that shift most and those that are fullest."""
+    X = pooled.X
+    if X.shape[1] <= NARROW:
+        return np.arange(X.shape[1])
+    source, target = domain_shares(pooled)
+    both, squares = (source + target) / 2, X * X
+    gap = np.zeros(X.shape[1])
+    for moment, square in ((X, squares), (squares, squares * squares)):
+        variance = np.maximum(both @ square - (both @ moment) ** 2, 1e-12)
+        gap = np.maximum(gap, ((target - source) @ moment) ** 2 / variance)
+    fullest = np.argsort(-(X != 0).sum(axis=0), kind="stable")[:FULL_COLUMNS]
+    return np.union1d(np.argsort(-gap, kind="stable")[:SHIFTED_COLUMNS], fullest)
+
+
+def first_copies(X: Matrix) -> Ints:
+    """For each row, the index of the first row equal to it, found by a 64-bit hash of its bits."""
+    factors = np.random.default_rng(0).integers(2**64, size=2 * X.shape[1], dtype=np.uint64)
+    hashes = np.zeros(X.shape[0], np.uint64)
+    # Adding 0 turns -0.0 into 0.0.
+    if sparse.issparse(X):
+        halves = (X.data + 0).view(np.uint32).reshape(len(X.data), X.dtype.itemsize // 4)
+        for half, half_factors in zip(halves.T, factors.reshape(2, -1), strict=False):
+            hashes += sparse.csr_array((half.astype(np.uint64), X.indices, X.indptr), X.shape) @ half_factors
+    else:
+        for rows in row_blocks(*X.shape):
+            bits = np.ascontiguousarray(X[rows] + 0).view(np.uint32)
+            hashes[rows] = bits @ factors[: bits.shape[1]]
+    _, first, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    copies: Ints = first[copy_of]
+    return copies
+
+
+def domain_folds(pooled: Sample, count: int, rng: np.random.Generator) -> Ints:
+    """Each pooled row's fold. Copies of a row share one, so that no row is scored by a model that saw it."""
+    alone = np.arange(len(pooled))
+    copies = first_copies(pooled.X)
+    groups = np.where(np.bincount(copies)[copies] <= MAX_COPIES_IN_ONE_FOLD, copies, alone)
+    count = min(count, int(np.bincount(pooled.y).min()))
+    fold = assign_folds(pooled.y, count, rng, groups)
+    complete = len(np.unique(2 * fold + pooled.y)) == 2 * count
+    # A handful of distinct rows cannot put both domains in every fold and stay together.
+    return fold if complete else assign_folds(pooled.y, count, rng)
