@@ -13,7 +13,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.sample import Sample
 from steelyard.core.selection.metrics import SMALLEST_PROBABILITY, LossName, effective_rows
 
-EVIDENCE = 1.0
+EVIDENCE = 0.25
 """The weight of a row's log likelihood against the prior."""
 SMALLEST_SHARE = 0.03
 """A member with less would cost more to serve than it adds."""

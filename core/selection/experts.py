@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
+from steelyard.core.kernels import squared_norms
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.calibration import softmax
@@ -24,7 +25,7 @@ TRIAL_ROWS = 12_000
 KERNEL_ROWS = 5000
 ANCHORS = 256
 RELEVANT_COLUMNS = 100
-SOURCE_ROWS_COUNTED = 100
+SOURCE_ROWS_COUNTED = 300
 """However many source rows favour one family, they say no more about the target than this many would."""
 
 
@@ -92,13 +93,19 @@ def squared_loss(sample: Sample) -> LossName:
     return "brier" if sample.n_classes else "mse"
 
 
+def cost_unit(X: Matrix) -> float:
+    """The C that is to these sparse rows what 1 is to rows of unit length."""
+    return 1 / (float(np.median(squared_norms(X[:1000]))) or 1.0)
+
+
 def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     rng, is_sparse = np.random.default_rng(seed), sparse.issparse(source.X)
     validation = Validation.of(source, int(np.clip(1000 * clock.limit, 1000, TRIAL_ROWS)), rng)
     sample, boosted = validation.sample, Gbm(seed=seed)
     report(0, "Comparing models of the source")
     started = clock.elapsed
-    linear, linear_output = validation.best_linear(sample, (0.3, 3, 30) if is_sparse else (0.01, 0.1, 1, 10))
+    costs = tuple(cost_unit(sample.X) * c for c in (1, 10, 100)) if is_sparse else (0.01, 0.1, 1, 10)
+    linear, linear_output = validation.best_linear(sample, costs)
     held_out = [linear_output, validation.held_out(boosted, sample)[0]]
 
     report(0.3, "Fitting models of the source")

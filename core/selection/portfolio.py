@@ -12,14 +12,16 @@ from steelyard.core.learners.gbm import Gbm
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.blending import mix
-from steelyard.core.selection.contest import Contest
+from steelyard.core.selection.contest import TRIALS_UNTIL, Contest
 from steelyard.core.selection.correction import Corrector, Start, outputs_of
 from steelyard.core.selection.ensemble import WithColumns, with_columns
-from steelyard.core.selection.experts import Experts, fit_experts, some_rows
-from steelyard.core.selection.settings import KernelName, corrections, from_scratch
+from steelyard.core.selection.experts import Experts, cost_unit, fit_experts, some_rows
+from steelyard.core.selection.neighbourhood import Neighbourhood
+from steelyard.core.selection.settings import KernelName, corrections, from_scratch, recalibrations
 from steelyard.core.selection.sources import SourceScores
 from steelyard.core.selection.spaces import Space, plain_space, relevant_space
 from steelyard.core.transfer.base import Problem
+from steelyard.core.transfer.shares import target_shares
 
 POOLED_ROWS = 3000
 POOLED_ROWS_PER_LABEL = 10
@@ -53,6 +55,7 @@ class Portfolio:
             ("source models", lambda: self._enter_source_models(start)),
             ("corrected source models", lambda: self._enter_corrections(start, corrector)),
             ("linear models", self._race_linear),
+            ("self-training", lambda: self._enter_self_trained(corrector)),
             ("boosted models", self._race_boosted),
         ]
         if len(self.problem.target) >= MANY_LABELS:
@@ -122,9 +125,41 @@ class Portfolio:
         model, held_out = corrector.fit(nothing, from_scratch(for_classes), self.rng)
         self.contest.enter("target_kernel", False, 0.03, held_out, model)
 
+    def _enter_self_trained(self, corrector: Corrector) -> None:
+        """With the source and without it, since unlabelled rows can help where the source's labels do not."""
+        problem, contest = self.problem, self.contest
+        if not (Neighbourhood.suits(problem) and len(contest.folds[0][0])):
+            return
+        if not contest.clock.allows("self-training", TRIALS_UNTIL):
+            return
+        neighbourhood = Neighbourhood.of(problem, self.rng)
+
+        def fit(rows: Ints, uses_source: bool) -> Predictor:
+            source, target = self._to_pool(rows)
+            shares = target_shares(source, problem.target.take(rows))
+            return neighbourhood.self_train(pool([source, target]) if uses_source else target, shares)
+
+        entries = []
+        for name, uses_source, prior in ("self_trained", True, 2.0), ("target_self_trained", False, 0.05):
+            outputs = []
+            for kept, held_out in contest.folds:
+                if not contest.clock.allows("self-training", TRIALS_UNTIL):
+                    return
+                outputs.append(fit(kept, uses_source).predict(problem.target.X[held_out]))
+            model = fit(np.arange(len(problem.target)), uses_source)
+            start = Start([model], np.ones(1), np.concatenate(outputs)[None], 1.0)
+            corrected, output = corrector.fit(start, recalibrations(), self.rng)
+            entries.append((name, uses_source, prior, output, corrected))
+        for entry in entries:
+            contest.enter(*entry)
+
     def _race_linear(self) -> None:
         self._race_pooled("pooled_linear", 0.02 + 0.1 * self.experts.share("linear"), self.experts.linear)
-        self._race_target("target_linear", 0.01, Linear(10 if self.problem.is_sparse else 0.5))
+        self._race_target(
+            "target_linear",
+            0.01,
+            Linear(30 * cost_unit(self.problem.source.X) if self.problem.is_sparse else 0.5),
+        )
 
     def _race_boosted(self) -> None:
         self._race_pooled("pooled_boosted", 0.25 * (1.1 - self.experts.share("linear")), self._boosted(4))
@@ -151,16 +186,19 @@ class Portfolio:
         if len(self.contest.folds[0][0]) > 1:
             self.contest.race(name, False, prior, lambda rows: learner.fit(target.take(rows)))
 
-    def _race_pooled(self, name: str, prior: float, learner: Learner) -> None:
-        target, most = self.problem.target, max(POOLED_ROWS, POOLED_ROWS_PER_LABEL * len(self.problem.target))
+    def _to_pool(self, rows: Ints) -> tuple[Sample, Sample]:
+        """Source rows, and these target rows with more weight."""
+        target = self.problem.target
+        most = max(POOLED_ROWS, POOLED_ROWS_PER_LABEL * len(target))
+        source = some_rows(self.source_rows(self.trusted_by(rows)), most, np.random.default_rng(self.seed))
+        # Halfway, in logarithms, between plain pooling and giving each domain the same total.
+        boost = max(1, (len(source) / len(target)) ** 0.5)
+        return source, target.take(rows).with_weight(target.weight[rows] * boost)
 
+    def _race_pooled(self, name: str, prior: float, learner: Learner) -> None:
         def fit(rows: Ints) -> Predictor:
-            source = some_rows(
-                self.source_rows(self.trusted_by(rows)), most, np.random.default_rng(self.seed)
-            )
-            # Halfway, in logarithms, between plain pooling and giving each domain the same total.
-            boost = max(1, (len(source) / len(target)) ** 0.5)
-            both = pool([source, target.take(rows).with_weight(target.weight[rows] * boost)])
+            source, target = self._to_pool(rows)
+            both = pool([source, target])
             is_target = np.arange(len(both))[:, None] >= len(source)
             return WithColumns(learner.fit(replace(both, X=with_columns(both.X, is_target))), [])
 

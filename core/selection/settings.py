@@ -66,3 +66,12 @@ def from_scratch(for_classes: bool) -> list[Setting]:
     if not for_classes:
         settings += [Setting(0.01, 0, 1e4, kernel=k, amplitude=a) for k in kernels for a in (3, 3000)]
     return settings
+
+
+def recalibrations() -> list[Setting]:
+    """For a self-trained classifier, which ranks rows well but may be far too sure or too timid."""
+    settings = [Setting(prior, trust, level=0.1) for prior, trust in ((0.25, 0.5), (0.3, 1), (0.25, 2))]
+    settings += [Setting(0.04, trust, level=1, slope=1) for trust in (0.5, 2)]
+    return settings + [
+        Setting(0.03, t, 0.5, kernel="smooth", amplitude=a) for t in (0.5, 1.5) for a in (2, 10)
+    ]
