@@ -23,7 +23,7 @@ def with_unlabelled(sample: Sample, unlabelled: Matrix) -> Sample:
 def class_counts(shares: Floats, rows: int) -> Ints:
     """Whole numbers in these proportions that sum to `rows`. Given the rows, no class with a share gets 0."""
     edges = np.round(np.cumsum(shares) / shares.sum() * rows).astype(int)
-    counts = np.diff(edges, prepend=0)
+    counts: Ints = np.diff(edges, prepend=0)
     for starved in np.flatnonzero((counts == 0) & (shares > 0)):
         if counts.max() > 1:
             counts[counts.argmax()] -= 1

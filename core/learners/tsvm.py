@@ -47,7 +47,7 @@ class Tsvm(Learner):
 
     def applies_to(self, sample: Sample) -> bool:
         has_unlabelled = self.unlabelled is not None and self.unlabelled.shape[0] > 0
-        return has_unlabelled and sample.n_classes > 0 and np.count_nonzero(class_totals(sample)) > 1
+        return bool(has_unlabelled and sample.n_classes and np.count_nonzero(class_totals(sample)) > 1)
 
     @property
     def plain(self) -> Svm:

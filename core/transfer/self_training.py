@@ -1,4 +1,4 @@
-"""Balanced self-training (Jiang and Zhai 2007): the model learns from the target rows that it is surest of."""
+"""Balanced self-training (Jiang and Zhai 2007): learning from a model's surest guesses."""
 
 from dataclasses import dataclass
 

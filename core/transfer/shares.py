@@ -19,7 +19,7 @@ def source_trust(prior: Floats, counts: Floats, strength: float | None = None) -
     """
     totals = counts.sum(axis=-1, keepdims=True)
     if strength is not None:
-        return np.divide(strength, strength + totals, out=np.ones(totals.shape), where=totals > 0)
+        return np.where(totals > 0, strength / np.maximum(strength + totals, 1e-300), 1.0)
     seen = counts > 0
     shares, found = np.maximum(prior[seen], 1e-6), counts[seen]
     evidence = [
@@ -39,7 +39,8 @@ def adapt_shares(prior: Floats, counts: Floats, strength: float | None = None) -
 def as_shares(counts: Floats) -> Floats:
     """Counts divided by their total along the last axis; zeros stay zeros."""
     totals = counts.sum(axis=-1, keepdims=True)
-    return np.divide(counts, totals, out=np.zeros(counts.shape), where=totals > 0)
+    shares: Floats = counts / np.maximum(totals, 1e-300)
+    return shares
 
 
 def target_shares(source: Sample, target: Sample) -> Floats:

@@ -37,7 +37,7 @@ class Choice:
 
 
 def grid(**axes: tuple[Any, Sequence[Any]]) -> list[Setting]:
-    """All combinations, the default first. An axis is (the user's value or None, values with the default first)."""
+    """All combinations. An axis is (the user's value or None, the values to try with the default first)."""
     values = [dict.fromkeys(options if given is None else [given]) for given, options in axes.values()]
     return [dict(zip(axes, combination, strict=True)) for combination in product(*values)]
 

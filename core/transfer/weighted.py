@@ -82,9 +82,7 @@ class Weighted(LearnerTrainer, name="weighted"):
 
     weights: Annotated[
         WeightsParam,
-        Field(
-            description="A weights method; a weights id; or `given`, to use the rows' own weights as they are."
-        ),
+        Field(description="A weights method; a weights id; or `given`, for the rows' own weights."),
     ] = "auto"
     weights_params: WeightsParams = None
 

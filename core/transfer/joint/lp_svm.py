@@ -1,0 +1,172 @@
+"""Wu and Dietterich (2004), "Improving SVM accuracy by training on auxiliary data sources"."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from steelyard.core import progress
+from steelyard.core.arrays import Floats, Matrix, dense, row_blocks, subsample
+from steelyard.core.errors import LimitError
+from steelyard.core.kernels import gaussian_kernel, median_distance
+from steelyard.core.learners.base import Fit, Predictor, class_totals
+from steelyard.core.learners.kernel_svm import KernelPredictor
+from steelyard.core.learners.linear import class_fit
+from steelyard.core.learners.svm import USUAL_SLOPE
+from steelyard.core.method import Size
+from steelyard.core.sample import Sample, pool
+from steelyard.core.transfer.base import Outcome, Problem, Trainer
+from steelyard.core.transfer.joint.aux_svm import source_costs, support
+from steelyard.core.transfer.joint.base import TUNED, linear_predictor, options, unseen_class_notices
+from steelyard.core.transfer.joint.lp_solver import ColumnGeneration, WholeProgramme
+from steelyard.core.transfer.tuning import Choice, Setting, grid, tune
+
+MAX_ROWS = {"column_generation": 10_000, "cvxpy": 2_000}
+"""Labelled rows. The kernel matrix is held whole, and cvxpy holds several copies of it."""
+TUNING_ROWS = 400
+
+
+class LPSVM(Trainer, name="lp_svm"):
+    """A sparse kernel SVM that uses source rows as support vectors, as constraints, or as both."""
+
+    tasks = ("classification",)
+    min_target_labels = 1
+
+    source_as: Annotated[
+        Literal["both", "support_vectors", "constraints", "neither"],
+        Field(description="What the source rows may be."),
+    ] = "both"
+    target_cost: Annotated[
+        float | None, Field(gt=0, le=1e6, description="The cost of a target row's slack." + TUNED)
+    ] = None
+    source_cost: Annotated[
+        float | None, Field(ge=0, le=1e6, description="The cost of a source row's slack." + TUNED)
+    ] = None
+    kernel: Annotated[
+        Literal["gaussian", "linear"] | None,
+        Field(description="By default gaussian, or linear on sparse data."),
+    ] = None
+    bandwidth: Annotated[
+        float | None, Field(ge=1e-6, le=1e12, description="By default the median distance between rows.")
+    ] = None
+    solver: Annotated[
+        Literal["column_generation", "cvxpy"],
+        Field(description="cvxpy solves the whole programme at once: the same optimum, far more slowly."),
+    ] = "column_generation"
+
+    def check_size(self, size: Size) -> None:
+        super().check_size(size)
+        rows = size.source_rows + size.labelled_target_rows
+        if rows > MAX_ROWS[self.solver]:
+            raise LimitError(
+                f"lp_svm with the solver {self.solver} takes at most {MAX_ROWS[self.solver]:,} labelled rows "
+                f"and got {rows:,}. aux_svm weighs the two domains in the same way, and has no limit."
+            )
+
+    def solve(self, problem: Problem) -> Outcome:
+        n, rows, rng = len(problem.source), problem.pooled(), np.random.default_rng(self.seed)
+        bandwidth = None
+        if self.kernel == "gaussian" or (self.kernel is None and not problem.is_sparse):
+            bandwidth = self.bandwidth or median_distance(_centred(rows)[0], rng)
+        with progress.span(0, 0.5):
+            choice = self._tune(problem, bandwidth, rng)
+        progress.report(0.5, "solving the linear programme")
+        programme = _Programme(rows, n, bandwidth, self)
+        fit = programme.fit(choice.setting, problem.target.weight)
+
+        coefficient = np.abs(linear_predictor(fit).coef).sum(axis=1)
+        assert fit.dual is not None
+        multiplier = support(fit.dual[:n], choice.setting["source_cost"])
+        is_constraint = self.source_as in ("both", "constraints")
+        return Outcome(
+            programme.predictor(fit, choice.slope),
+            multiplier if is_constraint else coefficient[:n],
+            "dual_multiplier" if is_constraint else "support_coefficient",
+            {
+                **choice.details,
+                "bandwidth": bandwidth,
+                "objective": float(fit.dual.sum()),
+                "support_vectors": {
+                    "source": int((coefficient[:n] > 0).sum()),
+                    "target": int((coefficient[n:] > 0).sum()),
+                },
+            },
+            unseen_class_notices(problem),
+            row_values={"coefficient": coefficient[:n], "slack": programme.slack(fit)[:n]},
+        )
+
+    def _tune(self, problem: Problem, bandwidth: float | None, rng: np.random.Generator) -> Choice:
+        """On samples of the rows: the simplex method's time grows with about their square."""
+        source, target = (
+            side.take(subsample(np.arange(len(side)), TUNING_ROWS, rng))
+            for side in (problem.source, problem.target)
+        )
+        programme = _Programme(pool([source, target]), len(source), bandwidth, self)
+        costs = source_costs(problem, 1.0, 1.0) if self.source_as in ("both", "constraints") else [0.0]
+        thinning = len(problem.source) / len(source) * len(target) / len(problem.target)
+
+        def scores(setting: Setting, weight: Floats) -> Floats:
+            # A sampled row stands for several, but a cost above 1 would buy it a support vector of its own.
+            cost = min(setting["source_cost"] * thinning, max(setting["source_cost"], 1))
+            return programme.fit({**setting, "source_cost": cost}, weight).scores[len(source) :]
+
+        settings = grid(
+            target_cost=(self.target_cost, options(problem, [1.0], [10.0])),
+            source_cost=(self.source_cost, costs),
+        )
+        return tune(target, settings, scores, self.seed, usual_slope=USUAL_SLOPE)
+
+
+def _centred(rows: Sample) -> tuple[Matrix, Floats | None]:
+    """Dense rows about their mean, so that distances do not drown in a large offset."""
+    centre = None if sparse.issparse(rows.X) else rows.X.mean(axis=0, dtype=np.float64)
+    return rows.X if centre is None else rows.X - centre, centre
+
+
+class _Programme:
+    """The kernel matrix of `n` source rows and then the target's, with a solver for each class."""
+
+    def __init__(self, rows: Sample, n: int, bandwidth: float | None, method: LPSVM) -> None:
+        self.rows, self.n, self.bandwidth, self.source_as = rows, n, bandwidth, method.source_as
+        X, centre = (rows.X, None) if bandwidth is None else _centred(rows)
+        self.X, self.centre = X, centre
+        self.gram = np.empty((len(rows), len(rows)), np.float32)
+        for block in row_blocks(len(rows), len(rows)):
+            part = self.X[block]
+            self.gram[block] = (
+                dense(part @ self.X.T) if bandwidth is None else gaussian_kernel(part, self.X, bandwidth)
+            )
+        self.present = np.flatnonzero(class_totals(rows))
+        self.solved = self.present if len(self.present) > 2 else self.present[1:]
+        self.signs = 2.0 * (rows.y == self.solved[:, None]) - 1
+        solver = WholeProgramme if method.solver == "cvxpy" else ColumnGeneration
+        self.solvers = [solver(self.gram, sign) for sign in self.signs]
+
+    def fit(self, setting: Setting, target_weight: Floats) -> Fit:
+        """A linear model of the kernel values at every row."""
+        source_weight = self.rows.weight[: self.n]
+        source_cost = setting["source_cost"] * (self.source_as in ("both", "constraints"))
+        cost = np.r_[source_cost * source_weight, setting["target_cost"] * target_weight]
+        candidate = np.r_[source_weight * (self.source_as in ("both", "support_vectors")), target_weight] > 0
+        found = [solver.solve(cost, candidate) for solver in self.solvers]
+        coef = self.signs * np.reshape([solution.coefficient for solution in found], self.signs.shape)
+        intercept = np.array([solution.intercept for solution in found])
+        used = coef.any(axis=0)
+        scores = coef[:, used] @ self.gram[used] + intercept[:, None]
+        dual = np.column_stack([np.zeros(len(cost)), *(solution.multiplier for solution in found)])
+        return class_fit(coef.T, intercept, scores, self.present, self.rows.n_classes, dual)
+
+    def slack(self, fit: Fit) -> Floats:
+        slack: Floats = np.maximum(1 - self.signs * fit.scores[:, self.solved].T, 0).sum(axis=0)
+        return slack
+
+    def predictor(self, fit: Fit, slope: float) -> Predictor:
+        linear = linear_predictor(fit).rescaled(slope)
+        used = np.flatnonzero(linear.coef.any(axis=1))
+        if self.bandwidth is None or not len(used):
+            return replace(linear, coef=self.X[used].T @ linear.coef[used])
+        return KernelPredictor(
+            self.centre, self.X[used], self.bandwidth, replace(linear, coef=linear.coef[used])
+        )
