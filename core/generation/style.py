@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from pydantic import Field
 
 from steelyard.core import progress
+from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError
 from steelyard.core.generation.style_loss import StyleLoss
 from steelyard.core.generation.vgg import VGG19, Backbone, Vgg, find_weights
@@ -123,5 +123,5 @@ class StyleTransfer(StyleMethod, name="gatys"):
         return curves
 
 
-def _pixels(image: Image.Image, canvas: tuple[int, int]) -> NDArray[np.float32]:
+def _pixels(image: Image.Image, canvas: tuple[int, int]) -> Floats:
     return np.asarray(ImageOps.fit(image.convert("RGB"), canvas, Image.Resampling.LANCZOS), np.float32) / 255
