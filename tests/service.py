@@ -22,6 +22,12 @@ def wait_until(condition, seconds=120):
     return value
 
 
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 class Process:
     """`steelyard ARGUMENTS` on a data folder. Keywords are settings: slots=2 is STEELYARD_SLOTS=2."""
 

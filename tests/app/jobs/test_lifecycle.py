@@ -5,10 +5,9 @@ import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
-from tests.service import Process, running_service, wait_until
+from tests.service import Process, has_ended, running_service, wait_until
 from tests.tables import customers, endless_job, quick_job
 
 
@@ -17,12 +16,6 @@ def start(service, body, worker=None):
     job = service.submit(**body)
     wait_until(lambda: service.wait(job, 0)["stage"])
     return job, wait_until(lambda: (worker or service.process).job_processes())[0]
-
-
-def has_ended(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_cancelling_ends_the_process_and_frees_the_inputs(service):

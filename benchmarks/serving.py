@@ -1,0 +1,153 @@
+"""One-row predictions beside MLServer, and bulk scoring. Needs `wrk`; takes about two minutes."""
+
+import contextlib
+import io
+import json
+import re
+import socket
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.common import HERE, peer_python, print_table, timed
+from steelyard.app.tables.read import read_table
+from steelyard.core import storable
+from tests.service import running_service, wait_until
+from tests.tables import customers, endless_job, quick_job
+
+COLUMNS = [f"x{index}" for index in range(20)]
+PARQUET = {"Accept": "application/vnd.apache.parquet"}
+
+
+def numbers(count, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(count, len(COLUMNS)))
+    return X, (X[:, 0] * X[:, 1] + X[:, 2:6].sum(axis=1) + rng.normal(size=count) > 0).astype(int)
+
+
+def parquet(X, **more):
+    file = io.BytesIO()
+    pq.write_table(pa.table({**dict(zip(COLUMNS, X.T, strict=True)), **more}), file)
+    return file.getvalue()
+
+
+def load(url, body, folder):
+    """Requests a second and the 99th percentile in ms, from 16 connections for 8 s after 2 s of warm-up."""
+    script = Path(folder, "post.lua")
+    header = 'wrk.headers["Content-Type"] = "application/json"'
+    script.write_text(f'wrk.method = "POST"\n{header}\nwrk.body = [==[{json.dumps(body)}]==]\n')
+    for seconds in (2, 8):
+        command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--latency", "-s", script, url]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in output, output
+    slowest, unit = re.search(r"99%\s+([\d.]+)(\w+)", output).groups()
+    rate = round(float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1]))
+    return rate, float(slowest) * {"us": 1e-3, "ms": 1, "s": 1e3}[unit]
+
+
+@contextlib.contextmanager
+def mlserver(folder, X, y):
+    python = peer_python("mlserver")
+    np.savez(folder / "data.npz", X=X, y=y)
+    subprocess.run([python, HERE / "peers" / "mlserver_models.py", folder], check=True)
+    with contextlib.ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+        ports = dict(
+            zip(("http_port", "grpc_port", "metrics_port"), (p.getsockname()[1] for p in probes), strict=True)
+        )
+    # No worker pool and no access log: its quickest settings in one process.
+    settings = {"host": "127.0.0.1", "parallel_workers": 0, "debug": False, **ports}
+    (folder / "settings.json").write_text(json.dumps(settings))
+    url = f"http://127.0.0.1:{ports['http_port']}/v2/models"
+
+    def ready():
+        with contextlib.suppress(httpx.TransportError):
+            return all(httpx.get(f"{url}/{name}/ready").is_success for name in ("linear", "gbm"))
+
+    command = [python.with_name("mlserver"), "start", folder]
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            wait_until(ready)
+            yield url
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def repeating(call):
+    stop = threading.Event()
+
+    def loop():
+        while not stop.is_set():
+            call()
+
+    thread = threading.Thread(target=loop)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def bulk(service, name, model_id, file):
+    """Seconds through HTTP, for the predictor alone on the encoded matrix, and for reading the file."""
+    model = storable.from_bytes(service.http.get(f"/v1/models/{model_id}/content").content)
+    matrix, content = model.encoder.transform(read_table(file)), file.read_bytes()
+    path = f"/v1/models/{model_id}/predict"
+    whole, _ = timed(lambda: service.http.post(path, content=content, headers=PARQUET).raise_for_status(), 7)
+    stored = {"dataset": service.upload(file)}
+    kept, _ = timed(lambda: service.http.post(path, json=stored, headers=PARQUET).raise_for_status(), 7)
+    bare, _ = timed(lambda: model.predictor.predict(matrix), 7)
+    reading, _ = timed(lambda: pq.read_table(file), 7)
+    return [name, whole, kept, bare, reading, whole / (bare + reading)]
+
+
+def main(folder):
+    X, y = numbers(5000, seed=0)
+    tensor = {"name": "x", "shape": [1, len(COLUMNS)], "datatype": "FP64", "data": X[0].tolist()}
+    with mlserver(folder, X, y) as url:
+        body = {"inputs": [tensor], "outputs": [{"name": "predict_proba"}]}
+        theirs = {name: load(f"{url}/{name}/infer", body, folder) for name in ("linear", "gbm")}
+
+    with running_service(folder) as service:
+        data = service.upload(parquet(X, y=y))
+        train = {"kind": "train", "source": data, "target": data, "label": "y", "method": "source_only"}
+        models = {name: service.run(**train, learner=name)["model_id"] for name in theirs}
+        row = dict(zip(COLUMNS, X[0].tolist(), strict=True))
+
+        def measure(model_id, row):
+            return load(f"{service.url}/v1/models/{model_id}/predict", {"rows": [row]}, folder)
+
+        ours = {name: measure(models[name], row) for name in models}
+        header = ["model", "requests/s", "p99, ms", "MLServer, requests/s", "MLServer p99, ms", "ratio"]
+        print_table(header, [[n, *ours[n], *theirs[n], ours[n][0] / theirs[n][0]] for n in models])
+
+        auto = service.run(**{**quick_job(service), "method": "auto"})["model_id"]
+        rows = [["auto, mixed table", *measure(auto, customers(1)[0])]]
+        job = service.submit(**endless_job(service))
+        rows.append(["linear, while a job trains", *measure(models["linear"], row)])
+        assert service.wait(job, 0)["status"] == "running"
+        service.call("POST", f"/v1/jobs/{job['id']}/cancel")
+        batch = parquet(numbers(100_000, seed=1)[0])
+        with repeating(lambda: service.http.post(f"/v1/models/{models['gbm']}/predict", content=batch)):
+            rows.append(["linear, beside 100,000-row batches", *measure(models["linear"], row)])
+        print_table(header[:3], rows)
+
+        file = folder / "batch.parquet"
+        file.write_bytes(batch)
+        header = ["100,000 rows", "HTTP, s", "stored data set, s", "bare predictor, s", "reading, s", "ratio"]
+        print_table(header, [bulk(service, name, models[name], file) for name in models])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
