@@ -126,18 +126,17 @@ def _from_text(
 
 
 def _infer(cells: Cells, options: ReadOptions, strings: Strings) -> Typed | Ambiguous | Notice | None:
-    if strings.chosen and _are_codes(cells.values, strings):
+    some = sample(cells.values)
+    if count(pc.match_substring_regex(some, "[0-9\uff10-\uff19∞]|(?i:^[+-]?inf(inity)?$)")) <= len(some) / 2:
+        return read_booleans(cells, imposed=False, quoted=strings.chosen)
+    if strings.chosen and _are_codes(cells.values, some, strings):
         return cells.note("quoted_numbers", "Read as a category, since these whole numbers came as strings.")
-    return (
-        read_booleans(cells, imposed=False, quoted=strings.chosen)
-        or read_numbers(replace(cells, convention=options.decimal), imposed=False)
-        or read_dates(replace(cells, convention=options.date_order), imposed=False)
-    )
+    as_number, as_date = (replace(cells, convention=one) for one in (options.decimal, options.date_order))
+    return read_numbers(as_number, imposed=False) or read_dates(as_date, imposed=False)
 
 
-def _are_codes(values: pa.ChunkedArray, strings: Strings) -> bool:
+def _are_codes(values: pa.ChunkedArray, some: pa.ChunkedArray, strings: Strings) -> bool:
     """Whether whole numbers were made strings on purpose, unlike in a file that quotes everything."""
-    some = sample(values)
     if not all(pc.all(matches(part, r"[+-]?\d+")).as_py() for part in (some, values)):
         return False
     return strings.beside_numbers or len(pc.unique(some)) <= min(FEW_CLASSES, len(some) / 2)

@@ -138,10 +138,8 @@ def _is_data(top: Record, body: Sequence[Record]) -> bool:
     cells = [top.cells[column].strip() for column in figures]
     if not any(map(is_figures, cells)) or not all(is_figures(cell) or cell in _GAPS for cell in cells):
         return False
-    # Names can be figures: pandas numbers columns from 0, and wide tables have a column per year.
-    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 5]
-    counts_up = len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
-    if counts_up and len(numbers) == sum(map(bool, cells)) and (numbers[0] == 0 or numbers[0] > 1800):
+    second = [body[0].cells[column].strip() for column in figures if column < len(body[0].cells)]
+    if _is_scale(cells) and not _is_scale(second):
         return False
     # A word that never comes again, over a column of few values, is its name.
     words = [column for column in range(len(top.cells)) if column not in figures]
@@ -150,6 +148,18 @@ def _is_data(top: Record, body: Sequence[Record]) -> bool:
         top.cells[column] not in cells and len(set(cells)) <= len(cells) / 10
         for column, cells in below.items()
     )
+
+
+def _is_scale(cells: list[str]) -> bool:
+    """Names can be figures: columns numbered by pandas, a column per year, or one per wavelength."""
+    if not all(re.fullmatch(r"\d{1,6}(\.\d+)?|", cell) for cell in cells):
+        return False
+    numbers = [float(cell) for cell in cells if cell]
+    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
+    if not steps or min(steps) <= 0:
+        return False
+    are_years = all(1900 <= number <= 2100 and number.is_integer() for number in numbers)
+    return are_years or (steps == {1} and numbers[0] == 0) or (len(steps) == 1 and len(numbers) > 4)
 
 
 def arrange(

@@ -6,6 +6,8 @@ import tempfile
 import zlib
 from pathlib import Path
 
+import pyarrow as pa
+
 from steelyard.app.tables.build import RawTable
 from steelyard.app.tables.delimited import read_delimited
 from steelyard.app.tables.options import (
@@ -39,6 +41,7 @@ _FOREIGN = {
     _GZIP: "gzipped twice",
 }
 _FORMATS = "Send CSV, TSV, xlsx, Parquet, JSON, JSON Lines or svmlight, plain or gzipped."
+_LARGE_BYTES = 2**25
 _START_CHARACTERS = 2**20
 
 
@@ -72,6 +75,9 @@ def _unpack(packed: Path, plain: Path, limits: Limits) -> None:
 
 
 def _read_plain(path: Path, options: ReadOptions, limits: Limits) -> Table:
+    if path.stat().st_size > _LARGE_BYTES:
+        # What Arrow kept from the last file would else add to this one's peak.
+        pa.default_memory_pool().release_unused()
     signature = _signature(path)
     for start, what in _FOREIGN.items():
         if signature.startswith(start):
