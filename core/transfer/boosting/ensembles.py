@@ -1,0 +1,91 @@
+"""The ways in which boosted models answer together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.learners.base import Predictor
+from steelyard.core.learners.blend import Panel
+from steelyard.core.learners.calibration import softmax
+from steelyard.core.learners.linear import LinearPredictor
+from steelyard.core.storable import storable
+
+DOUBT = 0.01
+"""The probability that a vote spreads evenly over the classes, so that none is called impossible."""
+
+
+@dataclass(frozen=True)
+class Ensemble(Predictor):
+    members: list[Predictor]
+    votes: Floats
+
+    @cached_property
+    def panel(self) -> Panel:
+        return Panel(self.members)
+
+
+@storable("vote")
+@dataclass(frozen=True)
+class Vote(Ensemble):
+    """Each class's share of the votes. With two classes, a negative vote goes to the class not chosen."""
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.panel.reduce(X, self._count)
+
+    def _count(self, scores: Floats) -> Floats:
+        rows, _, n_classes = scores.shape
+        sizes = np.abs(self.votes)
+        cells = (scores.argmax(axis=2) ^ (self.votes < 0)) + n_classes * np.arange(rows)[:, None]
+        totals = np.bincount(cells.ravel(), np.tile(sizes, rows), rows * n_classes).reshape(rows, n_classes)
+        shares: Floats = totals * ((1 - DOUBT) / sizes.sum()) + DOUBT / n_classes
+        return shares
+
+
+@storable("median")
+@dataclass(frozen=True)
+class Median(Ensemble):
+    def predict(self, X: Matrix) -> Floats:
+        return self.panel.reduce(X, lambda values: weighted_median(values, self.votes))
+
+
+def weighted_median(values: Floats, votes: Floats) -> Floats:
+    """Each row's smallest value at which the votes for it and for all below reach half the total."""
+    order, rows = np.argsort(values, axis=1), np.arange(len(values))
+    reached = np.cumsum(votes[order], axis=1) >= votes.sum() * (0.5 - 1e-12)
+    medians: Floats = values[rows, order[rows, reached.argmax(axis=1)]]
+    return medians
+
+
+def elect(members: Sequence[Predictor], votes: Sequence[float], n_classes: int) -> Ensemble:
+    """The weighted vote, or for regression the weighted median. If no model has a vote, all have one."""
+    voters = np.flatnonzero(votes)
+    kind = Vote if n_classes else Median
+    if not len(voters):
+        return kind(list(members), np.ones(len(members)))
+    return kind([members[voter] for voter in voters], np.array(votes)[voters])
+
+
+@storable("score_sum")
+@dataclass(frozen=True)
+class ScoreSum(Ensemble):
+    offset: Floats
+
+    def scores(self, X: Matrix) -> Floats:
+        return self.panel.reduce(X, lambda scores: self.votes @ scores + self.offset)
+
+    def predict(self, X: Matrix) -> Floats:
+        return softmax(self.scores(X))
+
+
+def sum_scores(members: Sequence[Predictor], factors: Floats, offset: Floats) -> Predictor:
+    """The classifier whose scores are this sum of the members'. Linear members make one linear model."""
+    linear = [member for member in members if isinstance(member, LinearPredictor)]
+    if len(linear) < len(members):
+        return ScoreSum(list(members), factors, offset)
+    coef = np.zeros_like(linear[0].coef)
+    for member, factor in zip(linear, factors, strict=True):
+        coef += factor * member.coef
+    return LinearPredictor(coef, factors @ np.array([member.intercept for member in linear]) + offset)

@@ -1,0 +1,143 @@
+"""TrAdaBoost's rule as published (Dai et al. 2007), with its variants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Matrix, mean_one
+from steelyard.core.errors import Notice
+from steelyard.core.learners.base import Fit, Predictor
+from steelyard.core.learners.blend import Panel
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.transfer.boosting.adaboost import ErrorShape, row_errors
+from steelyard.core.transfer.boosting.ensembles import Ensemble, elect
+from steelyard.core.transfer.boosting.loop import Round, Rule, Step, source_rate, vote_for
+
+MAX_LOG_COST = 14.0
+"""A cost of a million is a hard constraint already, and a larger one only stalls the solvers."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The defaults are the paper's rule."""
+
+    dynamic: bool = False
+    """Al-Stouhi and Reddy (2011): the source grows with the target's total, and fades only where wrong."""
+    soft_source_errors: bool = False
+    balance_classes: bool = False
+    raw_costs: bool = False
+    average_scores: bool = False
+    all_rounds_vote: bool = False
+    shape: ErrorShape = "linear"
+
+
+class PublishedRule(Rule):
+    """Wrong source rows lose weight at a fixed rate, and wrong target rows gain it as in AdaBoost."""
+
+    def __init__(
+        self, sample: Sample, n_source: int, rounds: int, options: Options, probe: Matrix = None
+    ) -> None:
+        """`probe` holds the target rows on which averaged scores are scaled and centred."""
+        super().__init__(sample, n_source)
+        self.options, self.probe = options, probe
+        self.rate = source_rate(n_source, rounds)
+        self.notices: list[Notice] = []
+
+    def costs(self) -> Floats:
+        if self.options.raw_costs:
+            return np.exp(np.minimum(self.log_weight, MAX_LOG_COST))
+        return super().costs()
+
+    def candidate_costs(self, costs: Floats) -> Floats:
+        """The costs of one source's rows and the target's, as their learner is given them."""
+        return costs if self.options.raw_costs or not costs.any() else mean_one(costs)
+
+    def faults(self, target_scores: list[Floats]) -> list[tuple[float, float]]:
+        """What ranks candidates: the error, and between equal errors the margin by which they are right."""
+        y, shares = self.sample.y[self.target], self.shares(self.target)
+        target = Sample(None, y, shares, self.sample.n_classes)
+        return [
+            (float(shares @ row_errors(target, scores)), -float(shares @ leads(scores)[np.arange(len(y)), y]))
+            for scores in target_scores
+        ]
+
+    def update(self, fit: Fit) -> Step:
+        sample, options = self.sample, self.options
+        errors = row_errors(sample, fit.scores, options.shape)
+        error = float(self.shares(self.target) @ errors[self.target])
+        if options.soft_source_errors:
+            lead = leads(fit.scores)
+            own = _within_one(lead, *_reach(lead))[np.arange(len(sample)), sample.y]
+            errors[self.source] = (1 - own[self.source]) / 2
+        # A learner that fits its target rows is the normal case, and no reason to stop.
+        vote = vote_for(error or 1 / (2 * max(len(sample) - self.n_source, 2)), sample.n_classes)
+        before = self.log_total(self.target)
+        if error:
+            self.log_weight[self.target] += vote * errors[self.target]
+        self.log_weight[self.source] -= self.rate * errors[self.source]
+        if options.dynamic:
+            self.log_weight[self.source] += self.log_total(self.target) - before
+        if options.balance_classes:
+            totals = np.bincount(sample.y, self.shares())
+            self.log_weight -= np.log(np.where(totals > 0, totals * np.count_nonzero(totals), 1))[sample.y]
+        return Step(error, vote, last=not sample.n_classes and not errors.any())
+
+    def combine(self, rounds: list[Round]) -> Predictor:
+        if not self.sample.n_classes and self._is_exact(rounds[-1]):
+            return rounds[-1].predictor
+        voters = rounds if self.options.all_rounds_vote else rounds[(len(rounds) - 1) // 2 :]
+        members, votes = [r.predictor for r in voters], [r.vote for r in voters]
+        if self.options.average_scores:
+            return _centred_mean(members, self.probe)
+        if not any(votes):
+            message = "No voting round beat chance on the target rows, so they vote equally. Try auto."
+            self.notices.append(Notice("weak_learner", message))
+        return elect(members, votes, self.sample.n_classes)
+
+    def _is_exact(self, round_: Round) -> bool:
+        return round_.error == 0 and not row_errors(self.sample, round_.predictor.scores(self.sample.X)).any()
+
+
+def leads(scores: Floats) -> Floats:
+    """How far each class's score is above the best of the others."""
+    if scores.shape[-1] == 2:
+        return scores - scores[..., ::-1]
+    top = np.sort(scores, axis=-1)[..., -2:]
+    return scores - np.where(scores == top[..., 1:], top[..., :1], top[..., 1:])
+
+
+def _reach(lead: Floats) -> tuple[Floats, Floats]:
+    return np.maximum(lead.max(axis=0), 1e-300), np.maximum(-lead.min(axis=0), 1e-300)
+
+
+def _within_one(lead: Floats, highest: Floats, deepest: Floats) -> Floats:
+    """Positive leads divided by the highest, and negative ones by the deepest."""
+    scaled: Floats = np.clip(lead, -deepest, highest) / np.where(lead > 0, highest, deepest)
+    return scaled
+
+
+@storable("centred_mean")
+@dataclass(frozen=True)
+class CentredMean(Ensemble):
+    """The score of the authors' code, with its scale and centre fixed at training time."""
+
+    highest: Floats
+    deepest: Floats
+    centre: Floats
+
+    def predict(self, X: Matrix) -> Floats:
+        def mean(scores: Floats) -> Floats:
+            return self.votes @ _within_one(leads(scores), self.highest, self.deepest)
+
+        # Centred scores lie between -2 and 2.
+        raised: Floats = 2.001 + self.panel.reduce(X, mean) - self.centre
+        raised /= raised.sum(axis=1, keepdims=True)
+        return raised
+
+
+def _centred_mean(members: list[Predictor], probe: Matrix) -> CentredMean:
+    lead = leads(Panel(members).scores(probe))
+    reach = _reach(lead)
+    centre = _within_one(lead, *reach).mean(axis=(0, 1))
+    return CentredMean(members, np.full(len(members), 1 / len(members)), *reach, centre)

@@ -1,0 +1,80 @@
+"""Classes that have no target labels. Boosting would take their absence for proof that they never occur."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.errors import Notice
+from steelyard.core.learners.base import Learner, Predictor, class_totals
+from steelyard.core.sample import Sample
+from steelyard.core.storable import storable
+from steelyard.core.transfer.base import Outcome, Problem
+from steelyard.core.transfer.boosting.base import WEIGHTS_KIND
+from steelyard.core.transfer.boosting.loop import mistakes
+
+
+@storable("partly_pooled")
+@dataclass(frozen=True)
+class PartlyPooled(Predictor):
+    """`pooled` says how likely the `seen` classes are together, and `boosted` divides that among them."""
+
+    pooled: Predictor
+    boosted: Predictor
+    seen: Ints
+
+    def predict(self, X: Matrix) -> Floats:
+        probabilities = self.pooled.predict(X)
+        together = probabilities[:, self.seen].sum(axis=1, keepdims=True)
+        probabilities[:, self.seen] = together * self.boosted.predict(X)
+        return probabilities
+
+
+def unseen_notices(problem: Problem, consequence: str) -> list[Notice]:
+    unseen = [repr(problem.classes[label]) for label in np.flatnonzero(class_totals(problem.target) == 0)]
+    names = ", ".join(unseen[:10]) + (f" and {len(unseen) - 10} more" if len(unseen) > 10 else "")
+    message = f"No labelled target row has the class {names}. {consequence}"
+    return [Notice("class_without_target_labels", message)] if unseen else []
+
+
+def boost_seen_classes(problem: Problem, learner: Learner, solve: Callable[[Problem], Outcome]) -> Outcome:
+    """Boost among the classes that have target labels, and leave the others to the pooled model."""
+    is_seen = class_totals(problem.target) > 0
+    if is_seen.all():
+        return solve(problem)
+    source, target, seen = problem.source, problem.target, np.flatnonzero(is_seen)
+    pooled = learner.fit(problem.pooled())
+    kept = is_seen[source.y]
+    if len(seen) < 2 or not source.weight[kept].any():
+        error = np.average(mistakes(pooled.scores(target.X), target.y), weights=target.weight)
+        share = source.weight.sum() / (source.weight.sum() + target.weight.sum())
+        details = {"rounds": [{"error": float(error), "source_share": float(share)}]}
+        notices = unseen_notices(problem, "That leaves nothing to boost, so this is the pooled model.")
+        return Outcome(pooled, source.weight, WEIGHTS_KIND, details, notices)
+
+    def narrowed(sample: Sample) -> Sample:
+        rows = sample.take(is_seen[sample.y])
+        return replace(rows, y=np.searchsorted(seen, rows.y), n_classes=len(seen))
+
+    unlabelled = problem.unlabelled
+    if unlabelled.shape[0]:
+        unlabelled = unlabelled[is_seen[pooled.predict(unlabelled).argmax(axis=1)]]
+    classes = [problem.classes[label] for label in seen]
+    outcome = solve(
+        Problem(
+            narrowed(source),
+            narrowed(target),
+            unlabelled,
+            problem.source_ids[kept],
+            problem.source_names,
+            classes,
+        )
+    )
+    weights = None
+    if outcome.weights is not None:
+        weights = source.weight * (outcome.weights.sum() / source.weight[kept].sum())
+        weights[kept] = outcome.weights
+    notices = unseen_notices(problem, "Its probability is the pooled model's, with no adaptation.")
+    predictor = PartlyPooled(pooled, outcome.predictor, seen)
+    return replace(outcome, predictor=predictor, weights=weights, notices=notices + outcome.notices)
