@@ -21,7 +21,7 @@ from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstima
 from steelyard.core.weights.heldout import beats_uniform
 
 BANDWIDTHS = 2.0 ** np.arange(-3, 3)
-"""In median distances."""
+"""In median distances. The two half steps beside the best are tried next."""
 SEARCH_ROWS = 5_000
 FOLDS = 5
 
@@ -132,14 +132,21 @@ class BasisEstimator(WeightEstimator, ABC):
 
     def _search(self, search: Search, rng: np.random.Generator) -> tuple[float, Trial]:
         X = search.pooled.X
-        distances = squared_distances(X, X[search.centre_rows]).astype(np.float64)
-        bandwidths = [self.bandwidth] if self.bandwidth else (median_distance(X, rng) * BANDWIDTHS).tolist()
-        results = []
-        for done, bandwidth in enumerate(bandwidths):
-            report(0.7 * done / len(bandwidths), "choosing the bandwidth")
-            basis = gaussian(distances, bandwidth)
-            results += [(bandwidth, trial) for trial in self.trials(basis, search)]
-        return min(results, key=lambda result: result[1].loss)
+        distances = squared_distances(X, X[search.centre_rows])
+        best: dict[float, Trial] = {}
+
+        def choose(*bandwidths: float) -> float:
+            for bandwidth in bandwidths:
+                report(0.08 * len(best), "choosing the bandwidth")
+                trials = self.trials(gaussian(distances, bandwidth), search)
+                best[bandwidth] = min(trials, key=lambda trial: trial.loss)
+            return min(best, key=lambda bandwidth: best[bandwidth].loss)
+
+        if self.bandwidth:
+            return choose(self.bandwidth), best[self.bandwidth]
+        coarse = choose(*(median_distance(X, rng) * BANDWIDTHS).tolist())
+        fine = choose(coarse / 2**0.5, coarse * 2**0.5)
+        return fine, best[fine]
 
 
 def minimise_non_negative(hessian: Floats, linear: Floats) -> Floats:

@@ -20,6 +20,7 @@ class KLIEP(BasisEstimator, name="kliep"):
     """The sum of kernels under which the weighted source makes the target most likely."""
 
     def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+        basis = basis.astype(np.float64)
         source, target = domain_shares(search.pooled)
         means, is_target = source @ basis, target > 0
         reached = means * np.count_nonzero(source) > MIN_SOURCE_MASS

@@ -105,6 +105,7 @@ class _Dual:
         self.features = np.ones((len(kernel), len(self.penalty)), kernel.dtype)
         centred = kernel - self.target_mean.astype(kernel.dtype)
         self.features[:, :-1] = centred @ self.whiten.astype(kernel.dtype)
+        self.inside, self.gram = np.zeros(len(kernel), bool), np.zeros((len(self.penalty),) * 2)
         self.cached = [(slice(None), kernel.astype(np.float64))] if len(kernel) == domains.n else None
 
     def ratio(self, theta: Floats) -> KernelRatio:
@@ -129,8 +130,12 @@ class _Dual:
     def hessian(self, free: Floats) -> Floats:
         share, sampled = self.share[self.sampled], free[self.sampled]
         inside = (sampled > 0) & (sampled < self.upper)
+        # Few rows reach or leave a bound in one step, so only those are added and taken away.
+        for sign, rows in ((1, inside & ~self.inside), (-1, self.inside & ~inside)):
+            self.gram += sign * _gram(self.features, rows * share / share.sum())
+        self.inside = inside
         # The floor keeps the matrix invertible when every row is at a bound.
-        return _gram(self.features, inside * share / share.sum()) + np.diag(np.maximum(self.penalty, 1e-10))
+        return self.gram + np.diag(np.maximum(self.penalty, 1e-10))
 
 
 def solve_low_rank(

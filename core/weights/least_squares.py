@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from steelyard.core.arrays import Floats, Matrix
-from steelyard.core.domains import Domains
+from steelyard.core.domains import Domains, domain_shares
 from steelyard.core.errors import Notice
 from steelyard.core.kernels import kernel_blocks, kernel_mean
+from steelyard.core.sample import Sample
 from steelyard.core.weights.basis import BasisEstimator, Search, Trial
 from steelyard.core.weights.heldout import squared_loss
 
@@ -53,8 +54,17 @@ class LeastSquaresEstimator(BasisEstimator, ABC):
                 ratios[:, fold.held_out] = [self.solve(H, h, ridge) for ridge in ridges] @ used[
                     fold.held_out
                 ].T
-        losses = squared_loss(ratios, search.pooled, alpha)
-        return map(Trial, losses.tolist(), ridges, ratios)
+        return (self.judge(ridge, ratio, search.pooled) for ridge, ratio in zip(ridges, ratios, strict=True))
+
+    def judge(self, ridge: float, ratio: Floats, pooled: Sample) -> Trial:
+        """Score a held-out ratio once rescaled, as the weights will be.
+
+        Setting negative coefficients to 0 inflates a fit, which would otherwise rule out its good shape.
+        """
+        alpha = self.target_share()
+        source, target = domain_shares(pooled)
+        mean = max(float(ratio @ ((1 - alpha) * source + alpha * target)), 1e-30)
+        return Trial(float(squared_loss(ratio / mean, pooled, alpha)), ridge, ratio)
 
     def coefficients(
         self,
@@ -67,12 +77,15 @@ class LeastSquaresEstimator(BasisEstimator, ABC):
         alpha = self.target_share()
         sides = [(domains.source, (1 - alpha) * domains.source_weight / domains.n)]
         sides += [(domains.target, alpha * domains.target_weight / domains.m)] if alpha else []
-        H = np.zeros((centres.shape[0],) * 2)
+        H, means = np.zeros((centres.shape[0],) * 2), np.zeros(centres.shape[0])
         for X, share in sides:
             for rows, block in kernel_blocks(X, centres, bandwidth):
                 H += second_moment(block, share[rows])
+                means += share[rows] @ block
         h = kernel_mean(domains.target, centres, bandwidth, domains.target_weight)
-        return self.solve(H, h, ridge or 0.0), []
+        coef = self.solve(H, h, ridge or 0.0)
+        was_judged = self.bandwidth is None or self.ridge is None
+        return coef / max(float(means @ coef), 1e-30) if was_judged else coef, []
 
 
 def second_moment(basis: Floats, share: Floats) -> Floats:

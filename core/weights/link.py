@@ -1,6 +1,7 @@
 """The last step from a classifier's held-out log-odds to a ratio: a bend where they level off, and a cap."""
 
 import numpy as np
+from scipy import optimize
 
 from steelyard.core.arrays import Floats
 from steelyard.core.domains import domain_shares
@@ -32,7 +33,8 @@ def fit_bend(logs: Floats, pooled: Sample) -> Curves | None:
     fit = fit_terms(shapes.design(logs[:, None]), terms, pooled, logs + base, logs + base)
     if not fit.coef.any():
         return None
-    return axis.curves(np.maximum.accumulate(axis.knots + shapes.values @ fit.coef + fit.intercept))
+    bent = axis.knots + shapes.values @ fit.coef + fit.intercept
+    return axis.curves(optimize.isotonic_regression(bent, weights=np.gradient(axis.ranks)).x)
 
 
 def supported_cap(logs: Floats, pooled: Sample) -> float:

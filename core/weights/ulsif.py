@@ -6,7 +6,6 @@ import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.weights.basis import Search, Trial
-from steelyard.core.weights.heldout import squared_loss
 from steelyard.core.weights.least_squares import LeastSquaresEstimator, ridge_inverse, second_moment
 
 
@@ -20,8 +19,7 @@ class ULSIF(LeastSquaresEstimator, name="ulsif"):
         weights = [pooled.weight[rows] / pooled.weight[rows].mean() for rows in sides]
         leave_out = LeaveOneOut(source, target, *weights)
         for ridge in self.ridges():
-            ratio = np.concatenate(leave_out.ratios(ridge))
-            yield Trial(float(squared_loss(ratio, pooled)), ridge, ratio)
+            yield self.judge(ridge, np.concatenate(leave_out.ratios(ridge), dtype=np.float64), pooled)
 
 
 class LeaveOneOut:
@@ -33,6 +31,7 @@ class LeaveOneOut:
     def __init__(self, source: Floats, target: Floats, source_weight: Floats, target_weight: Floats) -> None:
         self.n, self.m = n, m = len(source), len(target)
         self.H = second_moment(source, source_weight / n)
+        source_weight, target_weight = source_weight.astype(source.dtype), target_weight.astype(source.dtype)
         pairs = np.arange(max(n, m))
         self.source, self.target = source[pairs % n], target[pairs % m]
         self.removed = source_weight[pairs % n]
@@ -42,7 +41,7 @@ class LeaveOneOut:
     def ratios(self, ridge: float) -> tuple[Floats, Floats]:
         """The ratio at each source row and at each target row, from a fit without it."""
         n = self.n
-        inverse = ridge_inverse(self.H, ridge * (n - 1) / n)
+        inverse = ridge_inverse(self.H, ridge * (n - 1) / n).astype(self.source.dtype)
         coef, pull = self.h @ inverse, self.source @ inverse
         leverage = self.removed * np.einsum("ij,ij->i", self.source, pull)
         pull *= (self.removed * np.einsum("ij,ij->i", self.source, coef) / np.maximum(n - leverage, 1e-9))[
