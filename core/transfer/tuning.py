@@ -87,7 +87,8 @@ def tune(
             weight = rows.weight.copy()
             weight[fold] = 0
             if weight.any():
-                held_out[fold] = scores(setting, weight)[fold]
+                with progress.listen(lambda fraction, stage: None):
+                    held_out[fold] = scores(setting, weight)[fold]
         slopes.append(fit_slope(held_out, rows.y, rows.weight, prior=slope_wanted) if slope_wanted else 1.0)
         outputs.append(softmax(held_out * slopes[-1]) if rows.n_classes else held_out)
     best, trials = choose(rows, settings, outputs)

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field, WithJsonSchema
 from sklearn.base import clone
 
-import steelyard.core.weights  # noqa: F401 (declares the methods that `weights` may name)
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, stack_rows
 from steelyard.core.diagnostics.support import MIN_ROWS, too_little_data

@@ -1,5 +1,6 @@
 """Jiang and Zhai (2007), "Instance weighting for domain adaptation in NLP"."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -14,7 +15,7 @@ from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.base import TUNED, options, unseen_class_notices
-from steelyard.core.transfer.self_training import self_train
+from steelyard.core.transfer.self_training import SelfTrained, self_train
 from steelyard.core.transfer.shares import target_shares
 from steelyard.core.transfer.tuning import Setting, grid, tune
 from steelyard.core.transfer.weighted import (
@@ -27,6 +28,7 @@ from steelyard.core.transfer.weighted import (
 )
 
 TOLERANCE = 1e-4
+USUAL_UNLABELLED_SHARE = 0.6
 
 
 class JiangZhai(Trainer, name="jiang_zhai"):
@@ -48,8 +50,8 @@ class JiangZhai(Trainer, name="jiang_zhai"):
         ),
     ] = None
     unlabelled_share: Annotated[
-        float, Field(ge=0, le=0.99, description="The self-labelled rows' share of all weight; 0 is none.")
-    ] = 0.6
+        float | None, Field(ge=0, le=0.99, description="The self-labelled rows' share of all weight." + TUNED)
+    ] = None
     rounds: Annotated[int, Field(ge=1, le=100, description="Rounds of self-training.")] = 12
     weights: Annotated[
         WeightsParam,
@@ -81,19 +83,45 @@ class JiangZhai(Trainer, name="jiang_zhai"):
             kept = unpruned(problem.source, problem.target.with_weight(target_weight), setting["prune"])
             return mix(ratio.values * kept, target_weight, setting["target_share"]) * (self.variance or n + m)
 
-        with progress.span(0.1, 0.6):
+        with progress.span(0.1, 0.3):
             choice = tune(
                 problem.target,
                 self._settings(problem),
                 lambda setting, weight: fitter.fit(weigh(setting, weight)).scores[n:],
                 self.seed,
             )
-        rows = rows.with_weight(weigh(choice.setting, problem.target.weight))
+
+        def scores(setting: Setting, weight: Floats) -> Floats:
+            labelled = rows.with_weight(weigh(choice.setting, weight))
+            fold = replace(problem, target=problem.target.with_weight(weight))
+            return self._self_train(fold, labelled, setting["unlabelled_share"]).predictor.scores(
+                fold.target.X
+            )
+
+        share, trials = 0.0, choice.trials
+        if problem.unlabelled.shape[0]:
+            # Text falls into clusters by class, which self-training finds. A table's classes seldom do.
+            shares = [USUAL_UNLABELLED_SHARE, 0.0] if problem.is_sparse else [0.0, USUAL_UNLABELLED_SHARE]
+            with progress.span(0.3, 0.8):
+                guessing = tune(
+                    problem.target, grid(unlabelled_share=(self.unlabelled_share, shares)), scores, self.seed
+                )
+            share, trials = guessing.setting["unlabelled_share"], trials + guessing.trials
+        labelled = rows.with_weight(weigh(choice.setting, problem.target.weight))
+        with progress.span(0.8, 1):
+            predictor = (
+                self._calibrate(problem, labelled, self._self_train(problem, labelled, share))
+                if share
+                else Linear().fit(labelled)
+            )
         kept = unpruned(problem.source, problem.target, choice.setting["prune"])
-        details = {**choice.details, "pruned_rows": int(n - kept.sum()), "weights": ratio.details}
-        with progress.span(0.6, 1):
-            guessing = self.unlabelled_share and problem.unlabelled.shape[0]
-            predictor = self._self_train(problem, rows) if guessing else Linear().fit(rows)
+        details = {
+            **choice.setting,
+            "unlabelled_share": share,
+            "tuning": trials,
+            "pruned_rows": int(n - kept.sum()),
+            "weights": ratio.details,
+        }
         return Outcome(
             predictor,
             kept * ratio.values,
@@ -111,16 +139,18 @@ class JiangZhai(Trainer, name="jiang_zhai"):
             prune=(self.prune, options(problem, [0.0], [1.0])),
         )
 
-    def _self_train(self, problem: Problem, rows: Sample) -> Predictor:
-        trained = self_train(
+    def _self_train(self, problem: Problem, rows: Sample, share: float) -> SelfTrained:
+        return self_train(
             Linear(tolerance=1e-3),
             rows,
             problem.unlabelled,
             target_shares(problem.source, problem.target),
-            rounds=self.rounds,
-            balance=self.unlabelled_share / (1 - self.unlabelled_share),
+            rounds=self.rounds if share else 0,
+            balance=share / (1 - share),
         )
-        # A model that has learnt from its own guesses is too sure of them, so true labels rescale it.
+
+    def _calibrate(self, problem: Problem, rows: Sample, trained: SelfTrained) -> Predictor:
+        """A model that has learnt from its own guesses is too sure of them, so true labels rescale it."""
         n, weight = len(problem.source), trained.fitter.sample.weight
         usual = fit_slope(trained.predictor.scores(rows.X), rows.y, rows.weight)
 

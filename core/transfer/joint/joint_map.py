@@ -9,6 +9,7 @@ from scipy import special
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, stack_rows
 from steelyard.core.diagnostics.support import MIN_ROWS, find_uncovered, too_little_data
+from steelyard.core.domains import Domains
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Fit, label_scale
 from steelyard.core.learners.linear import Linear
@@ -17,7 +18,6 @@ from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.base import linear_predictor
 from steelyard.core.transfer.tuning import Choice, grid, tune
-from steelyard.core.weights.domains import Domains
 
 MAX_PASSES = 200
 TOLERANCE = 1e-7

@@ -54,7 +54,7 @@ def test_self_training_finds_the_targets_own_clusters_whatever_their_sizes(share
     source, (X, y) = clusters(0.5, 400, 0, 0), clusters(share, 630, 2.5, 1)
     plain, trained = (
         trainer.fit(*source, X[:30], y[:30], X_unlabelled=X[30:]).predict(X[30:])
-        for trainer in (SourceOnly(), JiangZhai(target_share=0.05, prune=0))
+        for trainer in (SourceOnly(), JiangZhai(target_share=0.05, prune=0, unlabelled_share=0.6))
     )
     assert (trained != y[30:]).mean() < 0.05 < 0.12 < (plain != y[30:]).mean()
     assert trained.mean() == pytest.approx(y[30:].mean(), abs=0.03)
