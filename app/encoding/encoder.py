@@ -28,8 +28,8 @@ Rows: TypeAlias = Table | Sequence[dict[str, Any]]
 
 MAX_DENSE_INDICATORS, MAX_DENSE_INDICATOR_CELLS = 500, 100_000_000
 """Past either, the indicators of categories make the matrix sparse."""
-CACHED_CELLS = 1 << 16
-"""Numbers are scaled this many at a time, which the processor's cache holds."""
+CACHED_CELLS = 15_000
+"""Numbers are scaled this many at a time: larger temporaries are paged in afresh, at several times the cost."""
 
 
 @storable("encoder")
@@ -131,7 +131,7 @@ class Encoder:
         count = len(self.numbers.names)
         for outer in row_blocks(table.rows if count else 0, count, max(1 << 22, 1024 * count)):
             columns = [as_floats(table.data[name][outer]) for name in self.numbers.names]
-            for inner in row_blocks(len(columns[0]), count, max(CACHED_CELLS, 1024 * count)):
+            for inner in row_blocks(len(columns[0]), count, max(CACHED_CELLS, 256 * count)):
                 place = slice(outer.start + inner.start, outer.start + inner.stop)
                 yield place, np.array([column[inner] for column in columns]).T
 

@@ -153,13 +153,18 @@ def respellings(name: str, columns: list[pa.ChunkedArray]) -> list[Notice]:
     return [Notice("values_matched", message, [name])] if pairs else []
 
 
-def one_sided_values(name: str, columns: list[pa.ChunkedArray]) -> list[Notice]:
-    """Says which values of a category only the sources have, or only the target, which comes last."""
-    *sources, target = ({fold(value): value for value in count_values(column)} for column in columns)
-    source = {key: value for values in sources for key, value in values.items()}
-    alone = [
-        f"only the {side} has {listed(value for key, value in own.items() if key not in other)}"
-        for side, own, other in (("target", target, source), ("source", source, target))
-        if other and own.keys() - other.keys()
-    ]
-    return [Notice("one_sided_values", f"In column {name!r}, {'; '.join(alone)}.", [name])] if alone else []
+def one_sided_values(categories: Mapping[str, list[pa.ChunkedArray]]) -> list[Notice]:
+    """Says which values only the sources have, or only the target, whose column comes last."""
+    found = {}
+    for name, columns in categories.items():
+        *sources, target = ({fold(value): value for value in count_values(column)} for column in columns)
+        source = {key: value for values in sources for key, value in values.items()}
+        if alone := [
+            f"only the {side} has {listed((value for key, value in own.items() if key not in other), 5)}"
+            for side, own, other in (("target", target, source), ("source", source, target))
+            if other and own.keys() - other.keys()
+        ]:
+            found[name] = f"In {name!r}, {' and '.join(alone)}."
+    more = [f"Likewise in {len(found) - 5:,} more column(s)."] if len(found) > 5 else []
+    message = " ".join([*list(found.values())[:5], *more])
+    return [Notice("one_sided_values", message, list(found))] if found else []

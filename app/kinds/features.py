@@ -46,10 +46,15 @@ class Features:
         """The features. What was reconciled or left out goes to the study's notices."""
         study = self._study
         fields = list(self._usable(self._candidates)) or self._last_resort()
+        categories = {
+            field.name: [field.cells(table) for table in study.files(field.name).values()]
+            for field in fields
+            if field.type == "category"
+        }
+        for name, columns in categories.items():
+            study.notices += respellings(name, columns)
+        study.notices += one_sided_values(categories)
         for field in fields:
-            if field.type == "category":
-                columns = [field.cells(table) for table in study.files(field.name).values()]
-                study.notices += respellings(field.name, columns) + one_sided_values(field.name, columns)
             if lacking := [part.title for part in study.parts if not part.has(field.name)]:
                 message = f"Column {field.name!r} is not in {' or '.join(lacking)}, and counts as gaps there."
                 study.notices.append(Notice("one_sided_column", message, [field.name]))

@@ -36,24 +36,31 @@ def weights_table(data: Encoded, weights: Floats, **further: Floats) -> pa.Table
 
 
 def build_report(
-    study: Study, data: Encoded, shift: Shift, weights: Weights | None, notices: Iterable[Notice], **own: Any
+    study: Study,
+    data: Encoded,
+    shift: Shift | None,
+    weights: Weights | None,
+    notices: Iterable[Notice],
+    **own: Any,
 ) -> dict[str, Any]:
     """`own` are the keys of one kind of job. The result is plain JSON, with null for what is not finite."""
     values = None if weights is None else weights.values["weight"].to_numpy()
-    gaps = shift.report(data.source.prior if values is None or not values.any() else values)
-    types = data.source.sample.types
-    shown = [gap["name"] for gap in gaps["columns"] if types.get(gap["name"], "text") != "text"]
-    report = {
+    report: dict[str, Any] = {
         **own,
         "sources": [
             {"name": part.name, "dataset": part.dataset, "rows": part.rows} for part in study.sources
         ],
         "target": {"name": study.target.name, "dataset": study.target.dataset, "rows": study.target.rows},
         "features": data.encoder.describe(),
-        "shift": gaps,
-        "distributions": [distribution(data, name, values) for name in shown[:SHOWN_COLUMNS]],
         "warnings": [asdict(notice) for notice in _distinct([*notices, *study.notices])],
     }
+    if shift is not None:
+        report["shift"] = shift.report(data.source.prior if values is None or not values.any() else values)
+        types = data.source.sample.types
+        shown = [
+            gap["name"] for gap in report["shift"]["columns"] if types.get(gap["name"], "text") != "text"
+        ]
+        report["distributions"] = [distribution(data, name, values) for name in shown[:SHOWN_COLUMNS]]
     if weights is not None and values is not None:
         report["weights"] = _summary(weights.kind, values)
         if np.ptp(values) and weights.kind != "uniform":

@@ -44,8 +44,7 @@ class Study:
 
     def find(self, names: Iterable[str]) -> list[str]:
         """The job's names for columns that the request names."""
-        found = [require_names([name], self.names, "the source or the target")[name] for name in names]
-        return list(dict.fromkeys(found))
+        return list(require_names(dict.fromkeys(names), self.names, "the source or the target").values())
 
     def load(self, names: Iterable[str | None]) -> None:
         """Read these columns, and those with a role, in one pass over each data set."""

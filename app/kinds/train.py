@@ -25,9 +25,12 @@ from steelyard.core.errors import InputError, Notice
 from steelyard.core.labels import Task
 from steelyard.core.learners.choice import LearnerName
 from steelyard.core.method import Size, find_method
+from steelyard.core.selection.auto import AutoTransfer
 from steelyard.core.selection.metrics import choose_metric
 from steelyard.core.transfer.base import Trainer
 from steelyard.core.transfer.weighted import GIVEN, Weighted
+
+CHEAP_SHIFT_WIDTH = 300
 
 _EXAMPLES: list[Any] = [
     {"kind": "train", "source": "ds_a", "target": "ds_b", "label": "churn"},
@@ -80,14 +83,14 @@ class TrainJob(TabularJob):
         method, data = self._method(labels.label.task), Encoded.of(study)
         params = method.get_params() | self.params
         with progress.span(0.08, 0.15):
-            shift = data.diagnose(method.seed)
+            shift = data.diagnose(method.seed) if self._wants_shift(method, data) else None
         if (limit := params.get("time_limit")) is not None:
             method.set_params(time_limit=max(limit - (time.monotonic() - started), 1e-3))
 
         prior, kind, notices = data.source.prior, None, _overlap_notices(shift)
         if self._weights_id:
             kind, prior = _stored_weights(inputs, self._weights_id, data.index, prior)
-        elif isinstance(method, Weighted) and method.weights != GIVEN:
+        elif shift is not None and isinstance(method, Weighted) and method.weights != GIVEN:
             notices, given = shift.notices, method.weights_params or {}
             if can_weigh(shift, given.get("check_overlap", True)):
                 method.set_params(weights_params=given | ALREADY_DONE)
@@ -120,6 +123,13 @@ class TrainJob(TabularJob):
     def _weights_id(self) -> str | None:
         weights = self.params.get("weights")
         return weights if isinstance(weights, str) and weights.startswith("wt_") else None
+
+    def _wants_shift(self, method: Trainer, data: Encoded) -> bool:
+        """On wide matrices, comparing the domains takes longer than most methods do."""
+        is_central = isinstance(method, Weighted) or (
+            isinstance(method, AutoTransfer) and not method.time_limit
+        )
+        return is_central or data.encoder.width <= CHEAP_SHIFT_WIDTH
 
     def _takes(self, name: str) -> bool:
         return name in find_method("train", self.method).params_model().model_fields
@@ -167,8 +177,8 @@ def _fit(method: Trainer, study: Study, data: Encoded, labels: _Labels, prior: F
     )
 
 
-def _overlap_notices(shift: Shift) -> list[Notice]:
-    if shift.verdict != "no_overlap":
+def _overlap_notices(shift: Shift | None) -> list[Notice]:
+    if shift is None or shift.verdict != "no_overlap":
         return []
     columns = shift.figures["responsible_columns"]
     message = (
