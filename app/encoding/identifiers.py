@@ -26,9 +26,10 @@ BY_CHANCE = 1e-5
 UNIX_TIMES = [(9e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 
 _NAMED_KEY = re.compile(r"^(id|uuid|guid)\b|\b(id|uuid|guid|pk)$|^(index|idx|row ?(id|no|num)?|unnamed 0)$")
-_MAYBE_KEY = re.compile(r"(\b(key|no|nr|num|number|code|ref|serial|seq|account)|\w{3}id)$")
+_MAYBE_KEY = re.compile(r"(\b(key|no|nr|num|number|code|ref|serial|seq|account)|(er|nt|rd)id)$")
 _NAMED_STAMP = re.compile(r"\b(time ?stamp|date ?time)\b|\w (at|ts)$")
 _MAYBE_STAMP = re.compile(r"\b(date|year|epoch|ts|created|updated)\b")
+_DATED_TRAIT = re.compile(r"birth|\b(born|dob|built)\b")
 
 
 def is_named_as_key(name: str) -> bool:
@@ -49,10 +50,9 @@ def why_id_like(name: str, kind: ColumnType, columns: Sequence[pa.ChunkedArray])
     if kind == "boolean":
         return None
     parts = [as_floats(column) for column in (*sources, target)]
-    if kind == "datetime":
-        return STAMP if _apart(parts) else None
-    whole = all(not (part[:100] % 1).any() and not (part % 1).any() for part in parts)
-    if _are_times(title, parts, whole) and _apart(parts):
+    whole = kind == "number" and all(not (part[:100] % 1).any() and not (part % 1).any() for part in parts)
+    is_time = kind == "datetime" or _are_times(title, parts, whole)
+    if is_time and not _DATED_TRAIT.search(title) and _apart(parts):
         return STAMP
     return _why_whole_numbers(title, [*sources, target], parts) if whole else None
 
@@ -91,22 +91,26 @@ def _why_whole_numbers(title: str, columns: Sequence[pa.ChunkedArray], parts: Se
     distinct = [np.unique(part) for part in parts]
     if sum(map(len, distinct)) < 0.9 * sum(map(len, parts)):
         return None
-    if _MAYBE_KEY.search(title) and sum(map(len, parts)) >= ENOUGH_ROWS:
+    apart = _apart(parts)
+    if apart and _MAYBE_KEY.search(title) and sum(map(len, parts)) >= ENOUGH_ROWS:
         return KEY
     repeats = [len(part) - len(values) for part, values in zip(parts, distinct, strict=True)]
     together = np.unique(np.concatenate(distinct))
     cases = [*zip(distinct, repeats, strict=True), (together, sum(map(len, parts)) - len(together))]
-    return RUNNING_NUMBER if any(_too_few_repeats(*case) for case in cases) else None
+    return RUNNING_NUMBER if any(_too_few_repeats(*case, any_step=apart) for case in cases) else None
 
 
-def _too_few_repeats(distinct: Floats, repeats: int) -> bool:
-    """Whether measurements packed as closely as these would repeat far more (the birthday problem)."""
+def _too_few_repeats(distinct: Floats, repeats: int, *, any_step: bool) -> bool:
+    """Whether measurements packed as closely as these would repeat far more (the birthday problem).
+
+    Steps other than 1 are more often a designed grid, such as doses, so they count only with `any_step`.
+    """
     trimmed = len(distinct) // 20
     steps = np.diff(distinct[trimmed : len(distinct) - trimmed])
     if not len(steps) or steps.max() > 2**53:
         return False
     rows = len(distinct) + repeats
-    slots = len(distinct) * steps.mean() / np.gcd.reduce(steps.astype(np.int64))
+    slots = len(distinct) * steps.mean() / (np.gcd.reduce(steps.astype(np.int64)) if any_step else 1)
     if not repeats:
         return bool(np.log1p(-np.arange(rows) / slots).sum() < np.log(BY_CHANCE))
     # Even draws repeat least, so this is the fewest that any measurement would be expected to give.
@@ -131,7 +135,7 @@ def _are_keys(title: str, columns: Sequence[pa.ChunkedArray]) -> bool:
 
 
 def is_prose(columns: Sequence[pa.ChunkedArray]) -> bool:
-    """Whether strings are made of words that recur, as sentences are and keys and names are not."""
+    """Whether strings have several words each, as keys and names have not."""
     texts = [text for column in columns for text in column.drop_null()[:200].to_pylist()]
     unspaced = sum("\u3040" <= sign <= "\u9fff" for text in texts for sign in text[:40])
     return sum(len(text.split()) for text in texts) + unspaced / 2 >= 2.5 * len(texts) > 0

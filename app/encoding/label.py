@@ -21,6 +21,8 @@ from steelyard.core.labels import MAX_WHOLE_NUMBER_CLASSES, Task
 from steelyard.core.storable import storable
 
 MAX_CLASSES = 1000
+LARGEST_VALUE = 1e30
+"""Trees hold their labels in float32."""
 
 
 @storable("label")
@@ -81,7 +83,13 @@ class Label:
         """Each row's value or class index: NaN for a gap, and -1 for a class that was never seen."""
         cells = self.field.cells(table, name)
         if not self.classes:
-            return as_floats(cells)
+            values = as_floats(cells)
+            if (np.abs(values) > LARGEST_VALUE).any():
+                message = f"The label {self.name!r} has a value past the limit of {LARGEST_VALUE:g} in size."
+                raise InputError(
+                    f"{message} If it stands for a gap, set `missing` on upload.", code="bad_label"
+                )
+            return values
         codes = self.levels.codes(as_text(cells))
         gaps = (codes == GAP) | (self.zero_is_gap and as_floats(cells) == 0)
         return np.where(gaps, np.nan, codes)

@@ -1,7 +1,7 @@
 """Numbers, booleans and dates (as seconds), encoded together so that one row costs a few array calls."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -53,6 +53,7 @@ class Numbers:
             columns = [table.data[name] for table in tables]
             values = _sample(columns)
             scale = RobustScale.fit(values[:, None])
+            scale = replace(scale, spread=scale.spread.clip(min=1 / LARGEST))
             centre[j], spread[j] = scale.centre[0], scale.spread[0]
             fill[j] = scale.apply(values).mean() if values.size else 0.0
             if any(column.null_count for column in columns):

@@ -22,7 +22,7 @@ from steelyard.app.tables.options import DEFAULT_LIMITS
 from steelyard.app.tables.words import BOOLEAN_PAIRS, GAPS_ANYWHERE
 from steelyard.core.arrays import Floats
 
-_PLAIN_NUMBERS = frozenset([float, int, NoneType])
+_PLAIN_NUMBERS = frozenset([float, int, bool, NoneType])
 _GAPS = frozenset(["", *GAPS_ANYWHERE])
 _TRUTH: dict[object, int | None] = {None: None, False: 0, True: 1} | {
     word: truth for pair in BOOLEAN_PAIRS for truth, word in enumerate(pair)

@@ -54,7 +54,7 @@ def reconcile(name: str, files: Mapping[str, Table], *, is_label: bool = False) 
         agreed = Field(name, types.pop() if types else "category")
     else:
         agreed = _settle(name, filled, is_label)
-    if agreed.type == "category" and not is_label:
+    if agreed.type == "category" and filled and not is_label:
         agreed = _as_measurements(name, list(filled.values())) or agreed
     retyped = [key for key, table in filled.items() if table.types[name] != agreed.type]
     if not retyped:

@@ -1,6 +1,7 @@
 """A job's source or target: a data set, or those of its rows that a condition selects."""
 
 import json
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, TypeAlias
@@ -47,6 +48,16 @@ class Selection(BaseModel):
         examples=[{"site": ["leeds", "york"]}, {"site": {"other_than": ["leeds"]}, "age": {"min": 18}}],
     )
 
+    @property
+    def name(self) -> str:
+        """For messages and reports: short, and different for different selections."""
+        if not self.where:
+            return self.dataset
+        where = json.dumps(self.model_dump(exclude_defaults=True)["where"], ensure_ascii=False)
+        if len(where) > 120:
+            where = f"{where[:100]}... ({zlib.crc32(ascii(where).encode()):08x})"
+        return f"{self.dataset} where {where}"
+
 
 Domain: TypeAlias = str | Selection
 
@@ -60,8 +71,7 @@ class Part:
 
     def __init__(self, selection: Selection, inputs: Inputs, role: str) -> None:
         self.selection, self.dataset, self._inputs = selection, selection.dataset, inputs
-        where = selection.model_dump(exclude_defaults=True).get("where")
-        self.name = f"{self.dataset} where {json.dumps(where, ensure_ascii=False)}" if where else self.dataset
+        self.name = selection.name
         self.title = f"the {role} {self.name}"
         self.notices: list[Notice] = []
         info = inputs.info(self.dataset)

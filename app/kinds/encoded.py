@@ -34,13 +34,13 @@ class Side:
         at_most = max(1000, SAMPLED_CELLS // max(len(table.types), 1))
         rows = subsample(np.arange(table.rows), at_most, np.random.default_rng(0))
         return cls(
-            encoder.transform(table), prior, table if len(rows) == table.rows else take(table, rows), rows
+            encoder.transform(table), prior, table if len(rows) == table.rows else _take(table, rows), rows
         )
 
     def probe(self) -> tuple[Table, Matrix]:
         """A few rows, raw and encoded, on which to try what is about to be stored."""
         rows = np.arange(0, len(self.sampled), 1 + len(self.sampled) // PROBED_ROWS)
-        return take(self.sample, rows), self.X[self.sampled[rows]]
+        return _take(self.sample, rows), self.X[self.sampled[rows]]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Encoded:
         return diagnose(self.source.X, self.target.X, self.encoder.columns, seed=seed, **priors)
 
 
-def take(table: Table, rows: Ints) -> Table:
+def _take(table: Table, rows: Ints) -> Table:
     if table.sparse is None:
         return Table(table.data.take(rows), table.types)
     data = table.data.take(rows) if table.types else table.data[: len(rows)]
@@ -101,7 +101,7 @@ def _no_columns(rows: int) -> pa.Table:
 
 def _stacked(tables: list[Table], fields: list[Field]) -> Table:
     types, rows = tables[0].types, sum(table.rows for table in tables)
-    data = concatenated([table.data for table in tables]) if fields else _no_columns(rows)
+    data = _concatenated([table.data for table in tables]) if fields else _no_columns(rows)
     if tables[0].sparse is None:
         return Table(data, types)
     matrices: list[Matrix] = [table.sparse for table in tables]
@@ -111,7 +111,7 @@ def _stacked(tables: list[Table], fields: list[Field]) -> Table:
     return Table(data, types, sparse=stack_rows(matrices))
 
 
-def concatenated(tables: list[pa.Table]) -> pa.Table:
+def _concatenated(tables: list[pa.Table]) -> pa.Table:
     """A column may be whole numbers in one table and fractions in another."""
     floats = {field.name for table in tables for field in table.schema if pa.types.is_floating(field.type)}
     schema = pa.schema(

@@ -70,7 +70,7 @@ class Study:
         source = np.concatenate(sources)
         self.notices += notices
         if label.field.type == "category":
-            self.notices += respellings(name, [table.data[name] for table in files.values()])
+            self.notices += respellings(name, [label.field.cells(table) for table in files.values()])
         if gaps := int(np.isnan(source).sum()):
             message = (
                 f"{gaps:,} of {len(source):,} source rows have no label, so nothing is learnt from them."

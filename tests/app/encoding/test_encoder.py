@@ -92,8 +92,7 @@ def test_one_odd_cell_encodes_alike_alone_in_a_batch_and_in_a_table(name, data):
     row = ROWS[1] | {name: data.draw(CELLS[name])}
     alone = dense(ENCODER.transform([row]))
     assert np.array_equal(alone, dense(ENCODER.transform(table_from_rows([row], ENCODER.read_options()))))
-    if row[name] is not True:
-        assert np.array_equal(alone[0], dense(ENCODER.transform([ROWS[2], row]))[1])
+    assert np.array_equal(alone[0], dense(ENCODER.transform([ROWS[2], row]))[1])
 
 
 def test_a_plain_row_builds_no_table(monkeypatch):

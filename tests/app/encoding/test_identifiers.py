@@ -64,6 +64,8 @@ TRAITS = {
         strings("s{}", rng.integers(200, size=N)),
         strings("s{}", rng.integers(200, size=N)),
     ),
+    "a grid of doses": ("dose", 50 * np.arange(40), 50 * np.arange(40)),
+    "dates of birth": ("birth_date", days("1940-01-01", 3000), days("2015-01-01", 3000)),
     "other cities": ("city", ["a", "b"] * N, ["c", "d"] * N),
     "overlapping dates": ("d", days("2015-01-01", 3000), days("2016-01-01", 3000)),
     "free text": ("c", strings("parcel {} came late", range(N)), strings("the box {} broke", range(N))),

@@ -58,7 +58,7 @@ def test_a_row_has_one_answer_however_it_comes(service, url, tmp_path):
         [answer(json={"rows": [row]})[0] for row in without(ODD, "y")],
         [answer(files={"file": as_csv([row]).encode()})[0] for row in ODD],
         answer(json={"rows": shuffled}),
-        answer(json={"dataset": service.upload([row | {"branch": int(row["branch"])} for row in shuffled])}),
+        answer(json={"dataset": service.upload([row | {"BRANCH": int(row["BRANCH"])} for row in shuffled])}),
         offline.predict(ODD).output,
         offline.predict(tmp_path / "rows.csv").output,
         offline.predict(pd.DataFrame(ODD)).output,

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 
 from steelyard.core.method import METHODS
 from tests.app.kinds.tables import column, draw, refusal, rows_of, run, values, warned, without
@@ -28,7 +29,7 @@ def test_every_method_moves_the_source_toward_the_target(service, pair, method):
     assert weights.shape == (403,) and weights.min() >= 0 and weights.mean() == pytest.approx(1)
     assert np.average(column(SOURCE, "x"), weights=weights) > column(SOURCE, "x").mean() + 0.2
     assert report["method"] == method and report["shift"]["verdict"] == "correctable"
-    assert np.corrcoef(score(service, job, SOURCE).json()["weights"], weights)[0, 1] > 0.7
+    assert spearmanr(score(service, job, SOURCE).json()["weights"], weights).statistic > 0.7
 
 
 def test_the_report_shows_the_shift_in_the_tables_own_units(service, plain):
