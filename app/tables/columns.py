@@ -30,6 +30,7 @@ from steelyard.app.tables.table import ColumnType
 from steelyard.app.tables.words import (
     GAPS_AMONG_NUMBERS,
     GAPS_ANYWHERE,
+    may_be_booleans,
     read_booleans,
     read_words,
     trimmed,
@@ -39,6 +40,7 @@ from steelyard.core.errors import Notice
 
 STORED_AS = {"number": pa.int64(), "boolean": pa.bool_(), "datetime": TIMESTAMP}
 FEW_CLASSES = 20
+_FIGURE = "[0-9\uff10-\uff19∞]|(?i:^[+-]?inf(inity)?$)"
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _from_text(
             return typed
     cells = cells.holding(trimmed(cells.values))
     notes: list[Notice] = []
-    if wanted is None or wanted in STORED_AS:
+    if wanted in STORED_AS or (wanted is None and not _are_plain_words(cells.values, options)):
         strict, gaps = without_gaps(cells, GAPS_AMONG_NUMBERS + options.missing)
         if wanted and not filled(strict.values):
             return Typed(pa.chunked_array([pa.nulls(len(cells.values), STORED_AS[wanted])]), wanted, gaps)
@@ -125,18 +127,27 @@ def _from_text(
     return replace(typed, notes=notes + gaps + typed.notes)
 
 
+def _are_plain_words(values: pa.ChunkedArray, options: ReadOptions) -> bool:
+    """Whether a sample is enough to rule out numbers, dates and booleans."""
+    some = sample(values)
+    some = some.filter(pc.invert(pc.is_in(some, pa.array(GAPS_AMONG_NUMBERS + options.missing))))
+    with_digits = count(pc.match_substring_regex(some, _FIGURE))
+    # In a column of mostly gaps, the few sampled words may be strays among numbers.
+    telling = len(some) > min(50, filled(values) // 2)
+    return telling and with_digits <= len(some) / 2 and not may_be_booleans(some)
+
+
 def _infer(cells: Cells, options: ReadOptions, strings: Strings) -> Typed | Ambiguous | Notice | None:
-    some = sample(cells.values)
-    if count(pc.match_substring_regex(some, "[0-9\uff10-\uff19∞]|(?i:^[+-]?inf(inity)?$)")) <= len(some) / 2:
-        return read_booleans(cells, imposed=False, quoted=strings.chosen)
-    if strings.chosen and _are_codes(cells.values, some, strings):
+    if strings.chosen and _are_codes(cells.values, strings):
         return cells.note("quoted_numbers", "Read as a category, since these whole numbers came as strings.")
     as_number, as_date = (replace(cells, convention=one) for one in (options.decimal, options.date_order))
-    return read_numbers(as_number, imposed=False) or read_dates(as_date, imposed=False)
+    booleans = read_booleans(cells, imposed=False, quoted=strings.chosen)
+    return booleans or read_numbers(as_number, imposed=False) or read_dates(as_date, imposed=False)
 
 
-def _are_codes(values: pa.ChunkedArray, some: pa.ChunkedArray, strings: Strings) -> bool:
+def _are_codes(values: pa.ChunkedArray, strings: Strings) -> bool:
     """Whether whole numbers were made strings on purpose, unlike in a file that quotes everything."""
+    some = sample(values)
     if not all(pc.all(matches(part, r"[+-]?\d+")).as_py() for part in (some, values)):
         return False
     return strings.beside_numbers or len(pc.unique(some)) <= min(FEW_CLASSES, len(some) / 2)

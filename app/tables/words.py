@@ -5,7 +5,7 @@ import unicodedata
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steelyard.app.tables.cells import Cells, Typed, accept_strays, blank_out, count, filled, sample, shown
+from steelyard.app.tables.cells import Cells, Typed, accept_strays, blank_out, count, sample, shown
 from steelyard.core.errors import Notice
 
 SPREADSHEET_ERRORS = ["#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"]
@@ -67,24 +67,31 @@ def without_gaps(cells: Cells, words: list[str]) -> tuple[Cells, list[Notice]]:
     return cells.holding(blank_out(cells.values, gaps)), [note]
 
 
+def may_be_booleans(some: pa.ChunkedArray) -> bool:
+    return all(word.lower() in _TRUTH for word in pc.unique(some).to_pylist())
+
+
 def read_booleans(cells: Cells, *, imposed: bool, quoted: bool = False) -> Typed | None:
     """`quoted` says that "true" came as a string in a format that has booleans, so it is a spelling too."""
     truth = _TRUTH | _DIGIT_TRUTH if imposed else _TRUTH
-    if not imposed and any(word.lower() not in truth for word in pc.unique(sample(cells.values)).to_pylist()):
+    if not imposed and not may_be_booleans(sample(cells.values)):
         return None
-    lower = pc.utf8_lower(cells.values)
-    index = pc.index_in(lower, pa.array(list(truth)))
-    if filled(index) < filled(lower):
+    tally = [entry for entry in pc.value_counts(cells.values).to_pylist() if entry["values"] is not None]
+    tally.sort(key=lambda entry: entry["counts"])
+    words = [entry["values"] for entry in tally if entry["values"].lower() in truth]
+    index = pc.index_in(cells.values, pa.array(words, pa.string()))
+    if len(words) < len(tally):
         if imposed:
-            accept_strays(cells, blank_out(index.is_valid(), lower.is_null()), "a boolean", imposed=True)
+            accept_strays(
+                cells, blank_out(index.is_valid(), cells.values.is_null()), "a boolean", imposed=True
+            )
         return None
-    tally = sorted(pc.value_counts(cells.values.drop_null()).to_pylist(), key=lambda entry: entry["counts"])
-    commonest = {truth[entry["values"].lower()]: entry["values"] for entry in tally}
-    letters = {entry["values"].lower() for entry in tally if len(entry["values"]) == 1}
+    commonest = {truth[word.lower()]: word for word in words}
+    letters = {word.lower() for word in words if len(word) == 1}
     # Letters are more often codes (f for female, n for north) unless they come as their pair.
-    if not imposed and letters and letters not in ({"n", "y"}, {"f", "t"}) and len(tally) <= len(letters) + 1:
+    if not imposed and letters and letters not in ({"n", "y"}, {"f", "t"}) and len(words) <= len(letters) + 1:
         return None
-    values = pc.take(pa.array(list(truth.values())), index)
+    values = pc.take(pa.array([truth[word.lower()] for word in words], pa.bool_()), index)
     return Typed(values, "boolean", spelling=_spelling(commonest, quoted))
 
 
