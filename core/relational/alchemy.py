@@ -73,7 +73,8 @@ def _members(domain: Domain, line: int, budget: Budget) -> list[str]:
     match domain.members:
         case [first, "...", last] if re.fullmatch(r"-?\d{1,15},-?\d{1,15}", f"{first},{last}"):
             numbers = range(int(first), int(last) + 1)
-            budget.spend(len(numbers), line)
+            # Ten steps each keeps the list short enough to be written out and read again.
+            budget.spend(10 * len(numbers), line)
             return list(map(str, numbers))
     for member in domain.members:
         if member == "...":

@@ -43,7 +43,8 @@ def true_groundings(world: World, atoms: Sequence[Literal], bound: int) -> tuple
     factor: Factor | None = world.memo.get(key := (renamed, len(kept)))
     if factor is None:
         factors = [_atom_factor(world, atom, by_database=not kept) for atom in renamed]
-        factor = sum_product(factors, range(len(kept)) or [_DATABASE])
+        factor, work = sum_product(factors, range(len(kept)) or [_DATABASE])
+        world.rows_joined += work
         factor = factor if kept else factor.renamed({_DATABASE: 0})
         world.memo.put(key, factor)
     return factor, kept

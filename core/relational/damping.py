@@ -21,7 +21,7 @@ from steelyard.core.relational.world import World
 
 MUCH_WORSE = 1.25
 NEEDED_ELSEWHERE = 0.02
-"""A clause is left alone if it explains this share of the entropy of a predicate that it holds once."""
+"""A clause is left alone if it explains this share of the entropy of another of its predicates."""
 
 _SCALES = (0.5, 0.25, 0.125)
 _EFFORT = Effort(chains=4, burn_in=50, steps=20, work=2_000_000)
@@ -50,7 +50,9 @@ class Damper:
 
     def _damp(self, name: str) -> float:
         loss = self._hidden_loss(self.fit, name)
-        suspects = [clause for clause in self.fit.clauses if name in repeated(clause) and self._spare(clause)]
+        suspects = [
+            clause for clause in self.fit.clauses if name in repeated(clause) and self._spare(clause, name)
+        ]
         if not suspects:
             return loss
         chosen = self._scaled(suspects, 0)
@@ -72,8 +74,8 @@ class Damper:
         held = self.held | {clause: scale * self.fit.weight(clause) for clause in clauses}
         return self.fit.relearnt(FINAL_TOLERANCE, held)
 
-    def _spare(self, clause: Clause) -> bool:
-        others = {item.predicate for item in clause if not item.is_equality}.difference(repeated(clause))
+    def _spare(self, clause: Clause, hidden: str) -> bool:
+        others = {item.predicate for item in clause if not item.is_equality} - {hidden}
         before, after = self.fit.losses(), self._scaled([clause], 0).losses()
         return all(after[name] - before[name] <= NEEDED_ELSEWHERE * self._entropies[name] for name in others)
 
@@ -81,7 +83,8 @@ class Damper:
         rules = [*map(Rule, fit.clauses, fit.weights.tolist()), *self._hard]
         scores: list[Floats] = []
         for world in self._worlds:
-            network, _ = ground(rules, world.hiding(name), [name], self._rates)
-            scores.append(log_likelihoods(world.truth(name), marginals(network, "auto", _EFFORT, self._seed)))
+            network, slots = ground(rules, world.hiding(name), [name], self._rates)
+            probabilities = marginals(network, "auto", _EFFORT, self._seed)[slots[name]]
+            scores.append(log_likelihoods(world.truth(name), probabilities))
         joined = np.concatenate(scores)
         return -float(joined.sum()) / max(1, len(joined))

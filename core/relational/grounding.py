@@ -16,7 +16,7 @@ from steelyard.core.relational.logic import Clause, Literal, Rule, clause_text, 
 from steelyard.core.relational.world import Rows, World
 
 MAX_OPEN_ATOMS = 1_000_000
-MAX_GROUND_LITERALS = 12_000_000
+MAX_GROUND_LITERALS = 8_000_000
 MAX_GROUNDING_WORK = 100_000_000
 FALSE, TRUE = -1, -2
 
@@ -117,7 +117,8 @@ def _tables(
         clause = renumbered(opened + [literal for literal in rule.clause if literal not in opened])
         try:
             rows = _assignments(world, clause[: len(opened)], clause[len(opened) :])
-            if (work := work + len(rows.databases) * len(clause)) > MAX_GROUNDING_WORK:
+            work += len(rows.databases) * len(clause)
+            if work + world.rows_joined > MAX_GROUNDING_WORK:
                 raise GroundingLimitError
             counts = Bindings(world, rows).falsifying(clause[len(opened) :])
         except GroundingLimitError as error:

@@ -43,6 +43,9 @@ def marginals(
     waiting = literals > 0
     needs_mcsat = per_component(np.isinf(network.weights)) > 0
     if sampler == "auto":
+        choices = _single_choices(network, labels)
+        probabilities[choices[labels]] = _softmax_within(network.bias, labels)[choices[labels]]
+        waiting &= ~choices
         work = 2.0 ** np.minimum(sizes, MAX_EXACT_ATOMS) * (sizes + per_component(np.ones(len(lengths))))
         exact = _cheapest(waiting & (sizes <= MAX_EXACT_ATOMS), work, MAX_EXACT_WORK)
         for size in np.unique(sizes[exact]).tolist():
@@ -60,6 +63,30 @@ def marginals(
         if len(atoms := np.flatnonzero((waiting & (needs_mcsat == mcsat))[labels])):
             probabilities[atoms] = sample_marginals(network.part(atoms), mcsat, effort or Effort(), rng)
     return probabilities
+
+
+def _single_choices(network: GroundNetwork, labels: Ints) -> np.ndarray:
+    """Which components say only that exactly one of their atoms is true. These are exact at any size."""
+    signs, sizes = network.signs, np.bincount(labels)
+    starts, lengths = signs.indptr[:-1], np.diff(signs.indptr)
+    homes, hard = labels[signs.indices[starts]], np.isinf(network.weights)
+    sums = np.add.reduceat(signs.data, starts, dtype=np.int32)
+    at_least_one, not_both = hard & (sums == sizes[homes]), hard & (lengths == 2) & (sums == -2)
+    first, second = signs.indices[starts[not_both]], signs.indices[starts[not_both] + 1]
+    pairs = np.unique(np.minimum(first, second).astype(np.int64) * len(labels) + np.maximum(first, second))
+    found: np.ndarray = (
+        np.bincount(labels[pairs // len(labels)], minlength=len(sizes)) == sizes * (sizes - 1) // 2
+    )
+    found &= np.bincount(homes[at_least_one], minlength=len(sizes)) > 0
+    found[homes[~(at_least_one | not_both)]] = False
+    return found
+
+
+def _softmax_within(scores: Floats, labels: Ints) -> Floats:
+    peaks = np.full(labels.max() + 1, -np.inf)
+    np.maximum.at(peaks, labels, scores)
+    shares: Floats = np.exp(scores - peaks[labels])
+    return shares / np.bincount(labels, shares)[labels]
 
 
 def _cheapest(wanted: np.ndarray, costs: Floats, budget: float) -> np.ndarray:

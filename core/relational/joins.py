@@ -98,8 +98,9 @@ def _sum_onto(factor: Factor, kept: list[int]) -> Factor:
     )
 
 
-def sum_product(factors: list[Factor], kept: Collection[int]) -> Factor:
-    """Multiply the factors and sum out all other variables, each as early as it can be."""
+def sum_product(factors: list[Factor], kept: Collection[int]) -> tuple[Factor, int]:
+    """Multiply the factors and sum out all other variables, each early. Also gives the rows visited."""
+    work = 0
 
     def width(variable: int) -> int:
         return len({other for factor in factors if variable in factor.columns for other in factor.columns})
@@ -108,6 +109,8 @@ def sum_product(factors: list[Factor], kept: Collection[int]) -> Factor:
         variable = min(dict.fromkeys(spare), key=width)
         joined = reduce(join, [factor for factor in factors if variable in factor.columns])
         factors = [factor for factor in factors if variable not in factor.columns]
+        work += len(joined.counts)
         needed = {other for factor in factors for other in factor.columns}.union(kept)
         factors.append(_sum_onto(joined, [other for other in joined.columns if other in needed]))
-    return reduce(join, factors)
+    result = reduce(join, factors)
+    return result, work + len(result.counts)

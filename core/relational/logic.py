@@ -65,6 +65,14 @@ class Schema:
             if isinstance(arg, int)
         }
 
+    def with_constants_of(self, clauses: Iterable[Clause]) -> "Schema":
+        named = {kind: list(members) for kind, members in self.constants.items()}
+        for literal in chain.from_iterable(clauses):
+            for arg, kind in zip(literal.args, self.types(literal.predicate), strict=True):
+                if isinstance(arg, str) and arg not in named.setdefault(kind, []):
+                    named[kind].append(arg)
+        return Schema(self.predicates, named, self.exclusive)
+
     def unit_clause(self, predicate: str) -> Clause:
         return (Literal(predicate, tuple(range(len(self.predicates[predicate]))), True),)
 

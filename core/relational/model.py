@@ -52,6 +52,14 @@ class RelationalModel:
     def predict(self, evidence: str, query: Sequence[str]) -> dict[str, Any]:
         """The probability of every atom of the query predicates; 1 or 0 for those that the evidence lists."""
         query, world = self._checked(query), self._world(evidence)
+        for name in query:
+            for kind in world.schema.predicates[name]:
+                if not len(world.names[kind]):
+                    raise InputError(
+                        f"The evidence names no {kind}, so {name} has no atoms. List those that you want "
+                        f"with a leading ?, as in ?{name}(...).",
+                        code="no_constants",
+                    )
         domains = {name: [world.names[kind] for kind in world.schema.predicates[name]] for name in query}
         characters = sum(
             world.n_atoms(name)

@@ -8,10 +8,12 @@ from scipy.special import expit
 
 from steelyard.core.arrays import Floats
 from steelyard.core.relational.grounding import GroundNetwork, contradiction
+from steelyard.core.relational.joins import GroundingLimitError
 
 _HARD = 1e9
 """Stands for a hard clause's weight in an atom's log-odds."""
 _MIN_STEPS = 20
+_MAX_WORK = 500_000_000
 _WALK_WORK = 50_000_000
 _CALL_WORK = 1000
 
@@ -78,6 +80,11 @@ class Chain:
     def gibbs_step(self) -> None:
         draws = self._rng.random(len(self.conditionals))
         self.work += self._loops.gibbs_sweep(self._net, self._chain, draws, self.conditionals)
+        if self.work > _MAX_WORK:
+            raise GroundingLimitError(
+                "The unknown atoms are too densely linked to sample within the limit on work. Give more of "
+                "them as evidence, or send the evidence in parts."
+            )
 
     def mcsat_step(self) -> None:
         """Select clauses as MC-SAT does, then move among the worlds that satisfy them.

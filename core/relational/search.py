@@ -1,6 +1,6 @@
 """Beam search over clauses (Kok and Domingos 2005), scored by likelihood less a price for each literal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from steelyard.core.relational.likelihood import Likelihood
 from steelyard.core.relational.logic import Clause, canonical, implies_a_link, travels_as_well, variables
 
 PATIENCE = 2
+_POOL = 400
+"""New clauses start from this many, and the rest are ranked again only when these are spent."""
 MIN_GAIN = 1e-5
 """Smaller differences are within the tolerance of weight learning."""
 
@@ -55,11 +57,11 @@ class Search:
     def score(self, fit: Fit) -> float:
         return fit.objective - self.penalty * sum(map(len, fit.clauses))
 
-    def countable(self, form: Clause) -> bool:
-        """Whether the clause can be counted now and grounded later, within the bounds."""
-        if form not in self._allowed and form not in self.too_large:
+    def countable(self, form: Clause, *, chosen: bool = False) -> bool:
+        """Whether the clause can be counted now and, unless the user has `chosen` it, grounded later."""
+        if form not in self._allowed and (chosen or form not in self.too_large):
             try:
-                exempt = self.links_exempt and implies_a_link(form)
+                exempt = chosen or (self.links_exempt and implies_a_link(form))
                 if not exempt and too_large_to_query(self.likelihood.world, form, self.max_groundings):
                     raise GroundingLimitError
                 self.likelihood.column(form)
@@ -74,49 +76,54 @@ class Search:
         small = len(clause) <= self.max_literals and len(variables(clause)) <= self.max_variables
         return (small or shortened) and travels_as_well(clause, candidate.start if shortened else None)
 
-    def best(self, base: Fit, candidates: Iterable[Candidate], seen: set[Clause]) -> list[Scored]:
-        """The beam among candidates not yet `seen`. An estimate picks a few to have all weights relearnt."""
+    def _ranked(self, base: Fit, candidates: Iterable[Candidate], seen: set[Clause]) -> list[Candidate]:
+        """The candidates not yet `seen`, most promising first."""
         estimates = []
         for candidate in filter(self._worth_trying, candidates):
             if (form := self.form(candidate.clause)) not in seen:
                 seen.add(form)
                 if self.countable(form):
-                    estimates.append((base.estimated_gain(form), candidate, form))
-        # The estimate runs low by up to a factor of about two.
-        estimates.sort(key=lambda entry: self.penalty * len(entry[2]) - 2 * entry[0])
+                    # The estimate runs low by up to a factor of about two.
+                    estimates.append((2 * base.estimated_gain(form) - self.penalty * len(form), candidate))
+        return [candidate for _, candidate in sorted(estimates, key=lambda entry: -entry[0])]
+
+    def _beam(self, base: Fit, candidates: Iterable[Candidate], seen: set[Clause]) -> list[Scored]:
+        """The best few by their real scores, with all weights relearnt."""
         scored = []
-        for _, candidate, form in estimates[: 2 * self.beam]:
-            fit = base.adding(form)
+        for candidate in self._ranked(base, candidates, seen)[: 2 * self.beam]:
+            fit = base.adding(self.form(candidate.clause))
             scored.append(Scored(self.score(fit), candidate, fit))
         return sorted(scored, key=lambda entry: -entry.score)[: self.beam]
 
-    def explore(self, base: Fit, starts: Iterable[Candidate], editor: Editor, to_beat: float) -> list[Scored]:
-        """The clauses met that would take `base` past a score, best first."""
-        seen = {*base.clauses, *((clause[0].negated(),) for clause in base.clauses if len(clause) == 1)}
-        found: list[Scored] = []
-        record, stale = to_beat, 0
-        while beam := self.best(base, starts, seen):
-            found += [entry for entry in beam if entry.score > to_beat + MIN_GAIN]
-            stale = 0 if beam[0].score > record + MIN_GAIN else stale + 1
-            record = max(record, beam[0].score)
-            if stale == PATIENCE:
+    def _explore(self, base: Fit, starts: list[Candidate], editor: Editor, to_beat: float) -> Scored | None:
+        """The best clause met, if it takes `base` past a score."""
+        seen, best, stale = _present(base), None, 0
+        while beam := self._beam(base, starts, seen):
+            if beam[0].score > (best.score if best else to_beat) + MIN_GAIN:
+                best, stale = beam[0], 0
+            elif (stale := stale + 1) == PATIENCE:
                 break
             starts = [child for entry in beam for child in _children(entry.candidate, editor)]
-        return sorted(found, key=lambda entry: -entry.score)
+        return best
 
     def revise(self, others: Fit, clause: Clause, editors: list[Editor], to_beat: float) -> Scored | None:
         """The best replacement for a clause among the others, by edits of one kind, if any beats a score."""
-        found = [
-            entry
-            for editor in editors
-            for entry in self.explore(others, _children(Candidate(clause), editor), editor, to_beat)
-        ]
-        return max(found, key=lambda entry: entry.score, default=None)
+        found = [self._explore(others, _children(Candidate(clause), each), each, to_beat) for each in editors]
+        return max(filter(None, found), key=lambda entry: entry.score, default=None)
 
-    def discover(self, fit: Fit, starts: list[Clause], editor: Editor) -> Scored | None:
-        """The best new clause, if any is worth its price."""
-        found = self.explore(fit, map(Candidate, starts), editor, self.score(fit))
-        return found[0] if found else None
+    def discoveries(self, fit: Fit, starts: list[Clause], editor: Editor) -> Iterator[Scored]:
+        """Add the best new clause again and again, while one is worth its price."""
+        while True:
+            ranked, before = self._ranked(fit, map(Candidate, starts), _present(fit)), fit
+            while found := self._explore(fit, ranked[:_POOL], editor, self.score(fit)):
+                fit = found.fit
+                yield found
+            if fit is before or len(ranked) <= _POOL:
+                return
+
+
+def _present(fit: Fit) -> set[Clause]:
+    return {*fit.clauses, *((clause[0].negated(),) for clause in fit.clauses if len(clause) == 1)}
 
 
 def _children(parent: Candidate, editor: Editor) -> list[Candidate]:

@@ -9,7 +9,7 @@ from lark import Lark, Transformer, UnexpectedInput
 
 from steelyard.core.errors import InputError
 
-MAX_STATEMENT_CHARACTERS = 200_000
+MAX_STATEMENT_CHARACTERS = 1_000_000
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _UNFINISHED = ("^", "=>", " v", "=")

@@ -1,7 +1,6 @@
 """TAMAR (Mihalkova, Huynh and Mooney 2007): mapping and revising Markov logic networks for transfer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -11,10 +10,11 @@ from steelyard.core import progress
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.method import Method
 from steelyard.core.relational.alchemy import check_declared, read_db, read_mln, write_mln
-from steelyard.core.relational.counting import MAX_LINKED_LITERALS, Bindings
+from steelyard.core.relational.checks import borrowed_declarations, check_constraints, check_mapping
+from steelyard.core.relational.counting import MAX_LINKED_LITERALS
 from steelyard.core.relational.inference import Sampler
 from steelyard.core.relational.likelihood import Likelihood
-from steelyard.core.relational.logic import Database, Network, Schema, Term, clause_text
+from steelyard.core.relational.logic import Database, Network, Term
 from steelyard.core.relational.mapping import Mapper
 from steelyard.core.relational.model import RelationalModel
 from steelyard.core.relational.search import Search
@@ -79,7 +79,7 @@ class TAMAR(Method, name="tamar"):
     max_groundings: Annotated[
         int,
         Field(ge=1, le=4_000_000, description="Most ground clauses by which a clause may link hidden atoms."),
-    ] = 100_000
+    ] = 300_000
     damping: Annotated[
         bool, Field(description="Weaken clauses that run away when a whole predicate is hidden.")
     ] = True
@@ -103,7 +103,6 @@ class TAMAR(Method, name="tamar"):
         named = {f"target database {index}": database for index, database in enumerate(databases, 1)}
         declared = self.check_inputs(named, declarations, source)
         world = World(declared.schema, databases)
-        _check_hard_rules(world, declared)
 
         likelihood = self._likelihood(world, declared, self.sample_size, self.min_atoms)
         limits = self.max_literals, self.max_variables, self.max_groundings
@@ -114,7 +113,8 @@ class TAMAR(Method, name="tamar"):
             with progress.span(0, 0.25):
                 training.map(source.rules, mapper)
         with progress.span(0.25, 0.5):
-            apart = [World(declared.schema, [database]) for database in databases]
+            schema = declared.schema.with_constants_of(training.live)
+            apart = [World(schema, [database]) for database in databases]
             training.revise(apart, self.mark_threshold, self.sample_size, self.seed)
         with progress.span(0.5, 0.95):
             training.discover(self.max_path_edges, self.max_new_clauses, self.seed)
@@ -151,7 +151,7 @@ class TAMAR(Method, name="tamar"):
             fact.truth for db in databases.values() for facts in db.values() for fact in facts.values()
         ):
             raise InputError("The target has no true atom to learn from.", code="empty_target")
-        declared = declarations or _borrowed_declarations(databases, source)
+        declared = declarations or borrowed_declarations(list(databases.values()), source)
         for name, database in databases.items():
             check_declared(database, declared.schema, name)
         for name, network in ("source", source), ("declarations", declarations):
@@ -167,24 +167,9 @@ class TAMAR(Method, name="tamar"):
         if self.mapping or self.constants:
             if source is None:
                 raise InputError("mapping and constants need a source.", code="invalid_params")
-            self._check_mapping(source.schema, declared.schema)
+            check_mapping(self.mapping or {}, self.constants or {}, source.schema, declared.schema)
+        check_constraints(list(databases.values()), declared)
         return declared
-
-    def _check_mapping(self, source: Schema, target: Schema) -> None:
-        faults = [
-            f"the source has no constant {name}"
-            for name in self.constants or {}
-            if not any(name in members for members in source.constants.values())
-        ]
-        for old, new in (self.mapping or {}).items():
-            if old not in source.predicates:
-                faults.append(f"{old} is not among the source's predicates ({', '.join(source.predicates)})")
-            elif new is not None and new not in target.predicates:
-                faults.append(f"{new} is not among the target's predicates ({', '.join(target.predicates)})")
-            elif new is not None and len(source.predicates[old]) != len(target.predicates[new]):
-                faults.append(f"{old} and {new} take different numbers of arguments")
-        if faults:
-            raise InputError(f"Bad mapping: {'; '.join(faults)}.", code="invalid_params")
 
     def _likelihood(self, world: World, declared: Network, sample_size: int, min_atoms: int) -> Likelihood:
         return Likelihood(
@@ -196,32 +181,6 @@ class TAMAR(Method, name="tamar"):
             min_atoms=min_atoms,
             hard=[rule.clause for rule in declared.rules if rule.hard],
         )
-
-
-def _borrowed_declarations(databases: dict[str, Database], source: Network | None) -> Network:
-    """The source's declarations, if they cover the target. A database does not say which types it has."""
-    known = source.schema.predicates if source else {}
-    missing = sorted({name for database in databases.values() for name in database if name not in known})
-    if source is None or missing:
-        raise InputError(
-            f"declarations is needed: an .mln file that gives the argument types of {', '.join(missing)}, "
-            "with lines such as friends(person, person).",
-            code="declarations_needed",
-        )
-    return Network(replace(source.schema, constants={}), [])
-
-
-def _check_hard_rules(world: World, declared: Network) -> None:
-    for rule in declared.rules:
-        complete = all(
-            item.is_equality or not len(world.unknown[item.predicate].databases) for item in rule.clause
-        )
-        if rule.hard and complete and Bindings.of_databases(world).falsifying(rule.clause).any():
-            raise InputError(
-                f"The target breaks the hard rule {clause_text(rule.clause)} on line {rule.line} of the "
-                "declarations. Remove its final period to have it weighted instead.",
-                code="unsatisfiable",
-            )
 
 
 def _notices(training: Training, declared: Network, source: Network | None) -> list[Notice]:

@@ -45,7 +45,7 @@ class Training:
         negated = self.search.form((form[0].negated(),)) if len(form) == 1 else form
         if twin := self.live.get(form) or self.live.get(negated):
             history.drop("duplicate", f"The network already has {clause_text(twin.clause)}.")
-        elif self.search.countable(form):
+        elif self.search.countable(form, chosen=True):
             self.live[form] = history
         else:
             history.drop("skipped", "It has too many groundings.")
@@ -54,11 +54,11 @@ class Training:
         self.fit = fit
         self.scores.append(self.search.score(fit))
 
-    def score_alone(self, clause: Clause) -> float:
+    def _score_alone(self, clause: Clause) -> float:
         """The objective of a network of only this clause and the unit clauses."""
         form = self.search.form(clause)
         if form not in self._alone:
-            self._alone[form] = self.units.adding(form).objective if self.search.countable(form) else -np.inf
+            self._alone[form] = self.units.adding(form).objective
         return self._alone[form]
 
     def map(self, rules: Sequence[Rule], mapper: Mapper) -> None:
@@ -78,7 +78,9 @@ class Training:
             clause = mapper.translate(rule.clause, assignment)
             if clause is None or not (chosen or travels_as_well(clause, rule.clause)):
                 return -np.inf
-            return round(self.score_alone(clause) / MIN_GAIN, 0)
+            if not self.search.countable(self.search.form(clause), chosen=chosen):
+                return -np.inf
+            return round(self._score_alone(clause) / MIN_GAIN, 0)
 
         assignments, complete = mapper.legal(rule.clause, score)
         if not complete:
@@ -86,7 +88,9 @@ class Training:
             self.notices.append(Notice("mappings_cut_short", message))
         best = max(assignments, key=score, default=None)
         if best is None or score(best) == -np.inf:
-            return history.drop("skipped", "No mapping gives a well-typed clause within the limits.")
+            return history.drop(
+                "skipped", "No mapping gives a linked, well-typed clause within max_groundings."
+            )
         history.mapping, history.start = best, mapper.translate(rule.clause, best)
         for literal in history.clause:
             for arg, kind in zip(literal.args, self.schema.types(literal.predicate), strict=True):
@@ -134,9 +138,8 @@ class Training:
         short = list(short_clauses(self.schema, self.observed))
         # A query hides a whole predicate, and then a clause that infers it from itself has nothing to go on.
         # Such clauses come second, so that they explain only what the others cannot.
-        plain = [clause for clause in short if not repeated(clause)] + [
-            p for p in paths if not is_recursive(p)
-        ]
+        plain = [clause for clause in short if not repeated(clause)]
+        plain += [path for path in paths if not is_recursive(path)]
         unary = [name for name in self.observed if len(self.schema.predicates[name]) == 1]
         rounds = [
             (plain, partial(self._refinements, predicates=unary, may_repeat=False)),
@@ -144,7 +147,7 @@ class Training:
         ]
         added = 0
         for starts, editor in rounds:
-            while found := self.search.discover(self.fit, starts, editor):
+            for found in self.search.discoveries(self.fit, starts, editor):
                 if added == max_clauses:
                     message = f"The search stopped at max_new_clauses ({added}) with the score still rising."
                     self.notices.append(Notice("search_cut_short", message))

@@ -52,6 +52,7 @@ class World:
         self.schema = schema
         self.n_databases = len(databases)
         self.memo = Memo()
+        self.rows_joined = 0
         kinds = dict.fromkeys(kind for kinds in schema.predicates.values() for kind in kinds)
         names: dict[str, list[str]] = {kind: [] for kind in kinds}
         starts = {kind: [0] for kind in kinds}
@@ -127,7 +128,7 @@ class World:
     def with_true_atoms(self, predicate: str, numbers: Ints) -> Self:
         changed = copy(self)
         changed.true = {**self.true, predicate: self.atoms(predicate, numbers)}
-        changed.memo = Memo()
+        changed.memo, changed.rows_joined = Memo(), 0
         return changed
 
     def hiding(self, predicate: str) -> Self:
