@@ -10,7 +10,7 @@ from typing import Any
 from anyio import CapacityLimiter
 from fastapi import FastAPI
 
-from steelyard.app.api import aliases, datasets, jobs, models, problems, status, weights
+from steelyard.app.api import aliases, datasets, inference, jobs, models, pages, problems, status, weights
 from steelyard.app.api.access import Access
 from steelyard.app.api.context import Context
 from steelyard.app.api.gate import Gate
@@ -63,8 +63,9 @@ def create_app(settings: Settings, database: Database, queue: Queue, closing: th
         closing,
     )
     app.add_middleware(Gate, access=Access(settings), metrics=metrics)
+    app.add_middleware(inference.ProtocolErrors)
     problems.install(app)
     # Routes are tried in order, so predictions come first.
-    for module in (models, weights, datasets, jobs, aliases, status):
+    for module in (models, inference, weights, datasets, jobs, aliases, status, pages):
         app.include_router(module.router)
     return app

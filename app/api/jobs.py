@@ -7,8 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from steelyard.app import logs
+from steelyard.app.api.answers import preferred
 from steelyard.app.api.bodies import JsonRoute
 from steelyard.app.api.context import Service
+from steelyard.app.api.pages import show_report
 from steelyard.app.api.problems import documented
 from steelyard.app.api.schemas import Cursor, Job, JobStatus, Limit, Page
 from steelyard.app.kinds.request import JobRequest
@@ -82,9 +84,16 @@ def cancel_job(service: Service, id: str) -> Any:
     return jobs.get(service.database, id)
 
 
-@router.get("/{id}/report", responses=documented(404, 409))
-def get_report(service: Service, id: str) -> Response:
-    return Response(jobs.report(service.database, id), media_type="application/json")
+@router.get("/{id}/report", responses={200: {"content": {"text/html": {}}}, **documented(404, 409)})
+async def get_report(service: Service, request: Request, id: str) -> Response:
+    """JSON, or one self-contained page for `Accept: text/html`."""
+    if preferred(request, ("json", "html")) == "html":
+        response: Response = await show_report(service.database, id)
+    else:
+        report = await asyncio.to_thread(jobs.report, service.database, id)
+        response = Response(report, media_type="application/json")
+    response.headers["Vary"] = "Accept"
+    return response
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))

@@ -1,30 +1,18 @@
-"""The `steelyard` command. Each command imports what it needs, so that the others start quickly."""
+"""`serve` and `worker`. Each starts the fork server first, so that the two import side by side."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from steelyard.app.cli.options import DataDir
 from steelyard.app.errors import StartupError
 from steelyard.app.jobs import forks
 
 if TYPE_CHECKING:
     from steelyard.app.settings import Settings
 
-cli = typer.Typer(
-    help="Instance-based transfer learning.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
 
-DataDir = Annotated[
-    Path | None, typer.Option(help="Where the SQLite database lives.", show_default="steelyard-data")
-]
-
-
-@cli.command()
 def serve(
     host: Annotated[
         str, typer.Option(help="Any but a loopback address needs STEELYARD_API_KEYS.")
@@ -38,19 +26,18 @@ def serve(
         forks.start_early()
     from steelyard.app import server
 
-    server.serve(_settings(data_dir), host, port, with_worker=worker)
+    server.serve(load_settings(data_dir), host, port, with_worker=worker)
 
 
-@cli.command()
 def worker(data_dir: DataDir = None) -> None:
     """Run jobs from the service's database."""
     forks.start_early()
     from steelyard.app import server
 
-    server.work(_settings(data_dir))
+    server.work(load_settings(data_dir))
 
 
-def _settings(data_dir: Path | None) -> "Settings":
+def load_settings(data_dir: Path | None) -> "Settings":
     from pydantic import ValidationError
 
     from steelyard.app.settings import Settings
@@ -61,10 +48,3 @@ def _settings(data_dir: Path | None) -> "Settings":
         fault = error.errors()[0]
         name = str(fault["loc"][0]).upper().removeprefix("STEELYARD_")
         raise StartupError(f"STEELYARD_{name}: {fault['msg']}.") from None
-
-
-def main() -> None:
-    try:
-        cli()
-    except StartupError as error:
-        sys.exit(f"steelyard: {error}")

@@ -1,0 +1,108 @@
+"""What every command that runs a job does: upload, wait, give the verdict, and save the results."""
+
+import contextlib
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from steelyard.app.cli.connecting import connect
+from steelyard.app.cli.terminal import say, show_notices, show_table, show_verdicts
+from steelyard.app.client.answers import Job
+from steelyard.app.client.errors import ServiceError, SteelyardError
+from steelyard.app.client.files import check_output
+from steelyard.app.client.payloads import is_id
+from steelyard.app.client.progress import Watcher, progress_bar, stage_of
+from steelyard.app.pages.wording import counted, with_names
+
+if TYPE_CHECKING:
+    from steelyard.app.client.client import Client
+
+UNITS = {"table": "row", "mln": "clause", "db": "atom", "image": "image"}
+
+
+@dataclass(frozen=True)
+class Run:
+    client: "Client"
+    ids: dict[str, str]
+    """The data set that each input, as the user spelled it, became."""
+    out: Path
+    job_key: str
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {id_: given for given, id_ in self.ids.items()}
+
+    def job(self, kind: str, **fields: Any) -> Job:
+        with progress_bar() as bar:
+            job = self.client.run(
+                kind, progress=bar or _stage_lines(), idempotency_key=self.job_key, **fields
+            )
+        show_verdicts(kind, self.client.report(job), self.names)
+        made = "Model" if job.model_id else "Result" if job.dataset_id else "Weights"
+        saved = self.client.download(job, self.out)
+        page = self.client.download_report(job, report_path(self.out))
+        made_id = job.model_id or job.dataset_id or job.weights_id
+        show_table([[f"{made}:", saved, made_id], ["Report:", page, job.id]])
+        return job
+
+
+def report_path(out: Path) -> Path:
+    """Beside the result, unless that is a device or a pipe."""
+    page = out.with_name(f"{out.stem}.report.html")
+    return Path(page.name) if out.exists() and not out.is_file() else page
+
+
+def check_input(given: str) -> None:
+    if Path(given).is_dir():
+        raise SteelyardError(f"{given} is a folder. Name a file.")
+    if not (Path(given).exists() or is_id(given, "ds")):
+        raise SteelyardError(f"There is no file {given}.")
+
+
+@contextlib.contextmanager
+def start(
+    inputs: Sequence[str], out: Path, url: str | None, data_dir: Path | None, **read_options: Any
+) -> Iterator[Run]:
+    """Check the files before anything slow, then connect and upload. An input may be a data set's id."""
+    for given in inputs:
+        check_input(given)
+    check_output(out, inputs)
+    check_output(report_path(out), inputs)
+    job_key = str(uuid.uuid4())
+    with connect(url, data_dir, job_key) as client:
+        ids = {given: _upload(client, given, read_options) for given in dict.fromkeys(inputs)}
+        run = Run(client, ids, out, job_key)
+        try:
+            yield run
+        except SteelyardError as error:
+            raise SteelyardError(with_names(str(error), run.names), error.code) from error
+
+
+def _upload(client: "Client", given: str, options: dict[str, Any]) -> str:
+    if is_id(given, "ds"):
+        return given
+    try:
+        dataset = client.upload(given, **options)
+    except ServiceError as error:
+        raise SteelyardError(
+            f"{given}: {error}" if error.status in (413, 422) else str(error), error.code
+        ) from error
+    size = counted(dataset.rows, UNITS[dataset.kind])
+    columns = f", {counted(len(dataset.columns), 'column')}" if dataset.columns else ""
+    say(f"Read {given}: {size}{columns}", aside=True, dim=True)
+    show_notices(f"Note on {given}", dataset.notes, {})
+    return dataset.id
+
+
+def _stage_lines() -> Watcher:
+    """Progress for a log: a line whenever the stage or the tenth changes."""
+    seen = set()
+
+    def watch(job: Job) -> None:
+        if not job.has_ended and (step := (stage_of(job), int(job.progress * 10))) not in seen:
+            seen.add(step)
+            say(f"{job.progress:4.0%} {stage_of(job)}", aside=True)
+
+    return watch

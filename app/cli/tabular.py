@@ -1,0 +1,123 @@
+"""`train`, `weigh` and `generate`, which take the same tables and nearly the same options."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from steelyard.app.cli import options
+from steelyard.app.cli.running import start
+from steelyard.app.cli.terminal import say
+from steelyard.app.client.errors import SteelyardError
+from steelyard.app.client.files import TABLE_TYPES, media_type
+
+COLUMNS = "Columns and rows"
+
+
+def _column(help: str, *, hidden: bool = False) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = Option(
+        metavar="COLUMN", help=help, hidden=hidden, rich_help_panel=COLUMNS
+    )
+    return option
+
+
+def _where(side: str) -> typer.models.OptionInfo:
+    help = f"Keep the {side}'s rows that have this value. Repeat for more."
+    option: typer.models.OptionInfo = Option(metavar="COLUMN=VALUE", help=help, rich_help_panel=COLUMNS)
+    return option
+
+
+def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[..., None]:
+    trains, generates = kind == "train", kind == "generate"
+    shown_out = default_out.format(source="SOURCE", target="TARGET")
+
+    def command(
+        tables: Annotated[
+            list[str],
+            typer.Argument(
+                metavar="SOURCE... TARGET", help="Files, or ids of data sets. The last is the target."
+            ),
+        ],
+        label: Annotated[str | None, Option(help="The column to predict, which is never a feature.")] = None,
+        out: Annotated[
+            Path | None, Option("--out", "-o", help="Where to save the result.", show_default=shown_out)
+        ] = None,
+        rows: Annotated[int | None, Option(help="How many to generate.", hidden=not generates)] = None,
+        alias: Annotated[
+            str | None, Option(help="A name to serve the model under.", hidden=not trains)
+        ] = None,
+        task: Annotated[str | None, Option(help="classification or regression, if that is unclear.")] = None,
+        method: Annotated[
+            str | None, Option(help="The method.", show_default="auto", hidden=generates)
+        ] = None,
+        learner: Annotated[str | None, Option(help="For methods that take one.", hidden=generates)] = None,
+        param: options.Params = None,
+        metric: Annotated[
+            str | None, Option(help="What `auto` optimises and reports.", hidden=not trains)
+        ] = None,
+        time_limit: options.TimeLimit = None,
+        seed: options.Seed = None,
+        feature: Annotated[list[str] | None, _column("Use only these. Repeat for more.")] = None,
+        ignore: Annotated[list[str] | None, _column("Leave out. Repeat for more.")] = None,
+        id_column: Annotated[str | None, _column("Names the source's rows in results.")] = None,
+        weight_column: Annotated[str | None, _column("Prior row weights.", hidden=generates)] = None,
+        group_column: Annotated[str | None, _column("Rows with one value stay in one fold.")] = None,
+        source_where: Annotated[list[str] | None, _where("source")] = None,
+        target_where: Annotated[list[str] | None, _where("target")] = None,
+        read: options.Read = None,
+        url: options.Url = None,
+        data_dir: options.DataDir = None,
+    ) -> None:
+        if len(tables) < 2:
+            raise SteelyardError(
+                "Name a source and a target. One file may be both, with --source-where and --target-where."
+            )
+        if (alias and not trains) or (rows is not None and not generates):
+            raise SteelyardError("--alias is only for train, and --rows only for generate.")
+        *sources, target = tables
+        out = out or Path(default_out.format(source=Path(sources[0]).stem, target=Path(target).stem))
+        if not trains:
+            media_type(out, TABLE_TYPES)
+        of_source, of_target = (
+            options.grouped("--source-where", source_where),
+            options.grouped("--target-where", target_where),
+        )
+        params = options.method_params(param) | ({} if rows is None else {"rows": rows})
+        with start(tables, out, url, data_dir, **options.read_options(read)) as run:
+            job = run.job(
+                kind,
+                source=[{"dataset": run.ids[source], "where": of_source} for source in sources],
+                target={"dataset": run.ids[target], "where": of_target},
+                label=label,
+                task=task,
+                method=method,
+                learner=learner,
+                params=params,
+                metric=metric,
+                time_limit=time_limit,
+                seed=seed,
+                features=feature or None,
+                ignore=ignore or None,
+                id_column=id_column,
+                weight_column=weight_column,
+                group_column=group_column,
+            )
+            if alias:
+                run.client.set_alias(alias, job)
+                say(f"Alias:   {alias}")
+
+    command.__name__, command.__doc__ = name, summary
+    return command
+
+
+train = _command(
+    "train", "train", "model.steelyard", "Train a model for the target, and say if the source helped."
+)
+weigh = _command(
+    "weigh", "weights", "{source}.weights.csv", "Weigh the source's rows to resemble the target."
+)
+generate = _command(
+    "generate", "generate", "{target}.generated.csv", "Generate labelled rows like the target's."
+)

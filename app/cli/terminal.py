@@ -1,0 +1,54 @@
+"""What the commands print. Results go to standard output, and all else to standard error."""
+
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import typer
+
+from steelyard.app.pages.verdicts import verdicts
+from steelyard.app.pages.wording import interval, metric_title, number, with_names
+from steelyard.app.printable import printable
+
+COLOURS = {"good": "green", "bad": "red", "unsure": "yellow", "plain": None}
+
+
+def say(text: str = "", *, aside: bool = False, **style: Any) -> None:
+    typer.secho(printable(text), err=aside, **style)
+
+
+def show_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def show_notices(title: str, notices: Iterable[Mapping[str, Any]], names: Mapping[str, str]) -> None:
+    for notice in notices:
+        say(f"{title}: {with_names(notice['message'], names)}", aside=True, fg="yellow")
+
+
+def show_verdicts(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> None:
+    show_notices("Warning", report.get("warnings", []), names)
+    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
+    for verdict in verdicts(kind, report):
+        say()
+        say(f"{verdict.headline}.", bold=True, fg=COLOURS[verdict.tone])
+        for line in textwrap.wrap(printable(verdict.detail), width):
+            say(line)
+    say()
+
+
+def show_metrics(metrics: Mapping[str, Mapping[str, Any]]) -> None:
+    rows = [
+        [metric_title(name), number(one["value"]), interval(one["interval"])] for name, one in metrics.items()
+    ]
+    show_table([["Metric", "Value", "95% interval"], *rows])
+
+
+def show_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(map(str.ljust, row, widths)).rstrip())

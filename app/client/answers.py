@@ -1,0 +1,75 @@
+"""What the service answers, as typed values."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, TypedDict
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Column(TypedDict):
+    name: str
+    type: str
+    missing: int
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+    columns: list[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    @classmethod
+    def from_json(cls, body: dict[str, Any]) -> Self:
+        """Keys that a newer service has added are left out."""
+        return cls(**{one.name: body[one.name] for one in fields(cls) if one.name in body})
+
+
+@dataclass(frozen=True)
+class Dataset(Answer):
+    id: str
+    kind: str
+    name: str | None
+    rows: int
+    columns: list[Column] = field(repr=False)
+    notes: list[Notice]
+    """What was assumed in reading it."""
+
+
+@dataclass(frozen=True)
+class Job(Answer):
+    id: str
+    status: JobStatus
+    progress: float
+    stage: str | None
+    error: dict[str, str] | None
+    weights_id: str | None
+    model_id: str | None
+    dataset_id: str | None
+    request: dict[str, Any] = field(repr=False)
+    created_at: str = field(repr=False)
+    started_at: str | None = field(repr=False)
+    finished_at: str | None = field(repr=False)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class Weights(Answer):
+    """Each list has one value per source row, in the source's order. The weights have mean 1."""
+
+    kind: str
+    weights: list[float] = field(repr=False)
+    row_ids: list[Any] = field(repr=False)
+    datasets: list[str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Predictions(Answer):
+    predictions: list[Any]
+    classes: list[Any] = field(default_factory=list)
+    probabilities: list[list[float]] = field(default_factory=list)
+    """For each row, one for each of `classes`. Regression has neither."""

@@ -1,0 +1,263 @@
+"""`steelyard.Client`"""
+
+import contextlib
+import math
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeAlias, cast
+
+from steelyard.app.client.answers import Dataset, Job, JobStatus, Predictions, Weights
+from steelyard.app.client.connection import Connection
+from steelyard.app.client.errors import JobFailed, SteelyardError, Unreachable
+from steelyard.app.client.files import REPORT_TYPES, TABLE_TYPES, check_output, media_type, write_whole
+from steelyard.app.client.payloads import Data, as_json, is_id, rows_request
+from steelyard.app.client.progress import Watcher, progress_bar
+from steelyard.app.printable import printable
+
+Domain: TypeAlias = Data | Dataset | Mapping[str, Any]
+"""A data set or its id, data to upload, or `{"dataset": either, "where": {...}}`."""
+
+WATCHED_WAIT, QUIET_WAIT = 0.25, 30
+
+
+class Client:
+    """A Steelyard service. `url` and `key` default to STEELYARD_URL and STEELYARD_API_KEY.
+
+    Wherever weights or a model are wanted, the job that made them will do. `options` say how to read a file,
+    such as `separator=";"`. `timeout` bounds the wait for any one answer, and `patience` the seconds spent
+    retrying a service that is busy, or that restarts during a job.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float | None = 600,
+        patience: float = 120,
+    ) -> None:
+        if not (url := url or os.environ.get("STEELYARD_URL")):
+            message = 'Give the service\'s URL, as in Client("http://127.0.0.1:8000"), or set STEELYARD_URL.'
+            raise SteelyardError(message, "bad_url")
+        self._service = Connection(url, key or os.environ.get("STEELYARD_API_KEY"), timeout, patience)
+        self._longest_wait = min(QUIET_WAIT, (timeout or math.inf) / 2)
+        self.url = self._service.url
+
+    def close(self) -> None:
+        self._service.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def upload(self, data: Data, *, name: str | None = None, **options: Any) -> Dataset:
+        """Store a table, an image or a Markov logic file. Read the answer's `notes`."""
+        if name is None and isinstance(data, str | os.PathLike):
+            name = printable(Path(data).name)
+        with rows_request(data, {"name": name, **options}) as request:
+            return Dataset.from_json(self._service.call("POST", "/v1/datasets", **request))
+
+    def dataset(self, dataset_id: str) -> Dataset:
+        return Dataset.from_json(self._service.call("GET", _path("datasets", dataset_id)))
+
+    def weigh(self, source: Domain | Sequence[Domain], target: Domain, **fields: Any) -> Job:
+        """Run a `weights` job."""
+        return self.run("weights", source=source, target=target, **fields)
+
+    def train(self, source: Domain | Sequence[Domain], target: Domain, **fields: Any) -> Job:
+        """Run a `train` job, which needs a `label`."""
+        return self.run("train", source=source, target=target, **fields)
+
+    def run(self, kind: str, *, progress: bool | Watcher = True, **fields: Any) -> Job:
+        """Submit a job and wait for its success. Ctrl-C cancels it."""
+        job = self.submit(kind, **fields)
+        try:
+            return self.wait(job, progress=progress)
+        except KeyboardInterrupt:
+            with contextlib.suppress(SteelyardError):
+                self.cancel(job)
+            raise
+
+    def submit(self, kind: str, *, idempotency_key: str | None = None, **fields: Any) -> Job:
+        """Queue a job. `fields` are those of `POST /v1/jobs`; inputs that are not yet stored are uploaded."""
+        body = {name: value for name, value in {"kind": kind, **fields}.items() if value is not None}
+        uploaded: dict[object, str] = {}
+        for name in ("source", "target", "declarations"):
+            if name in body:
+                body[name] = self._stored(body[name], uploaded)
+        request = as_json(body)
+        request["headers"]["Idempotency-Key"] = idempotency_key or str(uuid.uuid4())
+        return Job.from_json(self._service.call("POST", "/v1/jobs", **request))
+
+    def wait(self, job: Job | str, *, timeout: float | None = None, progress: bool | Watcher = True) -> Job:
+        """The job once it has succeeded, or `JobFailed`. `progress` may be a function of the job."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        with progress_bar() if progress is True else contextlib.nullcontext(progress or None) as watch:
+            while True:
+                left = max(deadline - time.monotonic(), 0)
+                job = self._look(job, min(WATCHED_WAIT if watch else self._longest_wait, left))
+                if watch:
+                    watch(job)
+                if job.has_ended:
+                    break
+                if time.monotonic() >= deadline:
+                    raise SteelyardError(f"{job.id} is still {job.status}, and goes on.", "wait_timeout")
+        if job.status == "succeeded":
+            return job
+        error = JobFailed(**job.error) if job.error else JobFailed(f"{job.id} was cancelled.", "cancelled")
+        error.job = job
+        raise error
+
+    def job(self, job: Job | str) -> Job:
+        """As it is now."""
+        return Job.from_json(self._service.call("GET", _path("jobs", job)))
+
+    def jobs(self, status: JobStatus | None = None) -> Iterator[Job]:
+        """Newest first."""
+        return map(Job.from_json, self._items("/v1/jobs", {"status": status} if status else {}))
+
+    def cancel(self, job: Job | str) -> Job:
+        return Job.from_json(self._service.call("POST", f"{_path('jobs', job)}/cancel"))
+
+    def report(self, job: Job | str) -> dict[str, Any]:
+        return dict(self._service.call("GET", f"{_path('jobs', job)}/report"))
+
+    def weights(self, weights: Job | str) -> Weights:
+        return Weights.from_json(self._service.call("GET", f"{_path('weights', weights)}/values"))
+
+    def score(self, weights: Job | str, rows: Data | Dataset, **options: Any) -> list[float]:
+        """Weights for new rows, on the scale of the job's own."""
+        return list(self._send_rows(f"{_path('weights', weights)}/score", rows, options)["weights"])
+
+    def model(self, model: Job | str) -> dict[str, Any]:
+        """What it takes and gives."""
+        return dict(self._service.call("GET", _path("models", model)))
+
+    def predict(self, model: Job | str, rows: Data | Dataset, **options: Any) -> Predictions:
+        return Predictions.from_json(self._send_rows(f"{_path('models', model)}/predict", rows, options))
+
+    def predict_to(
+        self, model: Job | str, rows: Data | Dataset, path: str | os.PathLike[str], **options: Any
+    ) -> Path:
+        """Write the predictions to a .csv, .parquet or .json file."""
+        path = Path(path)
+        check_output(path, [rows] if isinstance(rows, str | os.PathLike) else [])
+        with rows_request(rows, options) as request:
+            route = f"{_path('models', model)}/predict"
+            return self._save("POST", route, path, media_type(path, TABLE_TYPES), **request)
+
+    def evaluate(self, model: Job | str, rows: Data | Dataset, **options: Any) -> dict[str, Any]:
+        """Metrics with 95% intervals, on labelled rows."""
+        return dict(self._send_rows(f"{_path('models', model)}/evaluate", rows, options))
+
+    def query(self, model: Job | str, evidence: str, predicates: Sequence[str]) -> dict[str, float]:
+        """A relational model's probability for each atom of the predicates, given the text of a .db file."""
+        body = {"evidence": evidence, "query": [predicates] if isinstance(predicates, str) else predicates}
+        answer = self._service.call("POST", f"{_path('models', model)}/predict", **as_json(body))
+        return dict(zip(answer["atoms"], answer["probabilities"], strict=True))
+
+    def set_alias(self, name: str, model: Job | str) -> None:
+        """Make or move a name that stands for the model."""
+        self._service.call("PUT", _path("aliases", name), **as_json({"model": _id("models", model)}))
+
+    def aliases(self) -> dict[str, str]:
+        return {alias["name"]: alias["model"] for alias in self._items("/v1/aliases", {})}
+
+    def download(self, what: Job | Dataset | str, path: str | os.PathLike[str]) -> Path:
+        """Save a model, weights or a data set, in the format that the suffix names. A job is what it made."""
+        path = Path(path)
+        check_output(path)
+        if isinstance(what, Job) or is_id(what, "job"):
+            job = what if isinstance(what, Job) else self.job(str(what))
+            what = job.model_id or job.dataset_id or _id("weights", job)
+        if is_id(what, "wt"):
+            return self._save("GET", f"{_path('weights', what)}/values", path, media_type(path, TABLE_TYPES))
+        if isinstance(what, Dataset) or is_id(what, "ds"):
+            is_table = self.dataset(_id("datasets", what)).kind == "table"
+            accept = media_type(path, TABLE_TYPES) if is_table else "*/*"
+            return self._save("GET", f"{_path('datasets', what)}/content", path, accept)
+        accept = "text/plain" if path.suffix == ".mln" else "application/octet-stream"
+        return self._save("GET", f"{_path('models', what)}/content", path, accept)
+
+    def download_report(self, job: Job | str, path: str | os.PathLike[str]) -> Path:
+        """Save the report as an .html page or as .json."""
+        path = Path(path)
+        check_output(path)
+        return self._save("GET", f"{_path('jobs', job)}/report", path, media_type(path, REPORT_TYPES))
+
+    def delete(self, what: Job | Dataset | str) -> None:
+        """Delete a job, a data set, weights, a model or an alias. An alias's model stays."""
+        name = what if isinstance(what, str) else what.id
+        collections = {"job": "jobs", "ds": "datasets", "wt": "weights", "mdl": "models"}
+        collection = next((one for prefix, one in collections.items() if is_id(name, prefix)), "aliases")
+        self._service.call("DELETE", _path(collection, name))
+
+    def _stored(self, domain: Any, uploaded: dict[object, str]) -> Any:
+        if isinstance(domain, Dataset) or is_id(domain, "ds"):
+            return domain
+        if _is_selection(domain):
+            return {**domain, "dataset": self._stored(domain["dataset"], uploaded)}
+        if isinstance(domain, list | tuple) and all(
+            _is_selection(one) or not isinstance(one, Mapping) for one in domain
+        ):
+            return [self._stored(one, uploaded) for one in domain]
+        # One table often holds both domains.
+        key = Path(domain) if isinstance(domain, str | os.PathLike) else id(domain)
+        if key not in uploaded:
+            uploaded[key] = self.upload(cast(Data, domain)).id
+        return uploaded[key]
+
+    def _look(self, job: Job | str, seconds: float) -> Job:
+        """Jobs outlive a restart of the service, so the wait for one does too."""
+        deadline = time.monotonic() + self._service.patience
+        while True:
+            try:
+                return Job.from_json(self._service.call("GET", _path("jobs", job), params={"wait": seconds}))
+            except Unreachable:
+                if isinstance(job, str) or time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.5)
+
+    def _items(self, path: str, params: dict[str, str]) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self._service.call("GET", path, params=params)
+            yield from page["items"]
+            if page["next_cursor"] is None:
+                return
+            params = {**params, "cursor": page["next_cursor"]}
+
+    def _send_rows(self, path: str, rows: Data | Dataset, options: dict[str, Any]) -> Any:
+        with rows_request(rows, options) as request:
+            return self._service.call("POST", path, **request)
+
+    def _save(self, method: str, route: str, path: Path, accept: str, **request: Any) -> Path:
+        headers = {**request.pop("headers", {}), "Accept": accept}
+        with self._service.stream(method, route, headers=headers, **request) as response:
+            write_whole(path, response.iter_bytes())
+        return path
+
+
+def _is_selection(domain: object) -> bool:
+    return isinstance(domain, Mapping) and {"dataset"} <= domain.keys() <= {"dataset", "where"}
+
+
+def _id(collection: str, what: Job | Dataset | str) -> str:
+    if isinstance(what, Job) and collection != "jobs":
+        if made := what.weights_id if collection == "weights" else what.model_id:
+            return made
+        thing = "weights" if collection == "weights" else "model"
+        raise SteelyardError(f"{what.id} ({what.status}) has made no {thing}.", "not_found")
+    return what if isinstance(what, str) else what.id
+
+
+def _path(collection: str, what: Job | Dataset | str) -> str:
+    # Anything else could lead to another route.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name := _id(collection, what)):
+        raise SteelyardError(f"{name!r} is neither an id nor an alias (letters, digits and . _ -).")
+    return f"/v1/{collection}/{name}"

@@ -1,0 +1,28 @@
+"""The client's exceptions."""
+
+from steelyard.app.client.answers import Job
+
+
+class SteelyardError(Exception):
+    """The root of the tree. The message names the cause, and `code` is stable."""
+
+    def __init__(self, message: str, code: str = "invalid_input") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ServiceError(SteelyardError):
+    """The service refused a request."""
+
+    status: int
+    request_id: str | None
+
+
+class JobFailed(SteelyardError):
+    """A job failed or was cancelled."""
+
+    job: Job
+
+
+class Unreachable(SteelyardError):
+    """No answer came."""

@@ -1,0 +1,47 @@
+"""Writing results: never over an input, and never by halves."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from steelyard.app.client.errors import SteelyardError
+
+TABLE_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
+REPORT_TYPES = {".html": "text/html", ".json": "application/json"}
+
+
+def media_type(path: Path, offers: dict[str, str]) -> str:
+    """The one that the file's suffix names. The first is for a name with no suffix."""
+    if path.suffix and path.suffix.lower() not in offers:
+        raise SteelyardError(f"The name {path} must end in one of {', '.join(offers)}.", "bad_output")
+    return offers.get(path.suffix.lower()) or next(iter(offers.values()))
+
+
+def check_output(path: Path, inputs: Iterable[str | os.PathLike[str]] = ()) -> None:
+    if path.is_file() and any(Path(one).exists() and path.samefile(one) for one in inputs):
+        raise SteelyardError(
+            f"{path} is an input, and would be overwritten. Name another file.", "bad_output"
+        )
+    if path.is_dir():
+        raise SteelyardError(f"{path} is a folder. Name a file.", "bad_output")
+    if not path.parent.is_dir():
+        raise SteelyardError(f"There is no folder {path.parent} to write {path.name} in.", "bad_output")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise SteelyardError(f"There is no permission to write {path}.", "bad_output")
+
+
+def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+    """An earlier file stays as it is unless every piece arrives."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as pipe:
+            pipe.writelines(pieces)
+        return
+    path = path.resolve()
+    partial = path.with_name(f".steelyard-{secrets.token_hex(6)}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.writelines(pieces)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

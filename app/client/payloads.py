@@ -1,0 +1,97 @@
+"""The caller's values as request bodies."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from steelyard.app.client.answers import Dataset
+from steelyard.app.client.errors import SteelyardError
+
+PIECE_BYTES = 1 << 20
+
+
+class Frame(Protocol):
+    """A data frame of pandas, Polars or any other library that exports Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Data: TypeAlias = str | PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Frame
+"""A file's path or content, rows, or a data frame."""
+
+
+def is_id(value: object, prefix: str) -> bool:
+    return isinstance(value, str) and re.fullmatch(rf"{prefix}_[0-9a-f]{{24}}", value) is not None
+
+
+def as_json(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments for httpx."""
+    # Unlike orjson, this keeps NaN and infinity for the service to judge.
+    content = json.dumps(body, default=_plain, separators=(",", ":")).encode()
+    return {"content": content, "headers": {"Content-Type": "application/json"}}
+
+
+@contextmanager
+def rows_request(data: Data | Dataset, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Arguments for httpx. A file is streamed, not read into memory."""
+    params = {
+        name: json.dumps(value) if isinstance(value, Mapping) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    if isinstance(data, Dataset) or is_id(data, "ds"):
+        yield as_json({"dataset": data})
+    elif isinstance(data, bytes):
+        yield {"content": data, "params": params}
+    elif isinstance(data, str | PathLike):
+        path = Path(data)
+        with path.open("rb") as file:
+            # A pipe has no size to announce.
+            content = file if path.is_file() else iter(lambda: file.read(PIECE_BYTES), b"")
+            yield {"content": content, "params": params}
+    elif isinstance(data, Sequence):
+        yield as_json({"rows": list(data)}) | {"params": params}
+    elif hasattr(data, "__arrow_c_stream__"):
+        with tempfile.TemporaryFile() as parquet:
+            _write_frame(data, parquet)
+            parquet.seek(0)
+            yield {"content": parquet, "params": params}
+    else:
+        raise SteelyardError(
+            f"Rows must be a path, a list of dicts or a data frame; got {type(data).__name__}."
+        )
+
+
+def _write_frame(frame: Frame, file: Any) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        pq.write_table(pa.table(frame), file)
+    except (pa.ArrowException, ValueError) as error:
+        raise SteelyardError(f"The data frame cannot be sent: {'; '.join(map(str, error.args))}") from error
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Dataset):
+        return value.id
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, Decimal):
+        return float(value)
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas's gaps, known without importing it
+        return None
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if hasattr(value, "dtype"):
+        # NumPy would give a date in nanoseconds as a number.
+        return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
+    raise SteelyardError(f"A {type(value).__name__} cannot be sent as JSON.")
