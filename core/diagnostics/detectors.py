@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.domains import NARROW, Domains, domain_folds
 from steelyard.core.kernels import distance_blocks
 
@@ -31,7 +31,11 @@ def quick_detectors(sample: Domains, rng: np.random.Generator) -> list[Detector]
     """A linear, a quadratic and a nearest-neighbour score, fitted on half of the rows."""
     fitted = domain_folds(sample.pooled(), 2, rng) == 0
     train, held = (sample.take(rows[: sample.n], rows[sample.n :]) for rows in (fitted, ~fitted))
-    scores = [_linear(train), _neighbours(train)]
+    scores = [_linear(train), _neighbours(train, slice(None))]
+    if not sample.is_sparse:
+        # An unseen combination of categories is lost among the distances in other columns.
+        indicators = np.flatnonzero(((train.source == 0) | (train.source == 1)).all(axis=0))
+        scores += [_neighbours(train, indicators)] if 1 < len(indicators) < sample.width else []
     if not sample.is_sparse and sample.width <= MAX_QUADRATIC_WIDTH:
         scores.insert(1, _quadratic(train))
     return [
@@ -70,9 +74,10 @@ def _quadratic(train: Domains) -> Score:
     return score
 
 
-def _neighbours(train: Domains) -> Score:
+def _neighbours(train: Domains, features: Ints | slice) -> Score:
     def nearest(X: Matrix, rows: Matrix) -> Floats:
-        return np.concatenate([block.min(axis=1) for _, block in distance_blocks(X, rows[:NEIGHBOUR_ROWS])])
+        blocks = distance_blocks(X[:, features], rows[:NEIGHBOUR_ROWS][:, features])
+        return np.concatenate([block.min(axis=1) for _, block in blocks])
 
     def score(X: Matrix) -> Floats:
         source, target = nearest(X, train.source), nearest(X, train.target)

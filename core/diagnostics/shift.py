@@ -31,7 +31,7 @@ Verdict = Literal["no_shift", "correctable", "no_overlap", "too_little_data"]
 MARGINAL_CELLS = 2_000_000
 CLASSIFIER_ROWS, FOLDS = 2_000, 3
 MMD_ROWS = 250
-LEVEL = 0.004
+LEVEL = 0.002
 """Of each test of whether there is a shift."""
 FEW_ROWS = 30
 MAX_REPORTED_COLUMNS = 200

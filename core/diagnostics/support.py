@@ -4,7 +4,7 @@ A target row is outside when some score that tells the domains apart puts it bey
 source rows. The effective sample size cannot show this, because it never looks at the target.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,7 +23,7 @@ MOST, NOTABLE = 0.5, 0.05
 FALSE_ALARM = 1e-3
 SOURCE_CELLS = 500_000
 SAMPLE_ROWS = 1_000
-MAX_SUSPECTS, MAX_NAMED = 60, 10
+MAX_SUSPECTS, MAX_NAMED = 40, 10
 
 Columns = Mapping[str, Ints]
 
@@ -74,7 +74,8 @@ def find_uncovered(
     found = _out_of_range(source, sample, columns)
     for detector in [*quick_detectors(sample, rng), *further] if found.share < 0.9 else []:
         # Single columns are the clearest explanation, so another must cover clearly more.
-        found = _beyond_source(detector, source, columns, max(NOTABLE, 1.1 * found.share)) or found
+        clearly_notable = NOTABLE + np.sqrt(2 * NOTABLE / len(detector.target_scores))
+        found = _beyond_source(detector, source, columns, max(clearly_notable, 1.1 * found.share)) or found
     return found
 
 
@@ -85,9 +86,13 @@ def _strays(rows: int) -> int:
 
 def _upper_edge(values: Floats) -> Floats:
     """Where the support ends along the first axis: past the last row by as much as its tail suggests."""
-    ordered = np.sort(values, axis=0)
-    last = len(values) - 1 - _strays(len(values))
-    edge: Floats = ordered[last] + (ordered[last] - ordered[last - min(10, len(values) // 4)]) / 4
+    falling = np.sort(values, axis=0)[::-1]
+    last, tail = _strays(len(values)), min(10, len(values) // 5)
+    edge: Floats = falling[last] + (falling[last] - falling[last + tail]) / 2
+    # The last rows are erratic, so the tail before them is extended too, as if it fell exponentially.
+    edge = np.maximum(
+        edge, falling[tail] + (falling[tail] - falling[4 * tail]) * np.log(max(tail, 1)) / np.log(4)
+    )
     return edge + 1e-6 * np.abs(edge)
 
 
@@ -139,12 +144,12 @@ def _beyond_source(detector: Detector, source: Matrix, columns: Columns, at_leas
 
 
 def _is_far(rows: Matrix, source: Matrix) -> NDArray[np.bool_]:
-    """Whether each row is farther from the source than nine in ten source rows are from the others."""
+    """Whether each row is farther from the source than 97% of source rows are from the others."""
     source = source.astype(np.float64)
     own = squared_distances(source[:300], source)
     np.fill_diagonal(own, np.inf)
     far: NDArray[np.bool_] = (
-        squared_distances(rows, source).min(axis=1) > np.quantile(own.min(axis=1), 0.9) + 1e-9
+        squared_distances(rows, source).min(axis=1) > np.quantile(own.min(axis=1), 0.97) + 1e-9
     )
     return far
 
@@ -155,21 +160,27 @@ def _responsible(
     """The columns that move the outside rows' scores most when given the values of source rows."""
     count = min(outside.shape[0], source.shape[0], 100)
     rows, donors = outside[:count], source[:count]
-    gap = np.abs(rows.mean(axis=0) - donors.mean(axis=0)) + np.abs(
-        abs(rows).mean(axis=0) - abs(donors).mean(axis=0)
-    )
-    suspects = sorted(columns, key=lambda name: -gap[columns[name]].sum())[:MAX_SUSPECTS]
-    swapped = list(_swaps(rows, donors, [columns[name] for name in suspects]))
-    scores = score(stack_rows(swapped))
-    moves = np.abs(scores.reshape(len(suspects), count) - score(rows)).mean(axis=1)
-    return _leading(dict(zip(suspects, moves.tolist(), strict=True)))
+    scores = score(rows)
+
+    def moves(groups: Sequence[Sequence[str]]) -> Floats:
+        swapped = [_swap(rows, donors, np.concatenate([columns[name] for name in names])) for names in groups]
+        moved: Floats = np.abs(score(stack_rows(swapped)).reshape(-1, count) - scores).mean(axis=1)
+        return moved
+
+    suspects = list(columns)
+    while len(suspects) > MAX_SUSPECTS:
+        # Trying each of thousands of columns alone would take too long, so they are narrowed in batches.
+        batches = [suspects[start::MAX_SUSPECTS] for start in range(MAX_SUSPECTS)]
+        suspects = [
+            name for batch in np.argsort(-moves(batches))[: MAX_SUSPECTS // 4] for name in batches[batch]
+        ]
+    return _leading(dict(zip(suspects, moves([[name] for name in suspects]).tolist(), strict=True)))
 
 
-def _swaps(rows: Matrix, donors: Matrix, groups: Sequence[Ints]) -> Iterator[Matrix]:
-    for features in groups:
-        chosen = np.zeros(rows.shape[1], rows.dtype)
-        chosen[features] = 1
-        yield rows + (donors - rows) * chosen
+def _swap(rows: Matrix, donors: Matrix, features: Ints) -> Matrix:
+    chosen = np.zeros(rows.shape[1], rows.dtype)
+    chosen[features] = 1
+    return rows + (donors - rows) * chosen
 
 
 def _leading(importance: Mapping[str, float]) -> list[str]:

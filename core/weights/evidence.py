@@ -17,6 +17,8 @@ from steelyard.core.weights.logistic import fit_logistic, prior_log_odds, residu
 
 SIGNAL_TO_NOISE = np.append(0, 10.0 ** np.arange(-1, 4.6, 0.25))
 """The variances tried, as multiples of one coefficient's sampling variance."""
+CURVATURE_FLOOR = 0.08
+"""A share of the curvature with no terms. Without it a term that separates its rows would look idle."""
 MAX_ROUNDS = 4
 MAX_MOVES = 40
 MIN_GAIN = 0.1
@@ -55,8 +57,10 @@ def fit_terms(
     batches = [_Batch(same_size, information) for same_size in by_size.values()]
     coef, intercept = np.zeros(features.shape[1]), prior_log_odds(pooled)
     log_odds = np.full(len(pooled), intercept) + offset if start is None else start
+    least_curvature = CURVATURE_FLOOR * residual_and_curvature(np.full(len(pooled), intercept), pooled)[1]
     for count in range(MAX_ROUNDS):
         residual, curvature = residual_and_curvature(log_odds, pooled)
+        curvature = np.maximum(curvature, least_curvature)
         root = np.sqrt(curvature)
         rooted = centred - (curvature / curvature.sum()).astype(centred.dtype) @ centred
         rooted *= root.astype(centred.dtype)[:, None]

@@ -20,7 +20,7 @@ from steelyard.core.weights.splines import Curves
 
 MAX_LOG_ODDS = float(np.log(1e6 - 1))
 """A probability is kept within 1e-6 of 0 and 1."""
-MIN_GAIN = 2.0
+MIN_GAIN = 3.0
 """The held-out log-likelihood, in nats, by which a stack must beat equal weights."""
 
 Member = Callable[[Sample], LogRatio]
