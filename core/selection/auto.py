@@ -9,12 +9,15 @@ from pydantic import Field
 from steelyard.core.errors import Notice
 from steelyard.core.selection.clock import Clock
 from steelyard.core.selection.ensemble import ScaledInput
+from steelyard.core.selection.experts import some_rows
 from steelyard.core.selection.labelled import choose_with_labels
 from steelyard.core.selection.metrics import MetricName, choose_metric
 from steelyard.core.selection.preparation import prepare
-from steelyard.core.selection.rows import extremes
+from steelyard.core.selection.rows import extremes, row_values
 from steelyard.core.selection.unlabelled import choose_without_labels
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
+
+VALUED_ON_ROWS = 200
 
 
 class AutoTransfer(Trainer, name="auto"):
@@ -37,18 +40,18 @@ class AutoTransfer(Trainer, name="auto"):
     def solve(self, problem: Problem) -> Outcome:
         clock = Clock(self.time_limit)
         metric = choose_metric(self.metric, bool(problem.n_classes))
-        prepared = prepare(problem, metric == "balanced_accuracy", np.random.default_rng(self.seed))
+        rng = np.random.default_rng(self.seed)
+        prepared = prepare(problem, metric == "balanced_accuracy", rng)
+        source, target = prepared.problem.source, prepared.problem.target
+        choose = choose_with_labels if len(target) else choose_without_labels
+        outcome = choose(prepared.problem, metric, clock, self.seed)
         values = np.zeros(len(problem.source))
-        if len(prepared.problem.target):
-            outcome, values[prepared.source_rows] = choose_with_labels(
-                prepared.problem, metric, clock, self.seed
-            )
-        else:
-            outcome = choose_without_labels(prepared.problem, metric, clock, self.seed)
+        if len(target) and clock.allows("helpful and misleading rows", until=0.9):
+            values[prepared.source_rows] = row_values(source, some_rows(target, VALUED_ON_ROWS, rng))
 
         notices = prepared.notices + outcome.notices
         if clock.skipped:
-            message = f"To keep within {self.time_limit:g} seconds, these were left out: {', '.join(clock.skipped)}."
+            message = f"To keep within the time limit, these were left out: {', '.join(clock.skipped)}."
             notices.append(Notice("time_limit", message))
         return replace(
             outcome,

@@ -14,7 +14,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.metrics import SMALLEST_PROBABILITY, LossName, effective_rows
 
 EVIDENCE = 0.25
-"""The weight of a row's log likelihood against the prior."""
+"""The weight of a row's log likelihood against the prior. Held-out losses are noisy and share their fits."""
 SMALLEST_SHARE = 0.03
 """A member with less would cost more to serve than it adds."""
 
@@ -29,12 +29,17 @@ def as_columns(sample: Sample) -> Floats:
     return np.eye(sample.n_classes)[sample.y] if sample.n_classes else sample.y[:, None]
 
 
+def rows_of_evidence(sample: Sample) -> float:
+    """A group's rows are neither independent nor mere copies, so this lies between rows and groups."""
+    return float((effective_rows(sample.weight) * effective_rows(sample.weight, sample.groups)) ** 0.5)
+
+
 def fit_shares(
-    outputs: Floats, sample: Sample, prior: Floats, loss: LossName, max_rows: float = np.inf
+    outputs: Floats, prior: Floats, sample: Sample, loss: LossName, max_rows: float = np.inf
 ) -> Floats:
     """The shares that minimise rows x log(loss) / 2 + KL(shares, prior), counting at most `max_rows`."""
     log_prior = np.log(prior / prior.sum())
-    rows = min(effective_rows(sample.weight, sample.groups), max_rows)
+    rows = min(rows_of_evidence(sample), max_rows)
     mean_loss = _mean_loss(outputs, sample, loss)
     # A few rows that are all classified right do not make the loss 0.
     floor = (1 if loss == "log_loss" else 0.5) / rows if sample.n_classes else 1e-300
@@ -53,16 +58,17 @@ def fit_shares(
     )
     shares: Floats = special.softmax(found.x)
     shares[shares < min(SMALLEST_SHARE, shares.max())] = 0
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def held_out_blend(
-    outputs: Floats, sample: Sample, prior: Floats, loss: LossName, folds: list[tuple[Ints, Ints]]
+    outputs: Floats, prior: Floats, sample: Sample, loss: LossName, folds: list[tuple[Ints, Ints]]
 ) -> Floats:
     """Each row's blend under shares that were fitted without it, so that its score pays for the selection."""
     blended = mix(prior / prior.sum(), outputs)
     for kept, held_out in folds:
-        shares = fit_shares(outputs[:, kept], sample.take(kept), prior, loss)
+        shares = fit_shares(outputs[:, kept], prior, sample.take(kept), loss)
         blended[held_out] = mix(shares, outputs[:, held_out])
     return blended
 

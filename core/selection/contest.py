@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import Sample
 from steelyard.core.selection.clock import Clock
-from steelyard.core.selection.metrics import LossName, mean_of, row_losses
+from steelyard.core.selection.ensemble import Ensemble
+from steelyard.core.selection.metrics import LossName, MetricName, mean_of, row_losses, score
 
 FOLDS = 5
 ENOUGH_JUDGES = 1000
@@ -28,12 +30,31 @@ class Candidate:
     build: Callable[[], Predictor]
     """Fits it on every label, if that is not yet done."""
 
+    @classmethod
+    def fitted(cls, name: str, uses_source: bool, prior: float, held_out: Floats, model: Predictor) -> Self:
+        return cls(name, uses_source, prior, held_out, lambda: model)
 
-def clearly_worse(losses: Floats, rival: Floats, sample: Sample, errors: float = 2) -> bool:
-    """Whether these rows' losses exceed the rival's by so many standard errors."""
+    def describe(self, share: float, metric: MetricName, judges: Sample) -> dict[str, Any]:
+        seen = judges.take(slice(len(self.held_out)))
+        scored = score(metric, self.held_out, seen)
+        return {"name": self.name, **scored, "share": float(share), "dropped": len(seen) < len(judges)}
+
+
+def entries(field: list[Candidate]) -> tuple[Floats, Floats]:
+    """The candidates' held-out outputs, and their priors."""
+    return np.array([each.held_out for each in field]), np.array([each.prior for each in field])
+
+
+def assemble(field: list[Candidate], shares: Floats, n_classes: int) -> Ensemble:
+    chosen = np.flatnonzero(shares)
+    return Ensemble.of([field[index].build() for index in chosen], shares[chosen], n_classes)
+
+
+def clearly_worse(losses: Floats, rival: Floats, sample: Sample) -> bool:
+    """Whether these rows' losses exceed the rival's by two standard errors."""
     gap = mean_of(losses - rival, sample.weight)
     units = len(sample) if sample.groups is None else len(np.unique(sample.groups))
-    return units >= 4 and gap.value > errors * gap.standard_error(sample.groups)
+    return units >= 4 and gap.value > 2 * gap.standard_error(sample.groups)
 
 
 class Contest:
@@ -52,8 +73,7 @@ class Contest:
         return [candidate for candidate in self.candidates if len(candidate.held_out) == len(self.judges)]
 
     def enter(self, name: str, uses_source: bool, prior: float, held_out: Floats, model: Predictor) -> None:
-        """Add a candidate that is already fitted."""
-        self.candidates.append(Candidate(name, uses_source, prior, held_out, lambda: model))
+        self.candidates.append(Candidate.fitted(name, uses_source, prior, held_out, model))
 
     def race(self, name: str, uses_source: bool, prior: float, fit: Callable[[Ints], Predictor]) -> None:
         """Add a candidate that `fit` makes from some target rows, fold by fold while it keeps up."""

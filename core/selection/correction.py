@@ -12,15 +12,12 @@ from scipy import special
 from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.sample import Sample
-from steelyard.core.selection.blending import as_columns, mix
-from steelyard.core.selection.metrics import effective_rows
+from steelyard.core.selection.blending import as_columns, mix, rows_of_evidence
 from steelyard.core.selection.process import fit_odds, fit_values
 from steelyard.core.selection.settings import KernelName, Setting
 from steelyard.core.selection.spaces import Space, similarity
 from steelyard.core.storable import storable
 
-MAX_CUBIC_WORK = 2e8
-"""Bounds rows^3 x outputs: 584 rows with two classes or regression, 158 with fifty classes."""
 SUREST = 0.998
 """Beyond this a model's certainty is not believed, so that a few labels can overrule it."""
 
@@ -52,7 +49,7 @@ class Correction:
         for term in self.terms:
             kernel = similarity(term.space.place(X), term.anchors, term.smooth)
             latent += (kernel @ term.dual).reshape(latent.shape)
-        return np.einsum("h,nh...->n...", self.process_shares, _output(latent, self.n_classes))
+        return mix(self.process_shares, _output(latent, self.n_classes).swapaxes(0, 1))
 
 
 @storable("corrected")
@@ -97,6 +94,8 @@ class Corrector:
     typical: Matrix
     """Rows like the target's, which set the scale of the members' scores."""
     spaces: dict[KernelName, Space]
+    max_work: float
+    """Bounds rows^3 x outputs."""
 
     def fit(
         self, start: Start, settings: list[Setting], rng: np.random.Generator
@@ -140,19 +139,19 @@ class Corrector:
     def _affordable_rows(self, rng: np.random.Generator) -> Ints:
         """All the labelled rows or a random part, group by group. The rest are held out as they stand."""
         n_classes, count = self.labelled.n_classes, len(self.labelled)
-        most = int((MAX_CUBIC_WORK / (n_classes if n_classes > 2 else 1)) ** (1 / 3))
+        most = int((self.max_work / (n_classes if n_classes > 2 else 1)) ** (1 / 3))
         groups = np.arange(count) if self.labelled.groups is None else self.labelled.groups
         rank = rng.permutation(count)[np.unique(groups, return_inverse=True)[1]]
         return np.sort(np.argsort(rank, kind="stable")[:most])
 
     def _coefficient_priors(self, start: Start, settings: list[Setting]) -> tuple[Floats, Floats]:
-        """For each setting and output, the mean of the features' coefficients and a root of their covariance."""
+        """For each setting and output, the coefficients' mean and a square root of their covariance."""
         n_classes = self.labelled.n_classes
         typical = _features(outputs_of(start.members, self.typical, n_classes), start.shares, n_classes)
         _, outputs, width = typical.shape
         if n_classes:
             totals = class_totals(self.source)
-            known = _outputs(totals > 0, n_classes)
+            known = _outputs(np.sign(totals), n_classes)
             base = _latent(np.where(totals > 0, totals / totals.sum(), 1 / n_classes), n_classes)
         else:
             known, base = np.ones(1), np.average(self.source.y, weights=self.source.weight)
@@ -178,7 +177,7 @@ def _process_shares(
     """The settings' posterior, and for each row the posterior without its block."""
     if blocks:
         # Rows of one group are not independent, as the marginal likelihood would take them to be.
-        log_scores = log_scores * effective_rows(sample.weight, sample.groups) / len(sample)
+        log_scores = log_scores * rows_of_evidence(sample) / len(sample)
         evidence = log_scores.sum(axis=0)
         for rows in blocks:
             log_scores[rows] = log_scores[rows].sum(axis=0)
@@ -219,4 +218,5 @@ def _output(latent: Floats, n_classes: int) -> Floats:
     chance: Floats = special.expit(np.clip(latent, -30, 30))
     if n_classes == 2:
         return np.concatenate([1 - chance, chance], axis=-1)
-    return chance / chance.sum(axis=-1, keepdims=True)
+    chance /= chance.sum(axis=-1, keepdims=True)
+    return chance

@@ -18,10 +18,12 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import fit_shares, mix
 from steelyard.core.selection.clock import Clock
 from steelyard.core.selection.metrics import LossName, row_losses
-from steelyard.core.selection.spaces import KernelFeatures, KernelPredictor, plain_space, relevant_space
+from steelyard.core.selection.spaces import KernelFeatures, plain_space, relevant_space
 
 TRIAL_ROWS = 12_000
 """Models are compared, and penalties chosen, on at most this many source rows."""
+TRIAL_ROWS_PER_SECOND = 3000
+"""Under a time limit, divided by the number of classes."""
 KERNEL_ROWS = 5000
 ANCHORS = 256
 RELEVANT_COLUMNS = 100
@@ -38,12 +40,12 @@ class Validation:
     folds: list[tuple[Ints, Ints]]
 
     @classmethod
-    def of(cls, source: Sample, most: int, rng: np.random.Generator) -> "Validation":
+    def of(cls, source: Sample, most: int, rng: np.random.Generator, *, hurried: bool) -> "Validation":
         rows = subsample(np.arange(len(source)), most, rng)
         sample = source.take(rows)
         folds = sample.folds(4, rng) or replace(sample, groups=None).folds(4, rng)
         # A single row can only be judged on itself.
-        return cls(rows, sample, folds[: 1 if len(sample) > 1200 else 4] or [(np.arange(1),) * 2])
+        return cls(rows, sample, folds[: 1 if hurried or len(sample) > 1200 else 4] or [(np.arange(1),) * 2])
 
     @property
     def judged(self) -> Ints:
@@ -98,9 +100,23 @@ def cost_unit(X: Matrix) -> float:
     return 1 / (float(np.median(squared_norms(X[:1000]))) or 1.0)
 
 
+def usual_linear(X: Matrix) -> Linear:
+    """For where there is no time, or too few rows, to choose a penalty."""
+    return Linear(30 * cost_unit(X) if sparse.issparse(X) else 0.5)
+
+
+def quick_boosted(n_classes: int, depth: int, seed: int) -> Gbm:
+    """For models that are fitted many times. Each round grows a tree for every class."""
+    rounds = int(np.clip(300 // max(n_classes, 1), 15, 80))
+    return Gbm(rounds=rounds, depth=depth, learning_rate=min(10 / rounds, 0.4), seed=seed)
+
+
 def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     rng, is_sparse = np.random.default_rng(seed), sparse.issparse(source.X)
-    validation = Validation.of(source, int(np.clip(1000 * clock.limit, 1000, TRIAL_ROWS)), rng)
+    affordable = TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2)
+    validation = Validation.of(
+        source, int(np.clip(affordable, 500, TRIAL_ROWS)), rng, hurried=affordable < TRIAL_ROWS
+    )
     sample, boosted = validation.sample, Gbm(seed=seed)
     report(0, "Comparing models of the source")
     started = clock.elapsed
@@ -120,14 +136,14 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
         small = validation if len(sample) <= KERNEL_ROWS else _thinned(validation, rng)
         rows_seen = subsample(sample.X, 1000, rng)
         space = relevant_space(rows_seen, relevance) if relevance.any() else plain_space(rows_seen, seed)
-        features = KernelFeatures.at(space, subsample(rows_seen, ANCHORS, rng))
+        features = KernelFeatures(space, subsample(rows_seen, ANCHORS, rng))
         placed = replace(small.sample, X=features.of(small.sample.X))
         learner, output = small.best_linear(placed, (0.3, 3, 30))
-        members["kernel"] = KernelPredictor(features, learner.fit(placed))
+        members["kernel"] = features.predictor(learner.fit(placed))
         held_out.append(output)
 
     judges, outputs = sample.take(validation.judged), np.array(held_out)
-    shares = fit_shares(outputs, judges, np.ones(len(members)), squared_loss(source), SOURCE_ROWS_COUNTED)
+    shares = fit_shares(outputs, np.ones(len(members)), judges, squared_loss(source), SOURCE_ROWS_COUNTED)
     noise = np.average(
         row_losses(squared_loss(source), judges.y, mix(shares, outputs)), weights=judges.weight
     )

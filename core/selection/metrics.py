@@ -10,10 +10,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import linalg, special
 
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError
+from steelyard.core.sample import Sample
 
 MetricName = Literal[
     "log_loss", "brier", "accuracy", "balanced_accuracy", "f1", "auc", "mse", "rmse", "mae", "r2"
@@ -55,8 +56,8 @@ class Estimate:
         return Estimate(self.value - other.value, self.influence - other.influence)
 
     def standard_error(self, groups: Ints | None = None) -> float:
-        parts = _by_group(self.influence, groups)
-        return float(np.sqrt(parts @ parts * len(parts) / max(len(parts) - 1, 1)))
+        parts = by_group(self.influence, groups)
+        return float(linalg.norm(parts, check_finite=False) * (len(parts) / max(len(parts) - 1, 1)) ** 0.5)
 
 
 def mean_of(values: Floats, weight: Floats) -> Estimate:
@@ -67,7 +68,7 @@ def mean_of(values: Floats, weight: Floats) -> Estimate:
 
 def effective_rows(weight: Floats, groups: Ints | None = None) -> float:
     """How many independent, equally weighted rows these are worth."""
-    totals = _by_group(weight, groups)
+    totals = by_group(weight, groups)
     return float(totals.sum() ** 2 / (totals @ totals))
 
 
@@ -76,8 +77,10 @@ def t_quantile(rows: float) -> float:
     return float(special.stdtrit(max(rows - 1, 1), 0.975))
 
 
-def _by_group(values: Floats, groups: Ints | None) -> Floats:
-    return values if groups is None else np.bincount(np.unique(groups, return_inverse=True)[1], values)
+def by_group(values: Floats, groups: Ints | None) -> Floats:
+    if groups is None:
+        return values
+    return np.bincount(np.unique(groups, return_inverse=True)[1], values).astype(np.float64)
 
 
 Scorer = Callable[[Labels, Floats, Floats], Estimate | None]
@@ -160,7 +163,7 @@ class Metric:
 
     def interval(self, estimate: Estimate, weight: Floats, groups: Ints | None = None) -> list[float] | None:
         """None where there is just one row or group."""
-        if np.count_nonzero(_by_group(weight, groups)) < 2:
+        if np.count_nonzero(by_group(weight, groups)) < 2:
             return None
         rows, value, error = effective_rows(weight, groups), estimate.value, estimate.standard_error(groups)
         t = t_quantile(rows)
@@ -198,6 +201,17 @@ def choose_metric(name: MetricName | None, for_classes: bool) -> MetricName:
         message = f"metric {name!r} does not suit {task}. Choose from {', '.join(suitable)}."
         raise InputError(message, code="invalid_params")
     return name or suitable[0]
+
+
+def score(name: MetricName, output: Floats, sample: Sample) -> dict[str, Any]:
+    """One metric and its interval, both None where the rows do not define it."""
+    estimate = METRICS[name].score(sample.y, output, sample.weight)
+    if estimate is None:
+        return {"score": None, "interval": None}
+    return {
+        "score": estimate.value,
+        "interval": METRICS[name].interval(estimate, sample.weight, sample.groups),
+    }
 
 
 def evaluate(

@@ -16,7 +16,8 @@ from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_
 from steelyard.core.learners.calibration import match_shares
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
-from steelyard.core.selection.experts import cost_unit
+from steelyard.core.selection.blending import as_columns
+from steelyard.core.selection.experts import cost_unit, some_rows
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.self_training import self_train
 from steelyard.core.transfer.shares import as_shares
@@ -24,6 +25,7 @@ from steelyard.core.transfer.shares import as_shares
 FEWEST_ROWS, MOST_ROWS = 100, 6000
 NEIGHBOURS = 15
 SPREAD = 0.8
+LEAST_KAPPA = 1 / 3
 COMMON = 0.1
 """A term in more than this share of the rows says little about which are alike, and costs the most."""
 
@@ -67,6 +69,17 @@ class Neighbourhood:
         learner = _Spreading(Linear(3 * cost_unit(self.rows), tolerance=1e-2), self, shares)
         with progress.listen(lambda fraction, stage: None):
             return self_train(learner, labelled, self.rows, shares, rounds=5).predictor
+
+
+def neighbours_agree(source: Sample, rng: np.random.Generator) -> bool:
+    """The evidence for self-training: in the source, similar rows share a label far more than by chance."""
+    if len(source) < FEWEST_ROWS:
+        return False
+    sample = some_rows(source, 2000, rng)
+    labels = as_columns(sample)
+    chance = np.square(labels.mean(axis=0)).sum()
+    found = np.vdot(labels, Neighbourhood.among(sample.X).graph @ labels) / len(sample)
+    return bool(found - chance > LEAST_KAPPA * (1 - chance))
 
 
 @dataclass(frozen=True)

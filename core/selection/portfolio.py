@@ -1,7 +1,7 @@
 """The candidates for a target that has labels. Which of them enter depends on the data."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -9,16 +9,19 @@ from steelyard.core import progress
 from steelyard.core.arrays import Ints, Matrix, stack_rows, subsample
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.gbm import Gbm
-from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.blending import mix
 from steelyard.core.selection.contest import TRIALS_UNTIL, Contest
 from steelyard.core.selection.correction import Corrector, Start, outputs_of
 from steelyard.core.selection.ensemble import WithColumns, with_columns
-from steelyard.core.selection.experts import Experts, cost_unit, fit_experts, some_rows
-from steelyard.core.selection.neighbourhood import Neighbourhood
+from steelyard.core.selection.experts import (
+    quick_boosted,
+    some_rows,
+    usual_linear,
+)
+from steelyard.core.selection.neighbourhood import Neighbourhood, neighbours_agree
 from steelyard.core.selection.settings import KernelName, corrections, from_scratch, recalibrations
-from steelyard.core.selection.sources import SourceScores
+from steelyard.core.selection.sources import Sources
 from steelyard.core.selection.spaces import Space, plain_space, relevant_space
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.shares import target_shares
@@ -29,60 +32,38 @@ POOLED_ROWS_PER_LABEL = 10
 MANY_LABELS = 300
 
 
-class Portfolio:
-    def __init__(self, problem: Problem, contest: Contest, seed: int) -> None:
-        self.problem, self.contest, self.seed = problem, contest, seed
-        self.rng = np.random.default_rng(seed)
-        self.source_rows = cache(self._source_rows)
-        self.experts_of = cache(self._fit_experts)
-        with progress.span(0, 0.4):
-            everyone = self.experts_of(tuple(range(len(problem.source_names))))
-        self.scores = (
-            SourceScores.of(problem, everyone.linear, seed) if len(problem.source_names) > 1 else None
-        )
-        self.trusted = self.trusted_by(np.arange(len(problem.target)))
-        self.experts = self.experts_of(self.trusted)
+MAX_CUBIC_WORK = 2e8
+"""Gaussian processes then use 584 labels with two classes or regression, and 158 with fifty classes."""
+CUBIC_WORK_PER_SECOND = 1e7
 
-    def trusted_by(self, rows: Ints) -> tuple[int, ...]:
-        """Each fold decides from its own labels which sources to use, so that the choice is held out too."""
-        return (0,) if self.scores is None else self.scores.trusted(rows)
+
+class Portfolio:
+    """Enters candidates in the contest. Their priors say how often each kind tends to be needed."""
+
+    def __init__(self, problem: Problem, sources: Sources, contest: Contest, seed: int) -> None:
+        self.problem, self.sources, self.contest, self.seed = problem, sources, contest, seed
+        self.experts = sources.experts
+        self.rng = np.random.default_rng(seed)
 
     def run(self) -> None:
-        start = self._source_start()
-        corrector = self._corrector()
-        # Target-only and source-using candidates take turns, so that a time limit starves neither.
-        steps = [
-            ("source models", lambda: self._enter_source_models(start)),
+        start, corrector = self._source_start(), self._corrector()
+        # Each step enters a target-only candidate beside its like, so that a time limit starves neither side.
+        steps: list[tuple[str, Callable[[], None]]] = [
             ("corrected source models", lambda: self._enter_corrections(start, corrector)),
             ("linear models", self._race_linear),
             ("self-training", lambda: self._enter_self_trained(corrector)),
             ("boosted models", self._race_boosted),
         ]
-        if len(self.problem.target) >= MANY_LABELS:
-            steps.append(("stacked models", self._race_stacked))
+        self._enter_source_models(start)
         for done, (stage, step) in enumerate(steps):
-            progress.report(0.4 + 0.6 * done / len(steps), f"Trying {stage}")
+            progress.report(done / len(steps), f"Trying {stage}")
             step()
 
-    def _source_rows(self, sources: tuple[int, ...]) -> Sample:
-        if len(sources) == len(self.problem.source_names):
-            return self.problem.source
-        return self.problem.source.take(np.isin(self.problem.source_ids, sources))
-
-    def _fit_experts(self, sources: tuple[int, ...]) -> Experts:
-        with (
-            progress.listen(lambda *_: None)
-            if len(sources) < len(self.problem.source_names)
-            else progress.span(0, 1)
-        ):
-            return fit_experts(self.source_rows(sources), self.seed, self.contest.clock)
-
     def _source_start(self) -> Start:
-        outputs = []
+        problem, experts, outputs = self.problem, self.experts, []
         for kept, held_out in self.contest.folds:
-            members = list(self.experts_of(self.trusted_by(kept)).members.values())
-            outputs.append(outputs_of(members, self.problem.target.X[held_out], self.problem.n_classes))
-        experts = self.experts
+            members = list(self.sources.experts_for(kept).members.values())
+            outputs.append(outputs_of(members, problem.target.X[held_out], problem.n_classes))
         return Start(
             list(experts.members.values()),
             experts.shares,
@@ -92,41 +73,38 @@ class Portfolio:
 
     def _noise(self, squared_error: float) -> float:
         """Never 0, which would make the least miss infinitely surprising."""
-        return max(squared_error, 1e-12 * (float(np.var(self.problem.source.y)) or 1.0))
+        return max(squared_error, 1e-12 * (float(np.var(self.sources.rows.y)) or 1.0))
 
     def _corrector(self) -> Corrector:
-        problem = self.problem
+        problem, rng = self.problem, self.rng
         typical: Matrix = stack_rows(
-            [subsample(X, 3000, self.rng) for X in (problem.target.X, problem.unlabelled)]
+            [subsample(X, 3000, rng) for X in (problem.target.X, problem.unlabelled)]
         )
         if typical.shape[0] < 100:
-            typical = stack_rows([typical, subsample(problem.source.X, 100 - typical.shape[0], self.rng)])
+            typical = stack_rows([typical, subsample(problem.source.X, 100 - typical.shape[0], rng)])
         plain, relevance = plain_space(typical, self.seed), self.experts.relevance
         relevant = relevant_space(typical, relevance) if relevance.any() else plain
         spaces: dict[KernelName, Space] = {"linear": plain, "smooth": plain, "relevant": relevant}
-        return Corrector(
-            self.contest.judges, self.source_rows(self.trusted), subsample(typical, 300, self.rng), spaces
-        )
+        work = float(np.clip(CUBIC_WORK_PER_SECOND * self.contest.clock.limit, 1e7, MAX_CUBIC_WORK))
+        return Corrector(self.contest.judges, self.sources.rows, subsample(typical, 300, rng), spaces, work)
 
     def _enter_source_models(self, start: Start) -> None:
         for (family, member), output in zip(self.experts.members.items(), start.held_out, strict=True):
-            self.contest.enter(
-                f"source_{family}", True, 0.01 + 0.1 * self.experts.share(family), output, member
-            )
+            prior = 0.01 + 0.1 * self.experts.share(family)
+            self.contest.enter(f"source_{family}", True, prior, output, member)
         self.contest.enter("source_blend", True, 0.1, mix(start.shares, start.held_out), self.experts.blend)
 
     def _enter_corrections(self, start: Start, corrector: Corrector) -> None:
         for_classes = bool(self.problem.n_classes)
         model, held_out = corrector.fit(start, corrections(for_classes), self.rng)
         self.contest.enter("source_corrected", True, 0.5, held_out, model)
-        nothing = Start(
-            [], np.zeros(0), start.held_out[:0], self._noise(0.3 * float(np.var(self.problem.source.y)))
-        )
+        noise = self._noise(0.3 * float(np.var(self.sources.rows.y)))
+        nothing = Start([], np.zeros(0), start.held_out[:0], noise)
         model, held_out = corrector.fit(nothing, from_scratch(for_classes), self.rng)
         self.contest.enter("target_kernel", False, 0.03, held_out, model)
 
     def _enter_self_trained(self, corrector: Corrector) -> None:
-        """With the source and without it, since unlabelled rows can help where the source's labels do not."""
+        """With the source and without, since unlabelled rows can help where the source's labels do not."""
         problem, contest = self.problem, self.contest
         if not (Neighbourhood.suits(problem) and len(contest.folds[0][0])):
             return
@@ -139,8 +117,8 @@ class Portfolio:
             shares = target_shares(source, problem.target.take(rows))
             return neighbourhood.self_train(pool([source, target]) if uses_source else target, shares)
 
-        entries = []
-        for name, uses_source, prior in ("self_trained", True, 2.0), ("target_self_trained", False, 0.05):
+        belief, entries = 2.0 if neighbours_agree(self.sources.rows, self.rng) else 0.05, []
+        for name, uses_source, prior in ("self_trained", True, belief), ("target_self_trained", False, 0.05):
             outputs = []
             for kept, held_out in contest.folds:
                 if not contest.clock.allows("self-training", TRIALS_UNTIL):
@@ -155,15 +133,13 @@ class Portfolio:
 
     def _race_linear(self) -> None:
         self._race_pooled("pooled_linear", 0.02 + 0.1 * self.experts.share("linear"), self.experts.linear)
-        self._race_target(
-            "target_linear",
-            0.01,
-            Linear(30 * cost_unit(self.problem.source.X) if self.problem.is_sparse else 0.5),
-        )
+        self._race_target("target_linear", 0.01, usual_linear(self.problem.source.X))
 
     def _race_boosted(self) -> None:
         self._race_pooled("pooled_boosted", 0.25 * (1.1 - self.experts.share("linear")), self._boosted(4))
         self._race_target("target_boosted", 0.015, self._boosted(3))
+        if len(self.problem.target) >= MANY_LABELS:
+            self._race_stacked()
 
     def _race_stacked(self) -> None:
         """The source model's output as more columns, for labels too many for a Gaussian process to use."""
@@ -175,11 +151,8 @@ class Portfolio:
         )
 
     def _boosted(self, depth: int) -> Gbm:
-        if len(self.problem.target) >= 1000:
-            return Gbm(seed=self.seed)
-        # Each round grows a tree for every class.
-        rounds = int(np.clip(300 // max(self.problem.n_classes, 1), 15, 80))
-        return Gbm(rounds=rounds, depth=depth, learning_rate=min(10 / rounds, 0.4), seed=self.seed)
+        is_small = len(self.problem.target) < 1000
+        return quick_boosted(self.problem.n_classes, depth, self.seed) if is_small else Gbm(seed=self.seed)
 
     def _race_target(self, name: str, prior: float, learner: Learner) -> None:
         target = self.problem.target
@@ -190,7 +163,7 @@ class Portfolio:
         """Source rows, and these target rows with more weight."""
         target = self.problem.target
         most = max(POOLED_ROWS, POOLED_ROWS_PER_LABEL * len(target))
-        source = some_rows(self.source_rows(self.trusted_by(rows)), most, np.random.default_rng(self.seed))
+        source = some_rows(self.sources.rows_for(rows), most, np.random.default_rng(self.seed))
         # Halfway, in logarithms, between plain pooling and giving each domain the same total.
         boost = max(1, (len(source) / len(target)) ** 0.5)
         return source, target.take(rows).with_weight(target.weight[rows] * boost)
@@ -199,7 +172,7 @@ class Portfolio:
         def fit(rows: Ints) -> Predictor:
             source, target = self._to_pool(rows)
             both = pool([source, target])
-            is_target = np.arange(len(both))[:, None] >= len(source)
+            is_target = np.repeat([[0.0], [1.0]], [len(source), len(target)], axis=0)
             return WithColumns(learner.fit(replace(both, X=with_columns(both.X, is_target))), [])
 
         self.contest.race(name, True, prior, fit)

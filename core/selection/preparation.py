@@ -29,6 +29,9 @@ class Prepared:
 def prepare(problem: Problem, balance_classes: bool, rng: np.random.Generator) -> Prepared:
     target = problem.target.take(problem.target.weight > 0)
     usable, notices = _usable_source_rows(problem.source, target)
+    if target.groups is not None and len(target) > 1 and not np.ptp(target.groups):
+        message = "The labelled target rows are all of one group, so scores hold for that group only."
+        target, notices = replace(target, groups=None), [*notices, Notice("one_group", message)]
     source = problem.source if usable.all() else problem.source.take(usable)
     present, ids = np.unique(problem.source_ids[usable], return_inverse=True)
     scale = _fit_scale(problem, rng)

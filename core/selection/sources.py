@@ -1,17 +1,16 @@
 """What each source is worth on the target's labels, and which sources to learn from."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
+from steelyard.core.learners.base import Learner
 from steelyard.core.learners.blend import Blend
-from steelyard.core.learners.gbm import Gbm
-from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import as_columns
+from steelyard.core.selection.clock import Clock
 from steelyard.core.selection.contest import clearly_worse
-from steelyard.core.selection.experts import some_rows
+from steelyard.core.selection.experts import Experts, fit_experts, quick_boosted, some_rows, usual_linear
 from steelyard.core.transfer.base import Problem
 
 ROWS_PER_SOURCE = 4000
@@ -23,36 +22,70 @@ def centred(output: Floats, sample: Sample) -> Floats:
     return columns - np.average(columns, axis=0, weights=sample.weight)
 
 
-def usefulness(output: Floats, sample: Sample) -> float | None:
-    """The share of the labels' variance that a source's model explains. None if they do not vary."""
-    labels = centred(as_columns(sample), sample)
+def correlation(output: Floats, sample: Sample) -> float | None:
+    """Of an output with the labels, so that neither level nor units count. None if they do not vary."""
     if not np.ptp(sample.y):
         return None
-    left = sample.weight @ np.square(labels - centred(output, sample)).sum(axis=1)
-    return float(1 - left / (sample.weight @ np.square(labels).sum(axis=1)))
+    said, labels = deviations(output, sample), deviations(as_columns(sample), sample)
+    return float(np.vdot(said, labels))
 
 
-@dataclass(frozen=True)
-class SourceScores:
-    target: Sample
-    outputs: Floats
-    """Of a quick model of each source, on the labelled target rows."""
+def deviations(output: Floats, sample: Sample) -> Floats:
+    """The centred output, weighted and scaled to length 1; all zeros if it is constant."""
+    weighted = centred(output, sample) * np.sqrt(sample.weight)[:, None]
+    length = np.linalg.norm(weighted)
+    return weighted / length if length > 1e-12 * np.linalg.norm(output) else np.zeros_like(weighted)
 
-    @classmethod
-    def of(cls, problem: Problem, linear: Linear, seed: int) -> "SourceScores":
-        rng, outputs = np.random.default_rng(seed), []
-        for index in range(len(problem.source_names)):
-            own = some_rows(problem.source.take(problem.source_ids == index), ROWS_PER_SOURCE, rng)
-            model = Blend([linear.fit(own), Gbm(rounds=60, depth=4, seed=seed).fit(own)], [1, 1])
-            outputs.append(model.predict(problem.target.X))
-        return cls(problem.target, np.array(outputs))
 
-    def trusted(self, rows: Ints) -> tuple[int, ...]:
-        """The sources that these target rows do not show to be worse than the best, in shape or in level."""
-        kept = list(range(len(self.outputs)))
-        if len(rows):
-            sample = self.target.take(rows)
-            misses = [output[rows].reshape(len(rows), -1) - as_columns(sample) for output in self.outputs]
+class Sources:
+    """The sources that some target labels trust, and their models, each set of which is fitted once.
+
+    Every fold decides from its own labels, so that the choice of sources is held out like the rest.
+    """
+
+    def __init__(self, problem: Problem, clock: Clock, seed: int) -> None:
+        self.problem, self.clock, self.seed = problem, clock, seed
+        self.everyone = tuple(range(len(problem.source_names)))
+        self.outputs = [self._quick_output(index) for index in self.everyone] if self.everyone[1:] else []
+        """With several sources: of a quick model of each, on the labelled target rows."""
+        self.trusted = self._trusted_by(problem.target, self.outputs)
+        self.rows = self._rows_of(self.trusted)
+        self.experts = fit_experts(self.rows, seed, clock)
+        self._fitted = {self.trusted: self.experts}
+
+    def rows_for(self, target_rows: Ints) -> Sample:
+        trusted = self._trusted_in_fold(target_rows)
+        return self.rows if trusted == self.trusted else self._rows_of(trusted)
+
+    def experts_for(self, target_rows: Ints) -> Experts:
+        trusted = self._trusted_in_fold(target_rows)
+        if trusted not in self._fitted:
+            if not self.clock.allows("a choice of sources in each fold", until=0.5):
+                return self.experts
+            with progress.listen(lambda fraction, stage: None):
+                self._fitted[trusted] = fit_experts(self._rows_of(trusted), self.seed, self.clock)
+        return self._fitted[trusted]
+
+    def _rows_of(self, sources: tuple[int, ...]) -> Sample:
+        source = self.problem.source
+        return source if sources == self.everyone else source.take(np.isin(self.problem.source_ids, sources))
+
+    def _quick_output(self, index: int) -> Floats:
+        own = some_rows(self._rows_of((index,)), ROWS_PER_SOURCE, np.random.default_rng(self.seed))
+        learners: list[Learner] = [usual_linear(own.X)]
+        if self.clock.allows("boosted models of single sources", until=0.2):
+            learners.append(quick_boosted(own.n_classes, 4, self.seed))
+        models = [learner.fit(own) for learner in learners]
+        return Blend(models, np.ones(len(models))).predict(self.problem.target.X)
+
+    def _trusted_in_fold(self, rows: Ints) -> tuple[int, ...]:
+        return self._trusted_by(self.problem.target.take(rows), [output[rows] for output in self.outputs])
+
+    def _trusted_by(self, sample: Sample, outputs: list[Floats]) -> tuple[int, ...]:
+        """The sources that these rows do not show to be worse than the best, in shape or else in level."""
+        kept = list(self.everyone)
+        if outputs and len(sample):
+            misses = [output.reshape(len(sample), -1) - as_columns(sample) for output in outputs]
             for errors in [centred(miss, sample) for miss in misses], misses:
                 losses = np.square(errors).sum(axis=2)
                 best = losses[kept][(losses[kept] @ sample.weight).argmin()]

@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks
 from steelyard.core.kernels import squared_distances
 from steelyard.core.learners.base import Predictor
+from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.storable import storable
 
 TOPICS = 64
@@ -34,7 +35,10 @@ class Space:
         if self.topics is None:
             raw = dense(X[:, self.columns])
         else:
-            raw = X[:, self.columns].astype(np.float32) @ self.topics
+            # Renumbering the entries costs far less than SciPy's selection of columns.
+            places = np.minimum(np.searchsorted(self.columns, X.indices), len(self.columns) - 1)
+            values = (X.data * (self.columns[places] == X.indices)).astype(np.float32)
+            raw = sparse.csr_array((values, places, X.indptr), (X.shape[0], len(self.columns))) @ self.topics
             raw = raw / np.maximum(np.linalg.norm(raw, axis=1, keepdims=True), 1e-6)
         placed: Floats = (raw - self.centre) * self.stretch
         return placed
@@ -78,36 +82,35 @@ def similarity(placed: Floats, anchors: Floats, smooth: bool) -> Floats:
     return mixed
 
 
-@storable("kernel_features")
+@storable("kernel_expansion")
 @dataclass(frozen=True)
-class KernelFeatures:
-    """Features whose inner products approximate the smooth kernel (Williams and Seeger 2001)."""
+class KernelPredictor(Predictor):
+    """A linear model of a row's similarity to some anchors."""
 
     space: Space
     anchors: Floats
-    whitening: Floats
-
-    @classmethod
-    def at(cls, space: Space, rows: Matrix) -> "KernelFeatures":
-        anchors = space.place(rows)
-        values, vectors = np.linalg.eigh(similarity(anchors, anchors, smooth=True))
-        kept = values > 1e-7 * values[-1]
-        return cls(
-            space,
-            np.ascontiguousarray(anchors),
-            np.ascontiguousarray(vectors[:, kept] / np.sqrt(values[kept])),
-        )
-
-    def of(self, X: Matrix) -> Floats:
-        return similarity(self.space.place(X), self.anchors, smooth=True) @ self.whitening
-
-
-@storable("on_kernel_features")
-@dataclass(frozen=True)
-class KernelPredictor(Predictor):
-    features: KernelFeatures
-    inner: Predictor
+    inner: LinearPredictor
 
     def predict(self, X: Matrix) -> Floats:
-        blocks = row_blocks(X.shape[0], len(self.features.anchors))
-        return np.concatenate([self.inner.predict(self.features.of(X[block])) for block in blocks])
+        placed = (self.space.place(X[block]) for block in row_blocks(X.shape[0], len(self.anchors)))
+        return np.concatenate(
+            [self.inner.predict(similarity(rows, self.anchors, smooth=True)) for rows in placed]
+        )
+
+
+class KernelFeatures:
+    """Features whose inner products approximate the smooth kernel (Williams and Seeger 2001)."""
+
+    def __init__(self, space: Space, anchor_rows: Matrix) -> None:
+        self.space, self.anchors = space, space.place(anchor_rows)
+        values, vectors = np.linalg.eigh(similarity(self.anchors, self.anchors, smooth=True))
+        kept = values > 1e-7 * values[-1]
+        self.whitening = vectors[:, kept] / np.sqrt(values[kept])
+
+    def of(self, X: Matrix) -> Floats:
+        features: Floats = similarity(self.space.place(X), self.anchors, smooth=True) @ self.whitening
+        return features
+
+    def predictor(self, fitted: LinearPredictor) -> KernelPredictor:
+        """A model that was fitted on these features, as a model of the rows themselves."""
+        return KernelPredictor(self.space, self.anchors, replace(fitted, coef=self.whitening @ fitted.coef))

@@ -6,16 +6,18 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special
 
-from steelyard.core.arrays import Floats
+from steelyard.core.arrays import Floats, Ints
 from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import as_columns
-from steelyard.core.selection.metrics import METRICS, Estimate, MetricName, effective_rows
-from steelyard.core.selection.sources import centred
+from steelyard.core.selection.metrics import METRICS, Estimate, MetricName, by_group, effective_rows
+from steelyard.core.selection.sources import deviations
 
 Verdict = Literal["helps", "hurts", "no_clear_difference", "unknown"]
 
 CONFIDENCE = 0.9
 """Each end of the gain's interval is then a one-sided test at 5%."""
+CLEAR = 1.645
+"""The same test, in standard deviations."""
 FEWEST_ROWS = 4
 
 
@@ -30,16 +32,6 @@ class Gain:
     rival_score: float
 
 
-def score(metric: MetricName, output: Floats, sample: Sample) -> dict[str, Any]:
-    estimate = METRICS[metric].score(sample.y, output, sample.weight)
-    if estimate is None:
-        return {"score": None, "interval": None}
-    return {
-        "score": estimate.value,
-        "interval": METRICS[metric].interval(estimate, sample.weight, sample.groups),
-    }
-
-
 def gain(metric: MetricName, output: Floats, rival: Floats, sample: Sample) -> Gain | None:
     """None where the rows are too few, or do not define the metric."""
     ours, theirs = (METRICS[metric].score(sample.y, each, sample.weight) for each in (output, rival))
@@ -47,42 +39,58 @@ def gain(metric: MetricName, output: Floats, rival: Floats, sample: Sample) -> G
     if ours is None or theirs is None or rows < FEWEST_ROWS - 1e-9:
         return None
     gap: Estimate = ours - theirs if METRICS[metric].sign > 0 else theirs - ours
-    half = float(special.stdtrit(rows - 1, (1 + CONFIDENCE) / 2)) * gap.standard_error(sample.groups)
-    return Gain(gap.value, gap.value - half, gap.value + half, ours.value, theirs.value)
+    return Gain(gap.value, *_skewed_interval(gap, sample.groups, rows), ours.value, theirs.value)
+
+
+def _skewed_interval(gap: Estimate, groups: Ints | None, rows: float) -> tuple[float, float]:
+    """Student's interval, corrected for skew by Hall's (1992) transformation.
+
+    A few rows, on which one model fails badly, make most of a gap, and the plain interval sits too low.
+    """
+    error = gap.standard_error(groups)
+    if not error > 0:
+        return gap.value, gap.value
+    skew = np.sum((by_group(gap.influence, groups) / error) ** 3)
+    ends = np.array([1, -1]) * special.stdtrit(rows - 1, (1 + CONFIDENCE) / 2) - skew / 6
+    root = np.cbrt(1 + skew * ends)
+    low, high = gap.value - error * 3 * ends / (root**2 + root + 1)
+    return float(low), float(high)
 
 
 def agreement(output: Floats, sample: Sample) -> float:
-    """The covariance of an output with the labels, in standard deviations of what shuffling would give."""
-    root = np.sqrt(sample.weight / sample.weight.sum())[:, None]
-    said, labels = root * centred(output, sample), root * centred(as_columns(sample), sample)
+    """An output's correlation with the labels, in standard deviations of what shuffling them gives."""
+    said, labels = deviations(output, sample), deviations(as_columns(sample), sample)
     variance = np.vdot(said.T @ said, labels.T @ labels) / effective_rows(sample.weight, sample.groups)
-    return float(np.vdot(said, labels) / np.sqrt(variance)) if variance > 0 and np.ptp(sample.y) else 0.0
+    return float(np.vdot(said, labels) / np.sqrt(variance)) if variance > 0 else 0.0
 
 
 def judge(
     metric: MetricName, blend: Floats, source_only: Floats, target_only: Floats, sample: Sample
 ) -> dict[str, Any]:
-    """The verdict, from held-out outputs of the whole blend, the source's models and the target-only blend."""
+    """The verdict, from held-out outputs of the whole blend and of each domain's own."""
     earned, alone = gain(metric, blend, target_only, sample), gain(metric, source_only, target_only, sample)
     name = metric.replace("_", " ")
-    if earned is None or alone is None:
+    if earned is None or alone is None or not np.ptp(sample.y):
         return unknown(metric, f"The target's labels are too few or too alike to compare models by {name}.")
     agrees = agreement(source_only, sample)
+    # A source that merely fails to agree is condemned only by labels enough to have shown agreement.
+    varied = len(sample) - np.unique(sample.y, return_counts=True)[1].max()
+    is_useless = agrees < 1 and earned.value <= 0 and len(sample) >= 20 and varied >= 5
     verdict: Verdict
-    if earned.low > 0 and agrees > 1.645:
+    if earned.low > 0 and agrees > CLEAR:
         verdict, shown = "helps", earned
         sentence = "The source helps: {name} on the target is {0:.3g} with it and {1:.3g} without."
-    elif alone.high < 0 and agrees < 1:
+    elif alone.high < 0 and (agrees < -CLEAR or is_useless):
         verdict, shown = "hurts", alone
         sentence = (
-            "The source hurts: its model's {name} on the target is {0:.3g}, against {1:.3g} from the target's "
-            "labels alone, so the served model leaves it out."
+            "The source hurts: its model's {name} on the target is {0:.3g}, against {1:.3g} from the "
+            "target's labels alone, so the served model leaves it out."
         )
     else:
         verdict, shown = "no_clear_difference", earned
         sentence = (
-            "The source makes no clear difference: {name} on the target is {0:.3g} with it and {1:.3g} without, "
-            "and {rows} labels cannot credit that to the source."
+            "The source makes no clear difference: {name} on the target is {0:.3g} with it and {1:.3g} "
+            "without, a gap that {rows:,} labels cannot put down to the source."
         )
     return {
         "verdict": verdict,
