@@ -29,7 +29,7 @@ Rows: TypeAlias = Table | Sequence[dict[str, Any]]
 MAX_DENSE_INDICATORS, MAX_DENSE_INDICATOR_CELLS = 500, 100_000_000
 """Past either, the indicators of categories make the matrix sparse."""
 CACHED_CELLS = 15_000
-"""Numbers are scaled this many at a time: larger temporaries are paged in afresh, at several times the cost."""
+"""Numbers are scaled this many at a time: larger temporaries would be paged in afresh, which is slow."""
 
 
 @storable("encoder")

@@ -101,7 +101,7 @@ def _no_columns(rows: int) -> pa.Table:
 
 def _stacked(tables: list[Table], fields: list[Field]) -> Table:
     types, rows = tables[0].types, sum(table.rows for table in tables)
-    data = _concatenated([table.data for table in tables]) if fields else _no_columns(rows)
+    data = concatenated([table.data for table in tables]) if fields else _no_columns(rows)
     if tables[0].sparse is None:
         return Table(data, types)
     matrices: list[Matrix] = [table.sparse for table in tables]
@@ -111,7 +111,7 @@ def _stacked(tables: list[Table], fields: list[Field]) -> Table:
     return Table(data, types, sparse=stack_rows(matrices))
 
 
-def _concatenated(tables: list[pa.Table]) -> pa.Table:
+def concatenated(tables: list[pa.Table]) -> pa.Table:
     """A column may be whole numbers in one table and fractions in another."""
     floats = {field.name for table in tables for field in table.schema if pa.types.is_floating(field.type)}
     schema = pa.schema(

@@ -16,8 +16,8 @@ from steelyard.app.kinds.encoded import Encoded
 from steelyard.app.kinds.study import Study
 from steelyard.core.arrays import Floats
 from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.domains import effective_size
 from steelyard.core.errors import Notice
-from steelyard.core.weights.domains import effective_size
 
 SHOWN_COLUMNS, SHOWN_ROWS, WEIGHT_BINS = 6, 10, 30
 QUANTILES = (0, 1, 5, 25, 50, 75, 95, 99, 100)

@@ -213,7 +213,7 @@ def _stored_weights(
 
 
 def _published_weights(method: Trainer, data: Encoded, labels: _Labels, kind: str | None) -> Weights | None:
-    if method.weights_ is None:
+    if method.weights_ is None or method.raw_weights_ is None:
         return None
     if kind == "uniform":
         return Weights(kind, uniform_table(data))

@@ -76,6 +76,8 @@ class WeightsJob(TabularJob):
         if not label.classes:
             message = f"{self.method} weighs classes, and {label.name!r} is a quantity. Use auto."
             raise InputError(message, code="unsupported_task")
+        if np.nanmin(y) == np.nanmax(y):
+            raise InputError(f"{self.method} needs source rows of two classes or more.", code="bad_label")
         return label, y
 
 
