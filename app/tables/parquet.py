@@ -37,8 +37,8 @@ def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     rows = sum(group.num_rows for group in groups)
     limits.check_shape(rows, metadata.num_columns)
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    check_bytes(sum(chunk.total_uncompressed_size for chunk in chunks), limits.unpacked_bytes, _UNPACKED)
+    # Never call `group.column`: on damaged metadata it throws in C++, which ends the process.
+    check_bytes(sum(group.total_byte_size for group in groups), limits.unpacked_bytes, _UNPACKED)
     schema = pq.read_schema(path)
     names = {key: clean_name("" if key == _PANDAS_INDEX else key) or UNNAMED for key in schema.names}
     refuse_repeats((names[key] for key in schema.names), "The schema")
@@ -48,17 +48,11 @@ def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
             message = f"Column {shown(key)} holds {shown(form)}. Give each number or word its own column."
             raise InputError(message, code="nested_value")
 
-    # A long string repeated costs the file nothing, so strings stay in dictionaries until they are measured.
-    # Delta-encoded ones cannot, and are read a few at a time.
-    delta = {c.path_in_schema for c in chunks if any(e.endswith("BYTE_ARRAY") for e in c.encodings)}
-    columns: dict[str, list[pa.Array]] = {key: [] for key in wanted}
-    size = 0
-    with pq.ParquetFile(path, read_dictionary=[key for key in wanted if key not in delta]) as file:
-        for batch in file.iter_batches(128 if delta else 65_536, columns=wanted):
-            for key in wanted:
-                size += _unpacked_size(batch[key])
-                check_bytes(size, limits.unpacked_bytes, _UNPACKED)
-                columns[key].append(batch[key])
+    try:
+        columns = _read_columns(path, wanted, limits, as_dictionaries=True)
+    except OSError:
+        # Arrow cannot read delta-encoded strings into dictionaries. Any other fault is met again here.
+        columns = _read_columns(path, wanted, limits, as_dictionaries=False)
     plain = {name: _plain(key, columns.get(key) or [pa.nulls(0)]) for key, name in names.items()}
     quoted = frozenset(names[key] for key in wanted if not pa.types.is_decimal(schema.field(key).type))
     if any(len(plain[names[key]]) != rows for key in wanted):
@@ -68,6 +62,21 @@ def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
         del plain[UNNAMED]
         raw.notes.append(INDEX_LEFT_OUT)
     return raw
+
+
+def _read_columns(
+    path: Path, names: list[str], limits: Limits, *, as_dictionaries: bool
+) -> dict[str, list[pa.Array]]:
+    """A repeated string costs the file nothing: strings are measured in dictionaries, or a few at a time."""
+    columns: dict[str, list[pa.Array]] = {name: [] for name in names}
+    size = 0
+    with pq.ParquetFile(path, read_dictionary=names if as_dictionaries else None) as file:
+        for batch in file.iter_batches(65_536 if as_dictionaries else 256, columns=names):
+            for name in names:
+                size += _unpacked_size(batch[name])
+                check_bytes(size, limits.unpacked_bytes, _UNPACKED)
+                columns[name].append(batch[name])
+    return columns
 
 
 def _unpacked_size(values: pa.Array) -> int:

@@ -118,6 +118,8 @@ def _text_format(file: TextFile, options: ReadOptions) -> Format:
         return "csv"
     if re.match(r"<(\?xml|!doctype|html|table)|```", start, re.IGNORECASE):
         raise InputError(f"The file starts with markup ({start[:5]}). {_FORMATS}", code="unsupported_format")
+    if re.match(r"//.*+\s*+[\[{]", start):
+        return "json"  # Its parser then points at the comment.
     if re.match(r"\{\s*([\"'}/]|$)", start):
         top, _, rest = (part.strip() for part in start.replace("\r", "\n").partition("\n"))
         has_rows = re.search(r'"rows"\s*:\s*\[', top)

@@ -171,3 +171,14 @@ def test_svmlight_zero_labels(labels, values):
 @pytest.mark.parametrize("line", ["1 2:x", "1 2:1 2:3", "1 2:1e999", "1,2 3:1", "1 -2:1"])
 def test_bad_svmlight_is_refused_by_line(line):
     assert str(refusal(f"1 1:1\n\n{line}\n")).startswith("Line 3")
+
+
+def test_delta_encoded_parquet():
+    content = parquet({"a": ["xy", "xz"]}, use_dictionary=False, column_encoding={"a": "DELTA_BYTE_ARRAY"})
+    assert contents(read(content)) == {"a": ("category", ["xy", "xz"])}
+
+
+def test_parquet_whose_schema_contradicts_its_statistics():
+    content = parquet({"a": [1, 2]}, store_schema=False)
+    optional, required = b"\x25\x02\x18\x01a", b"\x25\x00\x18\x01a"
+    assert "histogram" in str(refusal(content.replace(optional, required)))
