@@ -62,7 +62,7 @@ def weigh_source(problem: Problem, estimator: WeightEstimator | None) -> SourceW
     if estimator.needs_labels and not problem.n_classes:
         message = f"{estimator.name} weighs classes, and this is regression. Use auto weights."
         raise InputError(message, code="unsupported_task")
-    rows = len(source), len(target) + unlabelled
+    rows = int(np.count_nonzero(source.weight)), int(np.count_nonzero(target.weight)) + unlabelled
     if min(rows) < MIN_ROWS:
         return SourceWeights(source.weight, "uniform", notices=[too_little_data(*rows)])
     estimator.fit(

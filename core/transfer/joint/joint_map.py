@@ -89,8 +89,9 @@ def domain_sample(problem: Problem) -> Sample:
 
 def _screen(domains: Sample, n: int, rng: np.random.Generator) -> tuple[bool, list[Notice]]:
     """Whether no weights can help, and what the user should know of the overlap."""
-    if min(n, len(domains) - n) < MIN_ROWS:
-        return True, [too_little_data(n, len(domains) - n)]
+    rows = np.bincount(domains.y[domains.weight > 0], minlength=2).tolist()
+    if min(rows) < MIN_ROWS:
+        return True, [too_little_data(*rows)]
     sides = Domains.check(domains.X[:n], domains.X[n:], domains.weight[:n], domains.weight[n:])
     uncovered = find_uncovered(sides.scaled(sides.fit_scale(rng)), rng)
     return uncovered.is_most, uncovered.notices()

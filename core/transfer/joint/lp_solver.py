@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints
+from steelyard.core.errors import InputError
 
 TOLERANCE = 1e-3
 """No candidate left out would lower the objective by more than this share."""
@@ -25,6 +26,14 @@ class LpSolution:
     coefficient: Floats
     intercept: float
     multiplier: Floats
+
+
+def _unsolved() -> InputError:
+    return InputError(
+        "lp_svm's linear programme is too ill-conditioned to solve. Centre and scale the columns, lower the "
+        "costs, or use the gaussian kernel.",
+        code="ill_conditioned",
+    )
 
 
 class LpSolver(ABC):
@@ -46,7 +55,11 @@ class WholeProgramme(LpSolver):
         b = cp.Variable()
         signed = self.gram[candidate].T.astype(np.float64) * self.sign[candidate]
         margins = cp.multiply(self.sign, signed @ a + b) >= 1 - slack
-        cp.Problem(cp.Minimize(cp.sum(a) + cost @ slack), [margins]).solve(solver=cp.HIGHS)
+        problem = cp.Problem(cp.Minimize(cp.sum(a) + cost @ slack), [margins])
+        try:
+            problem.solve(solver=cp.HIGHS)
+        except cp.SolverError as error:
+            raise _unsolved() from error
         coefficient = np.zeros(len(cost))
         coefficient[candidate] = a.value
         return LpSolution(coefficient, float(b.value), margins.dual_value)
@@ -77,6 +90,10 @@ class ColumnGeneration(LpSolver):
         self._drop(~candidate[self.held])
         while True:
             self.highs.run()
+            # HiGHS turns away rows with huge entries rather than raising.
+            status = self.highs.modelStatusToString(self.highs.getModelStatus())
+            if status != "Optimal" or self.highs.getNumRow() != len(self.held) + 1:
+                raise _unsolved()
             found = self.highs.getSolution()
             multiplier, duals = np.array(found.col_value), -np.array(found.row_dual)
             gain = self.sign * (self.gram @ (self.sign * multiplier).astype(self.gram.dtype)) * candidate - 1

@@ -10,29 +10,37 @@ from steelyard.core import InputError
 from steelyard.core.generation import style
 from tests.app.kinds.tables import draw, refusal
 from tests.core.generation.backbones import save_random_backbone
-from tests.service import running_service
 
 
 def picture(width, height):
     pixels = np.random.default_rng(width).integers(0, 256, (height, width, 3), np.uint8)
-    return as_png(Image.fromarray(pixels)).content
+    return as_png(Image.fromarray(pixels))
 
 
-def test_two_images_in_and_one_out(tmp_path):
+class Pictures(dict):
+    def document(self, dataset_id, kind):
+        return self[dataset_id]
+
+
+def test_two_images_in_and_one_out(tmp_path, monkeypatch):
     pytest.importorskip("torch")
-    save_random_backbone(tmp_path / "backbones", "timm/vgg16.tv_in1k")
-    with running_service(tmp_path / "data", backbone_dir=tmp_path / "backbones") as service:
-        source, target = service.upload(picture(50, 50)), service.upload(picture(96, 64))
-        job = service.run(kind="style", source=source, target=target, params={"size": 48, "steps": 3})
-        painted = service.http.get(f"/v1/datasets/{job['dataset_id']}/content")
-        report = service.report(job)
-        assert "image" in refusal(service, "style", draw(5), target)["detail"]
-        assert "at least 32" in refusal(service, "style", source, service.upload(picture(8, 8)))["detail"]
-        assert "backbone" in refusal(service, "style", source, target, params={"backbone": "../x"})["detail"]
-    assert Image.open(io.BytesIO(painted.content)).size == (48, 32)
-    assert report["details"]["backbone"] == "timm/vgg16.tv_in1k"
-    assert report["details"]["loss"]["style"][-1] < report["details"]["loss"]["style"][0]
-    assert [warning["code"] for warning in report["warnings"]] == ["backbone_substituted"]
+    save_random_backbone(tmp_path, "timm/vgg16.tv_in1k")
+    monkeypatch.setenv("STEELYARD_BACKBONE_DIR", str(tmp_path))
+    job = StyleJob(kind="style", source="style", target="content", params={"size": 48, "steps": 3})
+    result = job.run(Pictures(style=picture(50, 50), content=picture(96, 64)))
+    assert Image.open(io.BytesIO(result.dataset.content)).size == (48, 32)
+    details = result.report["details"]
+    assert details["backbone"] == "timm/vgg16.tv_in1k"
+    assert details["loss"]["style"][-1] < details["loss"]["style"][0]
+    assert [warning["code"] for warning in result.report["warnings"]] == ["backbone_substituted"]
+
+
+def test_bad_jobs_are_refused_at_submission(service):
+    pytest.importorskip("torch")
+    image, tiny = (service.upload(picture(side, side).content) for side in (50, 8))
+    assert "image" in refusal(service, "style", draw(5), image)["detail"]
+    assert "at least 32" in refusal(service, "style", image, tiny)["detail"]
+    assert "backbone" in refusal(service, "style", image, image, params={"backbone": "other"})["detail"]
 
 
 def test_without_the_extra_the_job_says_how_to_install_it(monkeypatch):

@@ -50,3 +50,12 @@ def test_multipliers_are_shares_of_the_cost():
 def test_too_many_rows_are_refused_naming_another_method():
     with pytest.raises(InputError, match="aux_svm"):
         LPSVM().check_size(Size(50_000, 40, 0))
+
+
+@pytest.mark.parametrize("solver", ["column_generation", "cvxpy"])
+def test_a_programme_beyond_the_solver_is_refused(solver):
+    data = shifted(n=20, m=2)
+    with pytest.raises(InputError, match="scale the columns"):
+        LPSVM(kernel="linear", solver=solver).fit(
+            data.X_source + 1e8, data.y_source, data.X_target + 1e8, data.y_target
+        )
