@@ -19,6 +19,8 @@ from steelyard.core.errors import InputError
 TOLERANCE = 1e-3
 """No candidate left out would lower the objective by more than this share."""
 BATCH = 30
+LARGEST_ENTRY = 1e12
+"""HiGHS takes entries a little beyond this for infinite."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def _unsolved() -> InputError:
 
 class LpSolver(ABC):
     def __init__(self, gram: Floats, sign: Floats) -> None:
+        if gram.diagonal().max() > LARGEST_ENTRY:
+            raise _unsolved()
         self.gram, self.sign = gram, sign
 
     @abstractmethod
@@ -58,7 +62,7 @@ class WholeProgramme(LpSolver):
         problem = cp.Problem(cp.Minimize(cp.sum(a) + cost @ slack), [margins])
         try:
             problem.solve(solver=cp.HIGHS)
-        except cp.SolverError as error:
+        except (cp.SolverError, ValueError) as error:
             raise _unsolved() from error
         coefficient = np.zeros(len(cost))
         coefficient[candidate] = a.value
@@ -90,9 +94,7 @@ class ColumnGeneration(LpSolver):
         self._drop(~candidate[self.held])
         while True:
             self.highs.run()
-            # HiGHS turns away rows with huge entries rather than raising.
-            status = self.highs.modelStatusToString(self.highs.getModelStatus())
-            if status != "Optimal" or self.highs.getNumRow() != len(self.held) + 1:
+            if self.highs.modelStatusToString(self.highs.getModelStatus()) != "Optimal":
                 raise _unsolved()
             found = self.highs.getSolution()
             multiplier, duals = np.array(found.col_value), -np.array(found.row_dual)
