@@ -33,6 +33,7 @@ class Process:
 
     def __init__(self, folder, *arguments, command=(sys.executable, "-m", "steelyard"), **settings):
         self.folder = Path(folder)
+        self.database_url = settings.get("database_url")
         self.folder.mkdir(parents=True, exist_ok=True)
         environment = {key: value for key, value in os.environ.items() if not key.startswith("STEELYARD_")}
         environment |= {f"STEELYARD_{key.upper()}": str(value) for key, value in settings.items() if value}

@@ -8,17 +8,21 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import orjson
 import psutil
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MultiDict, UploadFile
 from starlette.types import Message
 
 from steelyard.app.settings import MEGABYTE
 from steelyard.core.errors import InputError, LimitError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 MAX_JSON_BYTES = 8 * MEGABYTE
 SPOOL_PREFIX = "steelyard-upload-"
@@ -49,6 +53,13 @@ async def read_json(request: Request, max_bytes: float = MAX_JSON_BYTES) -> Any:
         return orjson.loads(await limited(request, max_bytes).body())
     except orjson.JSONDecodeError as error:
         raise InputError(f"The body is not JSON: {error}.", code="invalid_json") from error
+
+
+def validated(model: type[Model], given: object) -> Model:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
 
 
 class JsonRoute(APIRoute):

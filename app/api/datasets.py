@@ -1,7 +1,8 @@
 """/v1/datasets"""
 
 import tempfile
-from typing import Any
+from pathlib import Path
+from typing import Any, cast, get_args
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -15,11 +16,14 @@ from steelyard.app.api.problems import documented
 from steelyard.app.api.resources import add_common_routes
 from steelyard.app.api.schemas import Dataset
 from steelyard.app.images import read_image
+from steelyard.app.kinds.base import Document
+from steelyard.app.logic import LogicFormat, read_logic
 from steelyard.app.store import resources
 from steelyard.app.store.chunks import PartReader
 from steelyard.app.store.contents import CONTENT, StoredInputs, pack_dataset
 from steelyard.app.store.database import Database
 from steelyard.app.tables.read import read_table
+from steelyard.app.tables.table import Table
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -39,10 +43,18 @@ async def upload_dataset(service: Service, request: Request, response: Response)
     return dataset
 
 
+def _read(upload: Upload) -> Table | Document:
+    named = upload.fields.get("format") or Path(upload.name or "").suffix.lower().lstrip(".")
+    if named in get_args(LogicFormat):
+        document = read_logic(upload.path, cast(LogicFormat, named))
+    else:
+        document = None if "format" in upload.fields else read_image(upload.path) or read_logic(upload.path)
+    return document or read_table(upload.path, read_options(upload))
+
+
 def _store(database: Database, upload: Upload) -> dict[str, Any]:
-    dataset = read_image(upload.path) or read_table(upload.path, read_options(upload))
     with tempfile.TemporaryFile() as file:
-        packed = pack_dataset(dataset, file, upload.name)
+        packed = pack_dataset(_read(upload), file, upload.name)
         with database.write() as connection:
             dataset_id = resources.add(connection, packed)
     return resources.get(database, "dataset", dataset_id)

@@ -1,9 +1,10 @@
 """/v1/models. Wherever a model's id goes, an alias may."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 
-from steelyard.app.api.answers import AS_FILES, json_answer, table_answer, table_format
+from steelyard.app.api import evidence
+from steelyard.app.api.answers import AS_FILES, json_answer, preferred, table_answer, table_format
 from steelyard.app.api.context import Service, context_of
 from steelyard.app.api.options import rows_body
 from steelyard.app.api.problems import documented
@@ -13,10 +14,12 @@ from steelyard.app.api.schemas import ModelInfo, Predictions
 from steelyard.app.store import aliases, resources
 from steelyard.app.store.chunks import PartReader
 from steelyard.app.store.contents import CONTENT
+from steelyard.core import storable
+from steelyard.core.relational.model import RelationalModel
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
-BODY = rows_body(stored={"dataset": "ds_0647f1c2a9b3d05e8c41f7a2"})
+BODY = rows_body(stored={"dataset": "ds_0647f1c2a9b3d05e8c41f7a2"}, relational=evidence.EXAMPLE)
 
 
 @router.post(
@@ -29,6 +32,8 @@ async def predict(request: Request, id: str) -> Response:
     """Columns match by name. The answer is JSON, CSV or Parquet, by `Accept`."""
     service = await context_of(request)
     model = await service.served.get("model", id)
+    if isinstance(model.value, RelationalModel):
+        return await evidence.answer_evidence(service, request, model.value.predict)
     format = table_format(request)
 
     def use(rows: Rows) -> Response:
@@ -44,22 +49,26 @@ async def predict(request: Request, id: str) -> Response:
 async def evaluate(service: Service, request: Request, id: str) -> Response:
     """Metrics with 95% intervals, on labelled rows."""
     model = await service.served.get("model", id)
+    if isinstance(model.value, RelationalModel):
+        return await evidence.answer_evidence(service, request, model.value.evaluate)
     return await answer_rows(service, request, model, lambda rows: json_answer(model.value.evaluate(rows)))
 
 
 @router.get(
     "/{id}/content",
     response_class=Response,
-    responses={200: {"content": {"application/octet-stream": {}}}, **documented(404, 422)},
+    responses={200: {"content": {"application/octet-stream": {}, "text/plain": {}}}, **documented(404, 422)},
 )
-def download_model(service: Service, id: str) -> Response:
-    """The model file, for `steelyard.load_model`."""
-    model_id = resources.get(service.database, "model", aliases.resolve(service.database, id))["id"]
-    return StreamingResponse(
-        PartReader(service.database, model_id, CONTENT).pieces(),
-        headers={"Content-Disposition": f'attachment; filename="{model_id}.steelyard"'},
-        media_type="application/octet-stream",
-    )
+def download_model(service: Service, request: Request, id: str) -> Response:
+    """The model file, for `steelyard.load_model`. For `Accept: text/plain` a relational model is an .mln."""
+    info = resources.get(service.database, "model", aliases.resolve(service.database, id))
+    content = PartReader(service.database, info["id"], CONTENT)
+    as_mln = info["kind"] == "relational" and preferred(request, ("octet-stream", "plain")) == "plain"
+    name = f"{info['id']}.{'mln' if as_mln else 'steelyard'}"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    if as_mln:
+        return PlainTextResponse(storable.from_bytes(content.readall()).to_mln(), headers=headers)
+    return StreamingResponse(content.pieces(), headers=headers, media_type="application/octet-stream")
 
 
 add_common_routes(router, "model", ModelInfo)

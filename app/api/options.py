@@ -3,10 +3,7 @@
 from email.message import Message
 from typing import Any, get_origin
 
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
-
-from steelyard.app.api.bodies import Upload
+from steelyard.app.api.bodies import Upload, validated
 from steelyard.app.tables.options import ReadOptions
 from steelyard.core.errors import InputError
 
@@ -20,10 +17,7 @@ def read_options(upload: Upload) -> ReadOptions:
             known = ", ".join(ReadOptions.model_fields)
             raise InputError(f"There is no option {name!r}. The options are {known}.", code="unknown_option")
         given[name] = upload.fields.getlist(name) if get_origin(field.annotation) is list else value
-    try:
-        return ReadOptions.model_validate(given)
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from error
+    return validated(ReadOptions, given)
 
 
 def rows_body(**other_examples: dict[str, Any]) -> dict[str, Any]:
