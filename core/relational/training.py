@@ -120,11 +120,13 @@ class Training:
             without = self.fit.dropping(form)
             marked = [editors[mark] for mark in history.marks]
             found = self.search.revise(without, history.clause, marked, self.search.score(self.fit))
-            best = found.score if found else self.search.score(self.fit)
-            if "shorten" in history.marks and self.search.score(without) >= best:
+            if not found:
+                continue
+            # Otherwise a useless clause would be whittled down to whichever stump costs least.
+            if "shorten" in history.marks and self.search.score(without) >= found.score:
                 self.live.pop(form).drop("pruned", "Revision did best by deleting all its literals.")
                 self._accept(without)
-            elif found:
+            else:
                 history.edits = found.candidate.edits
                 self.live[found.fit.clauses[-1]] = self.live.pop(form)
                 self._accept(found.fit)

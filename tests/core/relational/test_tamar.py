@@ -84,7 +84,7 @@ def test_the_report_follows_each_clause(transferred):
 
 
 def test_a_stored_model_answers_the_same(transferred):
-    query = without(studio(3, seed=2), "credit"), ["credit"]
+    query = without(studio(3, seed=2), "credit") + "\ncredit(F0, D0)", ["credit"]
     assert from_bytes(to_bytes(transferred.model_)).predict(*query) == transferred.predict(*query)
 
 
