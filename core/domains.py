@@ -133,17 +133,20 @@ def domain_shares(pooled: Sample) -> tuple[Floats, Floats]:
     return source / source.sum(), target / target.sum()
 
 
+def mean_gaps(X: Matrix, pooled: Sample) -> Floats:
+    """Each column's squared difference between the domains' means, over its variance."""
+    source, target = domain_shares(pooled)
+    both = (source + target) / 2
+    gaps: Floats = ((target - source) @ X) ** 2 / np.maximum(both @ (X * X) - (both @ X) ** 2, 1e-12)
+    return gaps
+
+
 def telling_columns(pooled: Sample) -> Ints:
     """Every column of a narrow matrix. Of a wide one, those that shift most and those that are fullest."""
     X = pooled.X
     if X.shape[1] <= NARROW:
         return np.arange(X.shape[1])
-    source, target = domain_shares(pooled)
-    both, squares = (source + target) / 2, X * X
-    gap = np.zeros(X.shape[1])
-    for moment, square in ((X, squares), (squares, squares * squares)):
-        variance = np.maximum(both @ square - (both @ moment) ** 2, 1e-12)
-        gap = np.maximum(gap, ((target - source) @ moment) ** 2 / variance)
+    gap = np.maximum(mean_gaps(X, pooled), mean_gaps(X * X, pooled))
     fullest = np.argsort(-(X != 0).sum(axis=0), kind="stable")[:FULL_COLUMNS]
     return np.union1d(np.argsort(-gap, kind="stable")[:SHIFTED_COLUMNS], fullest)
 

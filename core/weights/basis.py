@@ -115,7 +115,7 @@ class BasisEstimator(WeightEstimator, ABC):
             bandwidth, best = self._search(Search(pooled, domain_folds(pooled, FOLDS, rng), centre_rows), rng)
             if not beats_uniform(best.ratio, pooled):
                 return no_shift_found()
-            ridge, details = best.ridge, self.describe(best)
+            ridge, details = best.ridge, self.describe(best, pooled)
         coef, notices = self.coefficients(domains, centres, bandwidth, ridge, rng)
         details |= {"bandwidth": bandwidth, "centres": len(coef)} | (
             {} if ridge is None else {"ridge": ridge}
@@ -124,8 +124,9 @@ class BasisEstimator(WeightEstimator, ABC):
             KernelRatio(centres, bandwidth, coef), details, kind=self.ratio_kind(), notices=notices
         )
 
-    def describe(self, best: Trial) -> dict[str, Any]:
-        return {"held_out_loss": best.loss}
+    @abstractmethod
+    def describe(self, best: Trial, pooled: Sample) -> dict[str, Any]:
+        """The method's own held-out estimate of the divergence between the domains."""
 
     def ratio_kind(self) -> str:
         return "density_ratio"

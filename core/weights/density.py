@@ -22,6 +22,7 @@ from steelyard.core.weights.stack import StackedRatio, fit_stack
 FIT_ROWS = {"kde": 2_000, "gaussian": 100_000}
 MAX_GAUSSIAN_WIDTH = 2_000
 FOLDS = 5
+ROUNDING = {"float32": 2e-6, "float64": 1e-14}
 
 
 @storable("kernel_density")
@@ -30,18 +31,25 @@ class KernelDensity:
     rows: Matrix
     weight: Floats
     bandwidth: float
+    leave_out: bool
+    """Whether a row that is among `rows` loses one kernel, its own."""
 
-    def logs(self, X: Matrix, *, leave_out: bool = False) -> Floats:
-        """The log density. With `leave_out`, `X` is `rows`, and no row's own kernel counts."""
+    def logs(self, X: Matrix) -> Floats:
         logs = np.empty(X.shape[0])
         for rows, distances in distance_blocks(X, self.rows):
-            if leave_out:
-                np.fill_diagonal(distances[:, rows], np.inf)
+            total = np.full(len(distances), self.weight.sum())
+            if self.leave_out and len(self.weight) > 1:
+                own = np.flatnonzero(
+                    distances.min(axis=1) <= ROUNDING[distances.dtype.name] * squared_norms(X[rows])
+                )
+                kernels = distances[own].argmin(axis=1)
+                distances[own, kernels] = np.inf
+                total[own] -= self.weight[kernels]
             nearest = distances.min(axis=1)
-            kernel = gaussian(distances - nearest[:, None], self.bandwidth)
-            logs[rows] = np.log(kernel @ self.weight) - nearest / (2 * self.bandwidth**2)
-        total = self.weight.sum() - (self.weight if leave_out else 0)
-        normalised: Floats = logs - np.log(total) - X.shape[1] * np.log(np.sqrt(2 * np.pi) * self.bandwidth)
+            distances -= nearest[:, None]
+            mass = gaussian(distances, self.bandwidth) @ self.weight.astype(distances.dtype)
+            logs[rows] = np.log(mass / total) - nearest / (2 * self.bandwidth**2)
+        normalised: Floats = logs - X.shape[1] * np.log(np.sqrt(2 * np.pi) * self.bandwidth)
         return normalised
 
 
@@ -92,10 +100,9 @@ class DensityRatio(WeightEstimator, name="density"):
                 f"The gaussian model takes up to {MAX_GAUSSIAN_WIDTH:,} features; got {domains.width:,}."
             )
             raise LimitError(f"{message} Use auto.")
-        source_rows, target_rows = domains.pick(FIT_ROWS[self.model], rng)
-        pooled = domains.take(source_rows, target_rows).pooled()
+        pooled = domains.subsample(FIT_ROWS[self.model], rng).pooled()
         bandwidth = self._bandwidth(pooled) if self.model == "kde" else None
-        fit = partial(_fit_densities, bandwidth)
+        fit = partial(_fit_densities, bandwidth, self.leave_out)
         densities = fit(pooled)
         ratio = StackedRatio([densities], np.ones(1), 0.0, 0.0)
         if self.shrink:
@@ -103,10 +110,7 @@ class DensityRatio(WeightEstimator, name="density"):
             if not stack.finds_shift:
                 return no_shift_found()
             ratio = stack.capped(replace(stack.ratio, members=[densities]))
-        logs, power = ratio.log_ratio(domains.source), float(ratio.shares[0])
-        if self.leave_out and isinstance(source := densities.source, KernelDensity):
-            logs[source_rows] += power * (source.logs(source.rows) - source.logs(source.rows, leave_out=True))
-        return Estimate(ratio, {"bandwidth": bandwidth, "power": power}, ratio.from_logs(logs))
+        return Estimate(ratio, {"bandwidth": bandwidth, "power": float(ratio.shares[0])})
 
     def _bandwidth(self, pooled: Sample) -> float:
         """One width for both densities, so that they are smoothed alike."""
@@ -120,8 +124,8 @@ class DensityRatio(WeightEstimator, name="density"):
             return float(scott)
 
         def likelihood(bandwidth: float) -> float:
-            fits = (KernelDensity(side.X, side.weight, bandwidth) for side in _sides(pooled))
-            return sum(float(fit.weight @ fit.logs(fit.rows, leave_out=True)) for fit in fits)
+            fits = (KernelDensity(side.X, side.weight, bandwidth, True) for side in _sides(pooled))
+            return sum(float(fit.weight @ fit.logs(fit.rows)) for fit in fits)
 
         return float(max(scott * 2.0 ** np.arange(-2, 1.6, 0.5), key=likelihood))
 
@@ -130,10 +134,14 @@ def _sides(pooled: Sample) -> list[Sample]:
     return [pooled.take(np.flatnonzero(pooled.y == domain)) for domain in (0, 1)]
 
 
-def _fit_densities(bandwidth: float | None, pooled: Sample) -> TwoDensities:
+def _fit_densities(bandwidth: float | None, leave_out: bool, pooled: Sample) -> TwoDensities:
     if bandwidth is None:
         return TwoDensities(*(_fit_gaussian(side) for side in _sides(pooled)))
-    return TwoDensities(*(KernelDensity(side.X, side.weight, bandwidth) for side in _sides(pooled)))
+    source, target = _sides(pooled)
+    return TwoDensities(
+        KernelDensity(source.X, source.weight, bandwidth, leave_out),
+        KernelDensity(target.X, target.weight, bandwidth, False),
+    )
 
 
 def _fit_gaussian(side: Sample) -> GaussianDensity:

@@ -1,20 +1,31 @@
 """Judging candidate ratios on rows that they were not fitted on."""
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import chi2, rankdata
 
 from steelyard.core.arrays import Floats
-from steelyard.core.domains import domain_shares, effective_size
+from steelyard.core.domains import domain_shares, effective_size, mean_gaps
 from steelyard.core.sample import Sample
 
-CLEAR_SEPARATION = 3.0
-"""In standard errors. It is high because the best of many candidates is the one tested."""
+CLEAR, LIKELY = 4.0, 2.5
+"""In standard errors. They are high because folds share rows, and the best of many candidates is tested."""
+LEVEL = 0.002
 
 
 def squared_loss(ratios: Floats, pooled: Sample, alpha: float = 0.0) -> Floats:
     """Half the squared error of each row of `ratios` against the `alpha`-relative ratio, less a constant."""
     source, target = domain_shares(pooled)
     loss: Floats = np.square(ratios) @ ((1 - alpha) * source + alpha * target) / 2 - ratios @ target
+    return loss
+
+
+def cautious_loss(ratios: Floats, pooled: Sample, alpha: float = 0.0) -> Floats:
+    """`squared_loss` plus its standard error over the target, so that a spiky ratio cannot win by luck."""
+    source, target = domain_shares(pooled)
+    # Where no source row is, a ratio could rise without bound and only gain.
+    ratios = np.minimum(ratios, ratios[..., source > 0].max(axis=-1, keepdims=True))
+    variance = np.maximum(np.square(ratios) @ target - np.square(ratios @ target), 0)
+    loss: Floats = squared_loss(ratios, pooled, alpha) + np.sqrt(variance / effective_size(target))
     return loss
 
 
@@ -33,4 +44,13 @@ def separation(scores: Floats, pooled: Sample) -> float:
 
 def beats_uniform(ratio: Floats, pooled: Sample) -> bool:
     """Whether a held-out ratio is clearly higher on target rows than on source rows."""
-    return separation(ratio, pooled) > CLEAR_SEPARATION
+    apart = separation(ratio, pooled)
+    return apart > CLEAR or (apart > LIKELY and _means_differ(pooled))
+
+
+def _means_differ(pooled: Sample) -> bool:
+    """A second opinion that involves no fitting: whether any column's mean has moved beyond chance."""
+    chi_square = mean_gaps(pooled.X, pooled).max() / sum(
+        1 / effective_size(side) for side in domain_shares(pooled)
+    )
+    return bool(chi2.sf(chi_square, 1) * pooled.X.shape[1] < LEVEL)

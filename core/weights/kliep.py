@@ -1,6 +1,7 @@
 """KLIEP: Sugiyama, Nakajima, Kashima, von Buenau and Kawanabe, NIPS 2007."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.domains import Domains, domain_shares
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.kernels import gaussian_kernel, kernel_mean
+from steelyard.core.sample import Sample
 from steelyard.core.weights.basis import BasisEstimator, Search, Trial, minimise_non_negative
 
 TARGET_CELLS = 10_000_000
@@ -36,6 +38,9 @@ class KLIEP(BasisEstimator, name="kliep"):
             )
             ratio[fold.held_out] = basis[fold.held_out] @ coef
         yield Trial(-float(target[is_target] @ np.log(ratio[is_target] + FLOOR)), None, ratio)
+
+    def describe(self, best: Trial, pooled: Sample) -> dict[str, Any]:
+        return {"kl_divergence": -best.loss}
 
     def coefficients(
         self,

@@ -14,7 +14,7 @@ from steelyard.core.kernels import distance_blocks, gaussian_kernel, kernel_mean
 from steelyard.core.method import Size
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstimator, no_shift_found
-from steelyard.core.weights.heldout import beats_uniform, squared_loss
+from steelyard.core.weights.heldout import beats_uniform, cautious_loss
 from steelyard.core.weights.kmm_solver import held_out_ratios, solve_low_rank
 
 MAX_EXACT_ROWS = 5_000
@@ -116,7 +116,7 @@ class KMM(WeightEstimator, name="kmm"):
         noise = _noise(sample) * SEARCH_FOLDS / (SEARCH_FOLDS - 1)
         ridges = np.array([self.ridge]) if self.ridge else RIDGES * noise
         ratios = held_out_ratios(pooled, np.sort(fold), centres, bandwidths, ridges, self.B)
-        loss = squared_loss(ratios, pooled)
+        loss = cautious_loss(ratios, pooled)
         width, strength = np.unravel_index(loss.argmin(), loss.shape)
         if not beats_uniform(ratios[width, strength], pooled):
             return None

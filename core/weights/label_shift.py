@@ -24,7 +24,8 @@ from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator
 FIT_CELLS = 4_000_000
 FOLDS = 5
 MAX_CLASSES = 200
-LEVEL = 0.01
+MIN_CLASS_ROWS = 5
+LEVEL = 0.005
 
 
 @storable("class_ratio")
@@ -91,19 +92,25 @@ class LabelShiftEstimator(WeightEstimator, ABC):
         classes, y = self._classes(domains)
         source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)
         labelled = Sample(domains.source, y, domains.source_weight, len(classes)).take(source_rows)
-        present = class_totals(labelled) > 0
-        if present.sum() < 2:
-            raise InputError(f"{self.name} needs source rows of two classes or more.")
-        labelled = replace(labelled, y=(present.cumsum() - 1)[labelled.y], n_classes=int(present.sum()))
-        scores = self._scores(labelled, domains.target[target_rows], rng)
-        posteriors = _calibrated(labelled, *scores, domains.target_weight[target_rows])
-
+        counts = np.bincount(labelled.y, minlength=len(classes))
+        common = counts >= MIN_CLASS_ROWS
         ratios = np.ones(len(classes))
-        found, details, notices = self.class_ratios(posteriors)
-        if self.shrink and not posteriors.differ():
-            details["shrunk_to_uniform"] = True
-        else:
-            ratios[present] = found
+        details: dict[str, Any] = {}
+        notices: list[Notice] = []
+        if common.sum() > 1:
+            labelled = labelled.take(np.flatnonzero(common[labelled.y]))
+            labelled = replace(labelled, y=(common.cumsum() - 1)[labelled.y], n_classes=int(common.sum()))
+            scores = self._scores(labelled, domains.target[target_rows], rng)
+            posteriors = _calibrated(labelled, *scores, domains.target_weight[target_rows])
+            found, details, notices = self.class_ratios(posteriors)
+            if self.shrink and not posteriors.differ():
+                details["shrunk_to_uniform"] = True
+            else:
+                ratios[common] = found
+        if not common.all():
+            rare = ", ".join(repr(classes[index]) for index in np.flatnonzero(~common)[:10])
+            message = f"Classes with under {MIN_CLASS_ROWS} source rows keep their source share: {rare}."
+            notices.append(Notice("rare_class", message))
         shares = np.bincount(y, domains.source_weight) / domains.n
         details |= {
             "classes": classes,
@@ -119,6 +126,8 @@ class LabelShiftEstimator(WeightEstimator, ABC):
         classes, y = np.unique(domains.labels, return_inverse=True)
         if classes.dtype.kind == "f" and (classes % 1).any():
             raise InputError(f"{self.name} needs classes as labels, and got quantities. Use auto.")
+        if len(classes) < 2:
+            raise InputError(f"{self.name} needs source rows of two classes or more.")
         self.check_size(Size(domains.n, 0, domains.m, classes=len(classes)))
         return classes.tolist(), y
 

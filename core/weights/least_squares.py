@@ -13,7 +13,7 @@ from steelyard.core.errors import Notice
 from steelyard.core.kernels import kernel_blocks, kernel_mean
 from steelyard.core.sample import Sample
 from steelyard.core.weights.basis import BasisEstimator, Search, Trial
-from steelyard.core.weights.heldout import squared_loss
+from steelyard.core.weights.heldout import cautious_loss, squared_loss
 
 RIDGES = 10.0 ** np.arange(-3, 2)
 
@@ -38,8 +38,8 @@ class LeastSquaresEstimator(BasisEstimator, ABC):
     def fixed_ridge(self) -> tuple[bool, float | None]:
         return self.ridge is not None, self.ridge
 
-    def describe(self, best: Trial) -> dict[str, Any]:
-        return {**super().describe(best), "pearson_divergence": -best.loss - 0.5}
+    def describe(self, best: Trial, pooled: Sample) -> dict[str, Any]:
+        return {"pearson_divergence": -float(squared_loss(best.ratio, pooled, self.target_share())) - 0.5}
 
     def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
         alpha, ridges = self.target_share(), self.ridges()
@@ -64,7 +64,7 @@ class LeastSquaresEstimator(BasisEstimator, ABC):
         alpha = self.target_share()
         source, target = domain_shares(pooled)
         mean = max(float(ratio @ ((1 - alpha) * source + alpha * target)), 1e-30)
-        return Trial(float(squared_loss(ratio / mean, pooled, alpha)), ridge, ratio)
+        return Trial(float(cautious_loss(ratio / mean, pooled, alpha)), ridge, ratio / mean)
 
     def coefficients(
         self,

@@ -15,7 +15,7 @@ from steelyard.core.method import Size
 from steelyard.core.progress import report
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
-from steelyard.core.weights.heldout import beats_uniform, squared_loss
+from steelyard.core.weights.heldout import beats_uniform, cautious_loss
 
 MAX_PAIRS = 1_000_000_000
 SEARCH_ROWS, SEARCH_FOLDS = 1_500, 3
@@ -112,7 +112,7 @@ def _search(domains: Domains, rng: np.random.Generator) -> tuple[int, float] | N
         ratios[:, held] = [_fit(train, min(k, train.n))(pooled.X[held]) for k in counts]
     ratios /= np.maximum(ratios @ domain_shares(pooled)[0], 1e-12)[:, None]
     shares = np.linspace(0, 0.9, 10)[:, None, None]
-    loss = squared_loss(shares + (1 - shares) * ratios, pooled)
+    loss = cautious_loss(shares + (1 - shares) * ratios, pooled)
     share, best = np.unravel_index(loss.argmin(), loss.shape)
     if not beats_uniform(ratios[best], pooled):
         return None

@@ -157,12 +157,7 @@ def _offer_products(
     dictionary: Dictionary, axes: list[Axis], residual: Floats, curvature: Floats, cost: float
 ) -> list[tuple[int, int]]:
     """Offer the squares and products that the residuals point to. Returns the likeliest pairs of columns."""
-    centred = dictionary.X - curvature @ dictionary.X / curvature.sum()
-    squares = centred**2
-    mean = (centred.T * curvature) @ centred / curvature.sum()
-    variance = (squares.T * curvature) @ squares - mean**2 * curvature.sum()
-    chi_square = ((centred.T * residual) @ centred) ** 2 / np.maximum(variance, 1e-9)
-
+    chi_square = _product_tests(dictionary.X, residual, curvature)
     numbers = np.array([axis.column for axis in axes if len(axis.knots) > 2], np.intp)
     own = chi_square[numbers, numbers]
     if own.size and (_exceeds_chance(own) or own.max() > 2 * cost):
@@ -172,12 +167,31 @@ def _offer_products(
     if len(left) > 2 and _exceeds_chance(np.minimum(chi_square[left, right], 9)):
         dictionary.offer(Products(left, right), together=BLOCK_COST + 1)
 
-    left, right = np.triu_indices(len(axes), 1)
+    left, right = _likeliest_pairs(chi_square, cost)
+    if left.size:
+        dictionary.offer(Products(left, right), each=2 * cost)
+    # A long tail drowns a product of the values themselves, but not of their ranks.
+    ranks = dictionary.X.copy()
+    for column in numbers:
+        ranks[:, column] = np.interp(ranks[:, column], axes[column].knots, axes[column].ranks)
+    left, right = _likeliest_pairs(np.maximum(chi_square, _product_tests(ranks, residual, curvature)), cost)
+    return list(zip(left.tolist(), right.tolist(), strict=True))
+
+
+def _product_tests(X: Floats, residual: Floats, curvature: Floats) -> Floats:
+    """For each two columns, the chi-square of the residuals' dependence on their product."""
+    centred = X - curvature @ X / curvature.sum()
+    squares = centred**2
+    mean = (centred.T * curvature) @ centred / curvature.sum()
+    variance = (squares.T * curvature) @ squares - mean**2 * curvature.sum()
+    chi_square: Floats = ((centred.T * residual) @ centred) ** 2 / np.maximum(variance, 1e-9)
+    return chi_square
+
+
+def _likeliest_pairs(chi_square: Floats, cost: float) -> tuple[Ints, Ints]:
+    left, right = np.nonzero(np.triu(chi_square > 3 * cost, 1))
     best = np.argsort(-chi_square[left, right], kind="stable")[:MAX_SINGLE_PRODUCTS]
-    best = best[chi_square[left[best], right[best]] > 3 * cost]
-    if best.size:
-        dictionary.offer(Products(left[best], right[best]), each=2 * cost)
-    return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
+    return left[best], right[best]
 
 
 def _exceeds_chance(chi_squares: Floats) -> bool:

@@ -89,9 +89,10 @@ def fit_shares(logs: Floats, pooled: Sample, costs: Floats) -> tuple[Floats, flo
     Shares are not negative and sum to at most 1: what is left over goes to equal weights.
     """
     base, count = prior_log_odds(pooled), logs.shape[1]
-    design, cost = np.column_stack([logs, np.ones(len(logs))]), np.append(costs, 0)
-    # SLSQP starts from a unit Hessian, so the objective is brought near that.
-    unit = 1 + pooled.weight.sum() * logs.var() / 100
+    # SLSQP starts from a unit Hessian, so the variables and the objective are brought near that.
+    spread = np.append(np.maximum(logs.std(axis=0), 1), 1)
+    design, cost = np.column_stack([logs, np.ones(len(logs))]) / spread, np.append(costs, 0) / spread
+    unit = 1 + pooled.weight.sum() * design[:, :-1].var() / 100
 
     def objective(coef: Floats) -> tuple[float, Floats]:
         log_odds = design @ coef + base
@@ -104,11 +105,11 @@ def fit_shares(logs: Floats, pooled: Sample, costs: Floats) -> tuple[Floats, flo
         jac=True,
         method="SLSQP",
         bounds=[(0, None)] * count + [(None, None)],
-        constraints=optimize.LinearConstraint(np.append(np.ones(count), 0), ub=1),
+        constraints=optimize.LinearConstraint(np.append(np.ones(count), 0) / spread, ub=1),
         options={"ftol": 1e-5 / unit},
     ).x
     gain = log_loss(np.full(len(logs), base), pooled) - log_loss(design @ best + base, pooled)
-    return np.where(best[:-1] > 1e-3, best[:-1], 0), float(best[-1]), gain
+    return np.where(best[:-1] > 1e-3, best[:-1] / spread[:-1], 0), float(best[-1]), gain
 
 
 @dataclass(frozen=True)
