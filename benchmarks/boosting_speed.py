@@ -1,6 +1,6 @@
 """Boosting beside ADAPT, and the time and memory of every boosting method and learner.
 
-    python -m benchmarks.boosting_speed        (about four minutes, most of it ADAPT's)
+python -m benchmarks.boosting_speed        (about four minutes, most of it ADAPT's)
 """
 
 import tracemalloc
@@ -46,9 +46,15 @@ def beside_adapt(method, learner, shift, rows, wanted):
     regression = method is TwoStageTrAdaBoostR2
     data, truth = make_task(shift, rows, regression)
     steps, repeats = 10 if regression else 20, 1 if learner == "tree" else 3
-    theirs = run_peer("boosting.py", data, method=method.__name__, learner=learner, steps=steps, repeats=repeats)
-    seconds, model = timed(lambda: method(learner=learner).fit(data["Xs"], data["ys"], data["Xt"], data["yt"]))
-    errors = [np.mean((found - truth) ** 2.0) for found in (model.predict(data["X_test"]), theirs["predictions"])]
+    theirs = run_peer(
+        "boosting.py", data, method=method.__name__, learner=learner, steps=steps, repeats=repeats
+    )
+    seconds, model = timed(
+        lambda: method(learner=learner).fit(data["Xs"], data["ys"], data["Xt"], data["yt"])
+    )
+    errors = [
+        np.mean((found - truth) ** 2.0) for found in (model.predict(data["X_test"]), theirs["predictions"])
+    ]
     peer_seconds = float(theirs["seconds"])
     return [method.name, learner, shift, rows, seconds, peer_seconds, peer_seconds / seconds, wanted, *errors]
 
@@ -68,12 +74,23 @@ def cost(trainer, rows):
 def main():
     warm_up()
     shifts = ["another rule", "40% reversed", "moved rows"]
-    runs = [(TrAdaBoost, learner, s, 50_000, ratio) for learner, ratio in (("tree", 30), ("linear", 3)) for s in shifts]
+    runs = [
+        (TrAdaBoost, learner, s, 50_000, ratio)
+        for learner, ratio in (("tree", 30), ("linear", 3))
+        for s in shifts
+    ]
     runs += [(TwoStageTrAdaBoostR2, learner, shifts[0], 5000, 10) for learner in ("tree", "linear")]
     header = ["Method", "Learner", "Source", "Source rows", "Seconds", "ADAPT's seconds", "Ratio", "Wanted"]
     print_table([*header, "Error", "ADAPT's error"], [beside_adapt(*run) for run in runs])
 
-    methods = [AdaBoost, TrAdaBoost, TrAdaBoostR2, TwoStageTrAdaBoostR2, MultiSourceTrAdaBoost, TaskTrAdaBoost]
+    methods = [
+        AdaBoost,
+        TrAdaBoost,
+        TrAdaBoostR2,
+        TwoStageTrAdaBoostR2,
+        MultiSourceTrAdaBoost,
+        TaskTrAdaBoost,
+    ]
     trainers = {method.name: method() for method in methods}
     for learner in ("linear", "svm", "kernel_svm", "tree", "forest", "gbm", "knn"):
         trainers[f"pooled, {learner}"] = Pooled(learner=learner)

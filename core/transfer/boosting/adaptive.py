@@ -17,17 +17,17 @@ from steelyard.core.learners.calibration import softmax
 from steelyard.core.sample import Sample, assign_folds
 from steelyard.core.transfer.boosting.ensembles import sum_scores
 from steelyard.core.transfer.boosting.loop import Round, Rule, Step, mistakes, source_rate, vote_for
-from steelyard.core.transfer.boosting.threshold import Threshold, fit_threshold, spread
+from steelyard.core.transfer.boosting.threshold import Threshold, fit_threshold, share_votes, spread
 
 FOLDS = 5
-FINAL_SOURCE_RATIO = 0.01
-"""The source's total weight in the last round, against the target's."""
+FIRST_SOURCE_RATIO, FINAL_SOURCE_RATIO = 5.0, 0.01
+"""The source's total weight against the target's, in the first round and the last."""
+
+AMPLE_ROWS = 2000
+"""The source starts with no less weight than this, or its own: it is all that a few labels can lean on."""
 
 TARGET_RATE = 0.5
 """Of AdaBoost's step. The full step soon leaves a few noisy rows with all of the target's weight."""
-
-EVIDENCE_RATE = 0.4
-"""The power of a cycle's likelihood that is its vote. Below 1, few labels blend cycles rather than pick."""
 
 
 class AdaptiveRule(Rule):
@@ -42,6 +42,7 @@ class AdaptiveRule(Rule):
         unlabelled: Matrix,
         class_shares: Floats,
         cost_unit: float,
+        start_as_given: bool,
         rng: np.random.Generator,
     ) -> None:
         super().__init__(sample, n_source)
@@ -56,6 +57,8 @@ class AdaptiveRule(Rule):
         self.source_totals = np.bincount(self.y_source, sample.weight[self.source], sample.n_classes)
         self.target_total = sample.weight[self.target].sum()
         first = self.source_totals.sum()
+        if not start_as_given:
+            first = min(first, max(FIRST_SOURCE_RATIO * self.target_total, AMPLE_ROWS))
         self.fade = np.geomspace(first, min(first, FINAL_SOURCE_RATIO * self.target_total), rounds)
         self.cycle_ends = np.linspace(0, rounds, -(-rounds // FOLDS) + 1).round().astype(int)
         self.done = 0
@@ -101,17 +104,18 @@ class AdaptiveRule(Rule):
         self.held_out.append((target_rows, fit.scores[self.target][target_rows]))
         self.target_errors[target_rows] = wrong[target_rows]
         self.source_errors[source_rows] = mistakes(fit.scores[source_rows], self.y_source[source_rows])
-        self.log_weight[self.source] -= self.rate * self._trust() * self.source_errors
+        self.log_weight[self.source] -= self.rate * self._trust() ** 2 * self.source_errors
 
         weight = self.shares(self.target)
         weight[target_rows] = 0
-        error = float(weight @ wrong / max(weight.sum(), 1e-300))
-        if error:
-            wrong[target_rows] = 0
-            self.log_weight[self.target] += TARGET_RATE * vote_for(error, self.sample.n_classes) * wrong
+        weight /= max(weight.sum(), 1e-300)
+        # Doubt keeps the target's weights moving when no row is outright wrong.
+        doubt = 1 - softmax(fit.scores[self.target])[np.arange(len(weight)), self.y_target]
+        doubt[target_rows] = mean_doubt = max(float(weight @ doubt), 1e-3)
+        self.log_weight[self.target] += TARGET_RATE * vote_for(mean_doubt, self.sample.n_classes) * doubt
         self.waiting.pop()
         self.done += 1
-        return Step(error, vote=0.0)
+        return Step(float(weight @ wrong), vote=0.0)
 
     def source_weights(self) -> Floats:
         """With each class's total as it began, since a rare class's rows are the most often wrong."""
@@ -141,11 +145,10 @@ class AdaptiveRule(Rule):
             return fit_threshold(scores, y, weight, mix @ unlabelled, self.class_shares)
 
         losses = np.array([threshold(*pair).loss for pair in zip(held_out, mixes, strict=True)])
-        votes = softmax(-EVIDENCE_RATE * losses)
-        votes[votes < 1e-3 * votes.max()] = 0
+        votes = share_votes(losses, held_out, y, weight)
         self.cycles = [
             {"first_round": cycle.start + 1, "last_round": cycle.stop, "loss": loss, "vote": vote}
-            for cycle, loss, vote in zip(cycles, losses.tolist(), (votes / votes.sum()).tolist(), strict=True)
+            for cycle, loss, vote in zip(cycles, losses.tolist(), votes.tolist(), strict=True)
         ]
         mix = votes @ mixes
         final = threshold(np.tensordot(votes, held_out, 1), mix)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.learners.calibration import softmax
@@ -32,6 +32,24 @@ def spread(scores: Floats) -> Floats:
     deviation: Floats = np.sqrt(2 * centred.var(axis=0).sum(axis=-1))
     # A constant model's rounding errors must not be blown up into a signal.
     return np.where(deviation > 1e-9 * np.abs(centred).max(axis=(0, -1)), deviation, np.inf)
+
+
+def share_votes(losses: Floats, held_out: Floats, y: Ints, weight: Floats) -> Floats:
+    """Votes with sum 1 for models with these `Threshold.loss`es and held-out scores (models on axis 0).
+
+    A loss counts by its standard error, which grows with the root of the rows: models that are not clearly
+    apart are blended, since the blend beats either. A loss cannot tell a useless model from one that
+    points the wrong way, so the vote is also scaled by the chance that it points the right way.
+    """
+    if not len(y):
+        return np.full(len(losses), 1 / len(losses))
+    centred = held_out - held_out.mean(axis=2, keepdims=True)
+    own = weight * (centred - centred.mean(axis=1, keepdims=True))[:, np.arange(len(y)), y]
+    direction = own.sum(axis=1) / np.sqrt(np.square(own).sum(axis=1) + 1e-300)
+    votes = softmax(special.log_ndtr(direction) - min(0.4, 2 / np.sqrt(len(y))) * losses)
+    votes[votes < 1e-3 * votes.max()] = 0
+    votes /= votes.sum()
+    return votes
 
 
 def fit_threshold(held_out: Floats, y: Ints, weight: Floats, unlabelled: Floats, shares: Floats) -> Threshold:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from steelyard.core.arrays import subsample
 from steelyard.core.errors import InputError
+from steelyard.core.kernels import total_variance
 from steelyard.core.learners.base import Learner
 from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.svm import Svm
@@ -107,6 +108,7 @@ class TrAdaBoost(Booster, name="tradaboost"):
             cost_unit=_cost_unit(pooled)
             if problem.is_sparse and isinstance(learner, Linear | Svm | Tsvm)
             else 1,
+            start_as_given=self.target_share is not None,
             rng=rng,
         )
         rounds, details = self.run(problem, rule, learner)
@@ -119,6 +121,4 @@ def _cost_unit(sample: Sample) -> float:
 
     A linear model fits long rows under almost any cost, and fading the source would change nothing.
     """
-    X = sample.X
-    variance = float((X * X).sum() / len(sample) - np.square(X.mean(axis=0)).sum())
-    return 1 / max(variance, 1.0)
+    return 1 / max(total_variance(sample.X), 1.0)
