@@ -167,8 +167,8 @@ def _read(
             values = [one[0] if type(one) is list and len(one) == 1 else one for one in tensor.data or []]
         if tensor.shape not in ([count], [count, 1]) or len(values) != count or not count:
             raise InputError(
-                f"Input {tensor.name!r} has shape {tensor.shape[:9]} and {len(values):,} values. Send one input "
-                "for each column, all of one shape, [rows] or [rows, 1], with a value for each row.",
+                f"Input {tensor.name!r} has shape {tensor.shape[:9]} and {len(values):,} values. Send one "
+                "input for each column, all of one shape, [rows] or [rows, 1], with a value for each row.",
                 code="bad_tensor",
             )
         if columns.setdefault(tensor.name, values) is not values:

@@ -12,6 +12,7 @@ from steelyard.app.cli.running import start
 from steelyard.app.cli.terminal import say
 from steelyard.app.client.errors import SteelyardError
 from steelyard.app.client.files import TABLE_TYPES, media_type
+from steelyard.app.client.payloads import checked_name
 
 COLUMNS = "Columns and rows"
 
@@ -76,6 +77,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
             )
         if (alias and not trains) or (rows is not None and not generates):
             raise SteelyardError("--alias is only for train, and --rows only for generate.")
+        alias = alias and checked_name(alias)
         *sources, target = tables
         out = out or Path(default_out.format(source=Path(sources[0]).stem, target=Path(target).stem))
         if not trains:

@@ -17,7 +17,7 @@ COLOURS = {"good": "green", "bad": "red", "unsure": "yellow", "plain": None}
 
 
 def say(text: str = "", *, aside: bool = False, **style: Any) -> None:
-    typer.secho(printable(text), err=aside, **style)
+    typer.echo(typer.style(printable(text), **style) if style else printable(text), err=aside)
 
 
 def show_json(value: object) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import re
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from steelyard.app.client.answers import Dataset, Job, JobStatus, Predictions, W
 from steelyard.app.client.connection import Connection
 from steelyard.app.client.errors import JobFailed, SteelyardError, Unreachable
 from steelyard.app.client.files import REPORT_TYPES, TABLE_TYPES, check_output, media_type, write_whole
-from steelyard.app.client.payloads import Data, as_json, is_id, rows_request
+from steelyard.app.client.payloads import Data, as_json, checked_name, is_id, rows_request
 from steelyard.app.client.progress import Watcher, progress_bar
 from steelyard.app.printable import printable
 
@@ -257,7 +256,4 @@ def _id(collection: str, what: Job | Dataset | str) -> str:
 
 
 def _path(collection: str, what: Job | Dataset | str) -> str:
-    # Anything else could lead to another route.
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name := _id(collection, what)):
-        raise SteelyardError(f"{name!r} is neither an id nor an alias (letters, digits and . _ -).")
-    return f"/v1/{collection}/{name}"
+    return f"/v1/{collection}/{checked_name(_id(collection, what))}"

@@ -30,6 +30,13 @@ def is_id(value: object, prefix: str) -> bool:
     return isinstance(value, str) and re.fullmatch(rf"{prefix}_[0-9a-f]{{24}}", value) is not None
 
 
+def checked_name(name: str) -> str:
+    """In a URL, anything else could lead to another route."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        raise SteelyardError(f"{name!r} can be neither an id nor an alias: use letters, digits and . _ -")
+    return name
+
+
 def as_json(body: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments for httpx."""
     # Unlike orjson, this keeps NaN and infinity for the service to judge.

@@ -1,0 +1,176 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from datetime import date
+from decimal import Decimal
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import steelyard
+from steelyard import Client, JobFailed, ServiceError, SteelyardError
+from tests.tables import customers, endless_job
+
+OLD, NEW, FRESH = customers(300), customers(100, 0.7, seed=1), customers(40, 0.7, seed=2)
+
+
+@pytest.fixture(scope="module")
+def client(service):
+    with Client(service.url) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def trained(client):
+    return client.train(OLD, pd.DataFrame(NEW), label="churn", method="pooled")
+
+
+@pytest.fixture
+def fresh_csv(tmp_path):
+    pd.DataFrame(FRESH).to_csv(tmp_path / "fresh.csv", index=False)
+    return tmp_path / "fresh.csv"
+
+
+def test_the_public_names():
+    assert sorted(steelyard.__all__) == steelyard.__all__
+    assert [getattr(steelyard, name).__name__ for name in steelyard.__all__] == steelyard.__all__
+    assert set(steelyard.__all__) <= set(dir(steelyard))
+    assert steelyard.__version__ == version("steelyard")
+    assert not hasattr(steelyard, "Connection")
+
+
+def test_the_client_and_the_command_import_nothing_heavy():
+    code = "import sys, steelyard.app.cli; from steelyard import *; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "httpx" in loaded
+    assert not loaded & {"numpy", "pandas", "pyarrow", "sklearn", "fastapi", "pydantic", "matplotlib"}
+
+
+def test_every_form_of_rows_gives_the_same_predictions(client, service, trained, fresh_csv):
+    wanted = service.predict(trained.model_id, FRESH)
+    stored = client.upload(fresh_csv)
+    assert (stored.name, stored.rows, stored) == ("fresh.csv", 40, client.dataset(stored.id))
+    reader, writer = os.pipe()
+    os.write(writer, fresh_csv.read_bytes())
+    os.close(writer)
+    forms = [FRESH, pd.DataFrame(FRESH), fresh_csv, str(fresh_csv), fresh_csv.read_bytes(), stored, stored.id]
+    for rows in [*forms, f"/dev/fd/{reader}"]:
+        assert vars(client.predict(trained, rows)) == wanted
+    os.close(reader)
+    accuracy = np.mean(
+        [guess == row["churn"] for guess, row in zip(wanted["predictions"], FRESH, strict=True)]
+    )
+    assert client.evaluate(trained, fresh_csv)["metrics"]["accuracy"]["value"] == pytest.approx(accuracy)
+
+
+def test_python_values_and_reading_options(client, tmp_path):
+    rows = [
+        {"n": np.int64(1), "price": Decimal("2.5"), "day": date(2024, 3, 1), "zip": 7},
+        {"n": pd.NA, "price": float("nan"), "day": pd.NaT, "zip": -1},
+        {"n": np.float32(3), "price": 1, "day": np.datetime64("2024-03-02", "ns"), "zip": -2},
+    ]
+    dataset = client.upload(rows, types={"zip": "category"}, missing=["-1", "-2"])
+    described = [(column["type"], column["missing"]) for column in dataset.columns]
+    assert described == [("number", 1), ("number", 1), ("datetime", 1), ("category", 2)]
+    last = json.loads(client.download(dataset, tmp_path / "back.json").read_text())["rows"][2]
+    assert last == {"n": 3, "price": 1, "day": "2024-03-02", "zip": None}
+
+
+def test_weights_of_one_table_split_in_two(client, tmp_path):
+    rows = [row | {"site": site} for site, part in [("old", OLD), ("new", NEW)] for row in part]
+    source, target = ({"dataset": rows, "where": {"site": [site]}} for site in ("old", "new"))
+    seen = []
+    job = client.weigh([source], target, label="churn", method="classifier", progress=seen.append)
+    assert seen[-1] == job
+    assert job.request["source"][0]["dataset"] == job.request["target"]["dataset"]
+    found = client.weights(job)
+    assert found.row_ids == list(range(300))
+    assert np.average([row["age"] for row in OLD], weights=found.weights) > 43
+    assert np.corrcoef(client.score(job, OLD), found.weights)[0, 1] > 0.9
+    assert client.report(job)["shift"]["verdict"] == "correctable"
+    with client.download(job.id, tmp_path / "weights.csv").open() as file:
+        assert [float(row["weight"]) for row in csv.DictReader(file)] == pytest.approx(found.weights)
+    with pytest.raises(SteelyardError, match="no model"):
+        client.predict(job, FRESH)
+
+
+def test_an_alias_and_a_downloaded_model_predict_alike(client, trained, tmp_path, fresh_csv):
+    client.set_alias("client.churn", trained)
+    assert client.aliases()["client.churn"] == client.model("client.churn")["id"] == trained.model_id
+    served = client.predict("client.churn", FRESH)
+    model = steelyard.load_model(client.download("client.churn", tmp_path / "churn.steelyard"))
+    for rows in (FRESH, fresh_csv, pd.DataFrame(FRESH)):
+        offline = model.predict(rows)
+        assert (offline.predictions, offline.output.tolist()) == (served.predictions, served.probabilities)
+    in_bulk = pd.read_parquet(client.predict_to("client.churn", fresh_csv, tmp_path / "out.parquet"))
+    assert list(in_bulk["prediction"]) == served.predictions
+    client.delete("client.churn")
+    assert "client.churn" not in client.aliases()
+    assert client.model(trained)["label"] == "churn"
+
+
+def test_a_file_is_never_lost(client, trained, fresh_csv):
+    before = fresh_csv.read_bytes()
+    (link := fresh_csv.with_name("link.csv")).symlink_to(fresh_csv)
+    with pytest.raises(SteelyardError, match="is an input"):
+        client.predict_to(trained, fresh_csv, link)
+    with pytest.raises(ServiceError):
+        client.predict_to(trained, [{"age": 1}], fresh_csv)
+    assert fresh_csv.read_bytes() == before
+    assert set(fresh_csv.parent.iterdir()) == {fresh_csv, link}
+
+
+def test_a_refusal_carries_the_services_code(client, trained):
+    with pytest.raises(ServiceError, match="spend") as caught:
+        client.predict(trained, [{"age": 30, "plan": "plus"}])
+    assert (caught.value.code, caught.value.status) == ("missing_column", 422)
+    assert caught.value.request_id
+
+
+def test_mistakes_in_the_call_are_in_the_same_tree(client, fresh_csv):
+    for call, code in [
+        (lambda: client.upload(np.ones((2, 2))), "invalid_input"),
+        (lambda: client.upload([{"a": {1}}]), "invalid_input"),
+        (lambda: client.upload(pd.DataFrame({"a": [1, "x"]})), "invalid_input"),
+        (lambda: client.delete("../jobs"), "invalid_input"),
+        (lambda: client.download_report("job_1", "report.pdf"), "bad_output"),
+        (lambda: steelyard.load_model(fresh_csv), "unreadable_model"),
+    ]:
+        with pytest.raises(SteelyardError) as caught:
+            call()
+        assert caught.value.code == code
+
+
+def test_jobs_that_do_not_succeed(client, service):
+    body = endless_job(service)
+    with pytest.raises(JobFailed) as caught:
+        client.run(**body, time_limit=0.01)
+    assert (caught.value.code, caught.value.job.status) == ("time_limit", "failed")
+
+    def press_ctrl_c(job):
+        with pytest.raises(SteelyardError) as caught:
+            client.wait(job, timeout=0)
+        assert caught.value.code == "wait_timeout"
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        client.run(**body, progress=press_ctrl_c)
+    with pytest.raises(JobFailed) as caught:
+        client.wait(next(client.jobs()))
+    assert caught.value.code == "cancelled"
+    assert next(client.jobs("cancelled")) == caught.value.job
+
+
+def test_a_terminal_gets_a_bar(client, trained, monkeypatch, capsys):
+    client.wait(trained)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    client.wait(trained)
+    out, err = capsys.readouterr()
+    assert not out
+    assert "100%" in err
