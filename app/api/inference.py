@@ -161,7 +161,7 @@ def _read(
     limits.check_shape(count, len(asked.inputs))
     columns: dict[str, list[Any]] = {}
     for tensor in asked.inputs:
-        if (size := tensor.parameters and tensor.parameters.binary_data_size) is not None:
+        if tensor.parameters and (size := tensor.parameters.binary_data_size) is not None:
             values = _unpack(tensor, body[at : (at := at + size)])
         else:
             values = [one[0] if type(one) is list and len(one) == 1 else one for one in tensor.data or []]

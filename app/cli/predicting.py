@@ -181,8 +181,9 @@ def _as_file(answer: Any, path: Path) -> Iterable[bytes]:
 
 def _print_csv(path: Path) -> None:
     with path.open("rb") as file:
-        if not sys.stdout.isatty():
+        if sys.stdout.isatty():
+            for line in file:
+                say(line.decode().removesuffix("\n"))
+        else:
             sys.stdout.buffer.writelines(file)
-            return sys.stdout.flush()
-        for line in file:
-            say(line.decode().removesuffix("\n"))
+            sys.stdout.flush()
