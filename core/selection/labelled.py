@@ -1,14 +1,11 @@
 """Choosing with target labels: run the portfolio, blend it, and compare with the target's labels alone."""
 
-from typing import Any
-
 import numpy as np
 
 from steelyard.core import progress
-from steelyard.core.arrays import Floats, Ints
+from steelyard.core.arrays import Floats, Ints, Matrix, subsample
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Predictor, class_totals
-from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import fit_shares, held_out_blend
 from steelyard.core.selection.clock import Clock
 from steelyard.core.selection.contest import Contest, assemble, entries
@@ -42,9 +39,10 @@ def choose_with_labels(problem: Problem, metric: MetricName, clock: Clock, seed:
 
     progress.report(0.95, "Fitting the chosen models")
     model: Predictor = assemble(field, shares, problem.n_classes)
-    unseen, notices = _unseen_classes(problem.classes, sources.rows, problem.target, source_only)
-    if len(unseen) and not hurts:
-        model = UnseenClassesKept(model, sources.experts.blend, unseen)
+    notices: list[Notice] = []
+    if problem.n_classes and not hurts:
+        unseen, notices = _unseen_classes(problem, sources, rng)
+        model = UnseenClassesKept(model, sources.experts.blend, unseen) if len(unseen) else model
 
     share_of = {candidate.name: share for candidate, share in zip(field, shares, strict=True)}
     worth = [correlation(output, problem.target) for output in sources.outputs] or [
@@ -65,18 +63,26 @@ def choose_with_labels(problem: Problem, metric: MetricName, clock: Clock, seed:
 
 
 def _unseen_classes(
-    classes: list[Any], source: Sample, target: Sample, source_only: Floats
+    problem: Problem, sources: Sources, rng: np.random.Generator
 ) -> tuple[Ints, list[Notice]]:
-    """The classes that no target label shows, if the source's model can be left to find them."""
-    if not classes:
-        return np.zeros(0, int), []
-    in_source = class_totals(source)
-    unseen = np.flatnonzero((class_totals(target) == 0) & (in_source > 0))
+    """The classes that no target label shows, unless they seem to be gone from the target."""
+    in_source = class_totals(sources.rows)
+    unseen = np.flatnonzero((class_totals(problem.target) == 0) & (in_source > 0))
     if not len(unseen):
         return unseen, []
-    # Every labelled row that it gives to such a class is a mistake, and evidence that the class is gone.
-    mistakes = np.isin(source_only.argmax(axis=1), unseen).mean()
-    kept = mistakes <= in_source[unseen].sum() / in_source.sum() / 2
-    names = ", ".join(repr(classes[k]) for k in unseen[:10]) + (", ..." if len(unseen) > 10 else "")
-    message = f"No labelled target row has the class {names}, so what is known of it comes from the source."
-    return unseen if kept else unseen[:0], [Notice("class_missing_in_target", message)]
+
+    def chances(X: Matrix) -> Floats:
+        total: Floats = sources.experts.blend.predict(subsample(X, 2000, rng))[:, unseen].sum(axis=1)
+        return total
+
+    labelled = chances(problem.target.X)
+    if problem.unlabelled.shape[0] >= 50:
+        # If the other rows look no more like these classes, the labels are a fair sample and already speak.
+        others = chances(problem.unlabelled)
+        passed_over = others.mean() - labelled.mean() > 1.5 * others.std() / len(labelled) ** 0.5
+    else:
+        passed_over = labelled.mean() < 0.4 * in_source[unseen].sum() / in_source.sum()
+    names = ", ".join(repr(problem.classes[k]) for k in unseen[:10]) + (", ..." if len(unseen) > 10 else "")
+    treatment = "The source's model is left to find it." if passed_over else "It is taken to be rare there."
+    notice = Notice("class_missing_in_target", f"No labelled target row has the class {names}. {treatment}")
+    return unseen if passed_over else unseen[:0], [notice]

@@ -139,10 +139,10 @@ def _rmse(y: Labels, output: Floats, weight: Floats) -> Estimate:
 
 
 def _r2(y: Labels, output: Floats, weight: Floats) -> Estimate | None:
-    if not np.ptp(y[weight > 0]):
-        return None
     left = mean_of(row_losses("mse", y, output), weight)
     total = mean_of((y - np.average(y, weights=weight)) ** 2, weight)
+    if not (np.ptp(y[weight > 0]) and total.value):
+        return None
     ratio = left.value / total.value
     return Estimate(1 - ratio, (ratio * total.influence - left.influence) / total.value)
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Matrix, row_blocks, subsample
-from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals
+from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals, log_probabilities
 from steelyard.core.learners.calibration import match_shares
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
@@ -59,10 +59,18 @@ class Neighbourhood:
         return cls(rows, normalize(graph + graph.T, "l1"))
 
     def spread(self, scores: Floats) -> Floats:
-        shared = scores
+        usual = scores.mean(axis=0)
+        shared = own = scores - usual
         for _ in range(15):
-            shared = SPREAD * (self.graph @ shared) + (1 - SPREAD) * scores
-        return shared
+            shared = SPREAD * (self.graph @ shared) + (1 - SPREAD) * own
+        # Spreading draws scores toward their mean, which would hand the commonest class ever more rows.
+        widened: Floats = usual + shared * own.std() / (shared.std() or 1)
+        return widened
+
+    def shares_by(self, model: Predictor) -> Floats:
+        """The classes' shares of these rows. Self-training from the wrong shares splits a class in two."""
+        scores = self.spread(log_probabilities(model.predict(self.rows)))
+        return as_shares(np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) + 1.0)
 
     def self_train(self, labelled: Sample, shares: Floats) -> Predictor:
         """`shares` are the expected shares of the classes among these rows."""
@@ -105,11 +113,7 @@ class _SpreadingFitter(Fitter):
     def _fit(self, sample: Sample) -> Fit:
         fit, neighbourhood = self.inner.fit(sample.weight, sample.y), self.learner.neighbourhood
         first, present = -neighbourhood.rows.shape[0], class_totals(sample) > 0
-        guesses = fit.scores[first:, present]
-        usual = guesses.mean(axis=0)
-        shared = neighbourhood.spread(guesses - usual)
-        # Spreading draws scores toward their mean, which would hand the commonest class ever more rows.
-        shared = usual + shared * (guesses - usual).std() / (shared.std() or 1)
+        shared = neighbourhood.spread(fit.scores[first:, present])
         # Half the way to the expected shares steadies vague classes, and does not split distinct ones.
         shared += match_shares(shared, as_shares(self.learner.shares[present] + 1e-3)) / 2
         scores = fit.scores.copy()

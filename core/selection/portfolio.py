@@ -7,7 +7,8 @@ import numpy as np
 
 from steelyard.core import progress
 from steelyard.core.arrays import Ints, Matrix, stack_rows, subsample
-from steelyard.core.learners.base import Learner, Predictor
+from steelyard.core.learners.base import Learner, Predictor, class_totals
+from steelyard.core.learners.calibration import softmax
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.blending import mix
@@ -24,7 +25,7 @@ from steelyard.core.selection.settings import KernelName, corrections, from_scra
 from steelyard.core.selection.sources import Sources
 from steelyard.core.selection.spaces import Space, plain_space, relevant_space
 from steelyard.core.transfer.base import Problem
-from steelyard.core.transfer.shares import target_shares
+from steelyard.core.transfer.shares import adapt_shares, as_shares
 
 POOLED_ROWS = 3000
 POOLED_ROWS_PER_LABEL = 10
@@ -111,11 +112,17 @@ class Portfolio:
         if not contest.clock.allows("self-training", TRIALS_UNTIL):
             return
         neighbourhood = Neighbourhood.of(problem, self.rng)
+        as_source = as_shares(class_totals(self.sources.rows) + 1)
+        guesses = np.array([as_source, neighbourhood.shares_by(self.experts.members["linear"])])
 
         def fit(rows: Ints, uses_source: bool) -> Predictor:
             source, target = self._to_pool(rows)
-            shares = target_shares(source, problem.target.take(rows))
-            return neighbourhood.self_train(pool([source, target]) if uses_source else target, shares)
+            counts = class_totals(problem.target.take(rows))
+            if not uses_source:
+                return neighbourhood.self_train(target, adapt_shares(as_source, counts))
+            # The labels say whether the source's shares or its model's guess is the better start.
+            guess = softmax(np.log(guesses) @ counts) @ guesses
+            return neighbourhood.self_train(pool([source, target]), adapt_shares(guess, counts))
 
         belief, entries = 2.0 if neighbours_agree(self.sources.rows, self.rng) else 0.05, []
         for name, uses_source, prior in ("self_trained", True, belief), ("target_self_trained", False, 0.05):
@@ -136,7 +143,7 @@ class Portfolio:
         self._race_target("target_linear", 0.01, usual_linear(self.problem.source.X))
 
     def _race_boosted(self) -> None:
-        self._race_pooled("pooled_boosted", 0.25 * (1.1 - self.experts.share("linear")), self._boosted(4))
+        self._race_pooled("pooled_boosted", 0.3 * (1.1 - self.experts.share("linear")), self._boosted(4))
         self._race_target("target_boosted", 0.015, self._boosted(3))
         if len(self.problem.target) >= MANY_LABELS:
             self._race_stacked()
@@ -175,4 +182,6 @@ class Portfolio:
             is_target = np.repeat([[0.0], [1.0]], [len(source), len(target)], axis=0)
             return WithColumns(learner.fit(replace(both, X=with_columns(both.X, is_target))), [])
 
-        self.contest.race(name, True, prior, fit)
+        # A handful of rows with extra weight teaches a pooled model mostly their noise.
+        labels = len(self.problem.target)
+        self.contest.race(name, True, prior * labels / (labels + 10), fit)

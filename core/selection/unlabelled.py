@@ -7,7 +7,7 @@ import numpy as np
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, mean_one
-from steelyard.core.learners.base import Learner, Predictor, class_totals
+from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import fit_shares, held_out_blend, mix
@@ -20,7 +20,6 @@ from steelyard.core.selection.metrics import METRICS, LossName, MetricName, effe
 from steelyard.core.selection.neighbourhood import Neighbourhood, neighbours_agree
 from steelyard.core.selection.verdict import unknown
 from steelyard.core.transfer.base import Outcome, Problem
-from steelyard.core.transfer.shares import as_shares
 from steelyard.core.weights.auto import AutoWeights
 
 ASSUMPTION = "the same columns imply the same label in both domains, and the source covers the target"
@@ -74,7 +73,8 @@ def choose_without_labels(problem: Problem, metric: MetricName, clock: Clock, se
     if may_adapt and neighbours_agree(problem.source, rng):
         progress.report(0.85, "Self-training")
         source, rest = some_rows(problem.source, 10_000, rng), 1 - SELF_TRAINED_SHARE
-        adapted = Neighbourhood.of(problem, rng).self_train(source, as_shares(class_totals(source)))
+        neighbourhood = Neighbourhood.of(problem, rng)
+        adapted = neighbourhood.self_train(source, neighbourhood.shares_by(experts.members["linear"]))
         model = Ensemble.of(
             [*model.members, adapted], np.append(rest * model.shares, 1 - rest), problem.n_classes
         )

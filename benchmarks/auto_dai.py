@@ -1,0 +1,36 @@
+"""The error of `auto` on the seven tasks of Dai et al. (2007), beside their TrAdaBoost(SVM).
+
+As in the paper, the target labels number 1% of the source's. About two minutes on one core.
+"""
+
+import argparse
+from functools import cache, partial
+
+import numpy as np
+
+from benchmarks import dai_tasks
+from benchmarks.auto_pairs import dai_pair, geometric_mean, saved
+from benchmarks.common import print_table
+from steelyard.core import AutoTransfer
+
+load = cache(dai_pair)
+
+
+def error(task, repeat):
+    source, target = load(task).source, load(task).target
+    known = dai_tasks.draw(target.y, round(len(source) / 100), repeat)
+    labelled, test = target.take(known), target.take(~known)
+    model = AutoTransfer(seed=repeat).fit(source.X, source.y, labelled.X, labelled.y, X_unlabelled=test.X)
+    return float(np.mean(model.predict(test.X) != test.y))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=4)
+    repeats, rows = range(parser.parse_args().repeats), []
+    for task in dai_tasks.TASKS:
+        ours = float(np.mean([saved("auto_dai", f"{task}/{r}", partial(error, task, r)) for r in repeats]))
+        paper = dai_tasks.PUBLISHED[task]["TrAdaBoost(SVM)"]
+        rows.append([dai_tasks.PAPER_NAME[task], ours, paper, ours / paper])
+    mean = ["**Geometric mean** (target: 0.5)", "", "", geometric_mean([row[-1] for row in rows])]
+    print_table(["Task", "auto", "TrAdaBoost(SVM)", "Ratio"], [*rows, mean])
