@@ -40,7 +40,8 @@ def gaussian(distances: Floats, bandwidth: float) -> Floats:
     """The kernel values exp(-d / (2 bandwidth^2)) of squared distances d."""
     exponent = distances * (-0.5 / float(bandwidth) ** 2)
     np.maximum(exponent, _LOWEST_EXPONENT[exponent.dtype.name], out=exponent)
-    return np.exp(exponent, out=exponent)
+    kernel: Floats = np.exp(exponent, out=exponent)
+    return kernel
 
 
 def gaussian_kernel(X: Matrix, Y: Matrix, bandwidth: float) -> Floats:

@@ -50,7 +50,8 @@ def _covariance(X: Floats, floor: float) -> Floats:
     centred = X - X.mean(axis=0, dtype=np.float64)
     covariance: Floats = centred.T @ centred / len(X)
     ridge = floor * X.shape[1] / len(X) * np.trace(covariance) / X.shape[1] + 1e-6
-    return covariance + ridge * np.eye(X.shape[1])
+    regularised: Floats = covariance + ridge * np.eye(X.shape[1])
+    return regularised
 
 
 def _linear(train: Domains) -> Score:
@@ -81,6 +82,7 @@ def _neighbours(train: Domains, features: Ints | slice) -> Score:
 
     def score(X: Matrix) -> Floats:
         source, target = nearest(X, train.source), nearest(X, train.target)
-        return (source - target) / (np.sqrt(source) + np.sqrt(target) + 1e-3)
+        difference: Floats = (source - target) / (np.sqrt(source) + np.sqrt(target) + 1e-3)
+        return difference
 
     return score

@@ -10,7 +10,7 @@ from steelyard.core.weights.link import fit_bend
 from steelyard.core.weights.members import all_members
 from steelyard.core.weights.stack import fit_stack
 
-FIT_CELLS = 1_000_000
+FIT_CELLS = 800_000
 FOLDS = 5
 COSTS = {"linear": 2.0, "boosted": 8.0}
 """In nats. The splines include the lines, and a share that trees win by luck adds all of their noise."""

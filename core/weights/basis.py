@@ -39,7 +39,8 @@ class KernelRatio(Ratio):
 
     def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
         values = kernel_product(X, self.centres, self.bandwidth, self.coef) + self.offset
-        return np.clip(values, 0, self.upper)
+        clipped: Floats = np.clip(values, 0, self.upper)
+        return clipped
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,7 @@ def fit_terms(
     offset: Floats | float = 0.0,
 ) -> Fit:
     """Choose among the terms, expanding the likelihood first around the log-odds `start`."""
-    centred = features - features.mean(axis=0)
-    information = np.einsum("ij,ij->j", centred, centred) * (pooled.weight.mean() / 4)
+    information = features.var(axis=0) * (pooled.weight.sum() / 4)
     by_size = defaultdict(list)
     for term in terms:
         by_size[len(term.features)].append(term)
@@ -61,14 +60,7 @@ def fit_terms(
     for count in range(MAX_ROUNDS):
         residual, curvature = residual_and_curvature(log_odds, pooled)
         curvature = np.maximum(curvature, least_curvature)
-        root = np.sqrt(curvature)
-        rooted = centred - (curvature / curvature.sum()).astype(centred.dtype) @ centred
-        rooted *= root.astype(centred.dtype)[:, None]
-        response = residual / root + root * (
-            log_odds - offset - curvature @ (log_odds - offset) / curvature.sum()
-        )
-        gram, score = rooted.T @ rooted, response.astype(centred.dtype) @ rooted
-        variance, gained = _ascend(gram.astype(np.float64), score.astype(np.float64), batches)
+        variance, gained = _ascend(*_expand(features, log_odds - offset, residual, curvature), batches)
         if count and not gained:
             break
         used = variance > 0
@@ -81,6 +73,20 @@ def fit_terms(
         if np.std(log_odds - before) < 0.3:
             break
     return Fit(coef, intercept, log_odds)
+
+
+def _expand(features: Floats, fitted: Floats, residual: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+    """The Gram matrix and scores of the least-squares problem that has the likelihood's slope and curvature.
+
+    Centring removes the intercept from it.
+    """
+    share, root = curvature / curvature.sum(), np.sqrt(curvature)
+    rooted = features - share.astype(features.dtype) @ features
+    rooted *= root.astype(features.dtype)[:, None]
+    response = residual / root + root * (fitted - share @ fitted)
+    return (rooted.T @ rooted).astype(np.float64), (response.astype(features.dtype) @ rooted).astype(
+        np.float64
+    )
 
 
 class _Batch:

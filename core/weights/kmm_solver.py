@@ -135,7 +135,8 @@ class _Dual:
             self.gram += sign * _gram(self.features, rows * share / share.sum())
         self.inside = inside
         # The floor keeps the matrix invertible when every row is at a bound.
-        return self.gram + np.diag(np.maximum(self.penalty, 1e-10))
+        hessian: Floats = self.gram + np.diag(np.maximum(self.penalty, 1e-10))
+        return hessian
 
 
 def solve_low_rank(

@@ -57,7 +57,7 @@ class Posteriors:
 
     @property
     def priors(self) -> Floats:
-        return class_totals(self.labelled) / self.labelled.weight.sum()
+        return class_totals(self.labelled) / float(self.labelled.weight.sum())
 
     def differ(self) -> bool:
         """Hotelling's test of whether the domains' mean probabilities differ beyond chance."""
@@ -124,8 +124,6 @@ class LabelShiftEstimator(WeightEstimator, ABC):
         if any(label is None or label != label for label in set(domains.labels.tolist())):
             raise InputError(f"{self.name} needs a label for every source row, and one is missing.")
         classes, y = np.unique(domains.labels, return_inverse=True)
-        if classes.dtype.kind == "f" and (classes % 1).any():
-            raise InputError(f"{self.name} needs classes as labels, and got quantities. Use auto.")
         if len(classes) < 2:
             raise InputError(f"{self.name} needs source rows of two classes or more.")
         self.check_size(Size(domains.n, 0, domains.m, classes=len(classes)))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import optimize
 
 from steelyard.core.arrays import Floats
-from steelyard.core.domains import domain_shares
+from steelyard.core.domains import domain_shares, effective_size
 from steelyard.core.sample import Sample
 from steelyard.core.weights.evidence import Term, fit_terms
 from steelyard.core.weights.logistic import prior_log_odds
@@ -37,7 +37,24 @@ def fit_bend(logs: Floats, pooled: Sample) -> Curves | None:
     return axis.curves(optimize.isotonic_regression(bent, weights=np.gradient(axis.ranks)).x)
 
 
-def supported_cap(logs: Floats, pooled: Sample) -> float:
+def choose_cap(logs: Floats, pooled: Sample) -> float:
+    """A ceiling for the held-out log ratios, which both samples are large enough to support."""
+    return min(_target_cap(logs, pooled), _source_cap(logs, pooled))
+
+
+def _source_cap(logs: Floats, pooled: Sample) -> float:
+    """Twice the root of n times the mean ratio, after Ionides (2008).
+
+    Otherwise a few stray source rows would stand in for a whole part of the target that the source lacks.
+    """
+    source = domain_shares(pooled)[0]
+    ratio, limit, cap = np.exp(np.minimum(logs, 50)), 2 * np.sqrt(effective_size(source)), np.inf
+    for _ in range(10):
+        cap = limit * (source @ np.minimum(ratio, cap))
+    return float(np.log(cap + 1e-300))
+
+
+def _target_cap(logs: Floats, pooled: Sample) -> float:
     """The largest log ratio that the target rows bear out, with a factor of 2 to spare.
 
     A source row of ratio r stands for r m/n target rows that score about as high. The likelihood hardly

@@ -1,12 +1,12 @@
 """The domain classifiers that a stack draws on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Matrix
-from steelyard.core.domains import NARROW
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.domains import NARROW, telling_columns
 from steelyard.core.kernels import total_variance
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.gbm import Gbm
@@ -28,14 +28,23 @@ MIN_ROWS_FOR_TREES = 750
 class LearnerLogRatio(LogRatio):
     predictor: Predictor
     prior_log_odds: float
+    columns: Ints | None = None
 
     def __call__(self, X: Matrix) -> Floats:
-        scores = self.predictor.scores(X)
+        scores = self.predictor.scores(X if self.columns is None else X[:, self.columns])
         return scores[:, 1] - scores[:, 0] - self.prior_log_odds
 
 
 def fit_learner(learner: Learner, pooled: Sample) -> LogRatio:
     return LearnerLogRatio(learner.fit(pooled), prior_log_odds(pooled))
+
+
+def fit_trees(seed: int, pooled: Sample) -> LogRatio:
+    columns = telling_columns(pooled)
+    trees = Gbm(rounds=50, depth=3, learning_rate=0.2, seed=seed).fit(replace(pooled, X=pooled.X[:, columns]))
+    return LearnerLogRatio(
+        trees, prior_log_odds(pooled), columns if len(columns) < pooled.X.shape[1] else None
+    )
 
 
 def linear_members(pooled: Sample) -> dict[str, Member]:
@@ -50,5 +59,5 @@ def linear_members(pooled: Sample) -> dict[str, Member]:
 def all_members(pooled: Sample, seed: int) -> dict[str, Member]:
     members = {**linear_members(pooled), "spline": fit_splines}
     if np.bincount(pooled.y).min() >= MIN_ROWS_FOR_TREES:
-        members["boosted"] = partial(fit_learner, Gbm(rounds=50, depth=3, learning_rate=0.2, seed=seed))
+        members["boosted"] = partial(fit_trees, seed)
     return members

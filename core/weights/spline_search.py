@@ -7,6 +7,7 @@ from itertools import combinations
 from math import log
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Ints, dense
 from steelyard.core.domains import telling_columns
@@ -15,6 +16,7 @@ from steelyard.core.weights.evidence import Fit, Term, fit_terms
 from steelyard.core.weights.logistic import prior_log_odds, residual_and_curvature
 from steelyard.core.weights.splines import Axis, Lines, Products, Shapes, SplineLogRatio, Surfaces
 
+MAX_RANKED_COLUMNS = 30
 MAX_CURVED_COLUMNS = 8
 MAX_SINGLE_PRODUCTS = 20
 MAX_QUADRATIC_COLUMNS = 20
@@ -88,7 +90,7 @@ def _offer_lines(dictionary: Dictionary, axes: list[Axis], cost: float) -> None:
     numbers = [axis for axis in axes if len(axis.knots) > 2]
     if any(_is_skewed(axis) for axis in numbers):
         ranked = []
-        for axis in numbers:
+        for axis in sorted(numbers, key=lambda axis: -len(axis.knots))[:MAX_RANKED_COLUMNS]:
             values = dictionary.X[:, axis.column]
             tamed = axis.knots.clip(*(values.mean() + values.std() * np.array([-2.5, 2.5])))
             ranked.append(dictionary.offer(axis.curves(axis.scores, axis.ranks, tamed), each=cost + 0.5))
@@ -147,7 +149,7 @@ def _binned_tests(values: Floats, axis: Axis, *fits: tuple[Floats, Floats]) -> l
     tests = []
     for residual, curvature in fits:
         variance = np.bincount(bins, curvature)
-        freedom = max(np.count_nonzero(variance) - 1, 1)
+        freedom = max(int(np.count_nonzero(variance)) - 1, 1)
         statistic = (np.bincount(bins, residual) ** 2 / (variance + 0.25)).sum()
         tests.append(float((statistic - freedom) / np.sqrt(2 * freedom)))
     return tests
@@ -188,7 +190,7 @@ def _product_tests(X: Floats, residual: Floats, curvature: Floats) -> Floats:
     return chi_square
 
 
-def _likeliest_pairs(chi_square: Floats, cost: float) -> tuple[Ints, Ints]:
+def _likeliest_pairs(chi_square: Floats, cost: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     left, right = np.nonzero(np.triu(chi_square > 3 * cost, 1))
     best = np.argsort(-chi_square[left, right], kind="stable")[:MAX_SINGLE_PRODUCTS]
     return left[best], right[best]
@@ -206,5 +208,7 @@ def _offer_surfaces(dictionary: Dictionary, left: Axis, right: Axis, cost: float
         for axis in (left, right)
     ]
     dictionary.offer(Surfaces(*smooth), each=2 * cost + 3, together=2 * cost)
-    plain = [axis.curves(axis.ranks, axis.scores > 0, axis.scores <= 0) for axis in (left, right)]
+    plain = [
+        axis.curves(axis.ranks, 1.0 * (axis.scores > 0), 1.0 * (axis.scores <= 0)) for axis in (left, right)
+    ]
     dictionary.offer(Surfaces(*plain), each=2 * cost + 1.5)

@@ -14,7 +14,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Ratio
 from steelyard.core.weights.heldout import domain_auc
-from steelyard.core.weights.link import supported_cap
+from steelyard.core.weights.link import choose_cap
 from steelyard.core.weights.logistic import LogRatio, log_loss, prior_log_odds, residual_and_curvature
 from steelyard.core.weights.splines import Curves
 
@@ -135,7 +135,7 @@ class Stack:
         return StackedRatio(used, self.shares[self.shares > 0], self.intercept, prior_log_odds(self.pooled))
 
     def capped(self, ratio: StackedRatio) -> StackedRatio:
-        return replace(ratio, cap=supported_cap(ratio.bent(self.held_out), self.pooled))
+        return replace(ratio, cap=choose_cap(ratio.bent(self.held_out), self.pooled))
 
     def details(self) -> dict[str, Any]:
         return {

@@ -16,8 +16,10 @@ class ULSIF(LeastSquaresEstimator, name="ulsif"):
         pooled = search.pooled
         sides = [np.flatnonzero(pooled.y == domain) for domain in (0, 1)]
         source, target = (basis[rows] for rows in sides)
-        weights = [pooled.weight[rows] / pooled.weight[rows].mean() for rows in sides]
-        leave_out = LeaveOneOut(source, target, *weights, search.centre_rows - len(source))
+        source_weight, target_weight = (pooled.weight[rows] / pooled.weight[rows].mean() for rows in sides)
+        leave_out = LeaveOneOut(
+            source, target, source_weight, target_weight, search.centre_rows - len(source)
+        )
         for ridge in self.ridges():
             yield self.judge(ridge, np.concatenate(leave_out.ratios(ridge), dtype=np.float64), pooled)
 

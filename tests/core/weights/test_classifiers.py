@@ -102,6 +102,12 @@ def test_auto_recovers_the_rule_that_drew_the_target(rule):
     np.testing.assert_allclose(from_bytes(to_bytes(fitted.scorer_)).score(source), fitted.weights_, rtol=0.3)
 
 
+def test_stray_source_rows_do_not_stand_in_for_a_part_that_the_source_lacks():
+    fitted = AutoWeights().fit(one_hot([1000, 998, 2]), one_hot([300, 400, 300]))
+    assert "partial_overlap" in [notice.code for notice in fitted.notices_]
+    assert fitted.weights_.max() < 100
+
+
 def test_auto_is_exactly_uniform_with_no_shift():
     rng = np.random.default_rng(0)
     fitted = AutoWeights().fit(mixed_table(400, rng), mixed_table(400, rng))

@@ -61,13 +61,17 @@ def test_a_class_with_one_row(method):
     [
         (None, "needs the source's labels"),
         (np.zeros(20), "two classes"),
-        (np.linspace(0, 1, 20), "quantities"),
         (np.array(["a", None] * 10), "missing"),
     ],
 )
 def test_unusable_labels_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
         EM().fit(np.arange(20), np.arange(20), y_source=labels)
+
+
+def test_a_quantity_is_refused():
+    with pytest.raises(InputError, match="For a quantity, use auto"):
+        BBSE().fit(np.arange(300), np.arange(300), y_source=np.linspace(0, 1, 300))
 
 
 def test_scoring_needs_a_known_class():
