@@ -4,7 +4,6 @@ import base64
 import contextlib
 import io
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -18,15 +17,16 @@ from steelyard.app.api.schemas import Cursor
 from steelyard.app.errors import NotFound
 from steelyard.app.images import open_image
 from steelyard.app.pages import render
-from steelyard.app.pages.wording import input_ids
+from steelyard.app.pages.wording import domains
 from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database
-from steelyard.app.tables.write import write_table
+from steelyard.app.tables.columns import as_text
 from steelyard.core.errors import InputError
 
 router = APIRouter(tags=["pages"])
 
+SIDES = "source", "target"
 JOBS_PER_PAGE = 50
 PICTURE_PIXELS = 640
 SAMPLE_ROWS, SAMPLE_COLUMNS = 8, 12
@@ -67,7 +67,7 @@ def _report_page(database: Database, job_id: str) -> HTMLResponse:
 
 def _dataset_names(database: Database, of_jobs: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """Here and below, a data set that has since been deleted is left out."""
-    ids = {id_ for job in of_jobs for side in ("source", "target") for id_ in input_ids(job["request"], side)}
+    ids = {one["dataset"] for job in of_jobs for side in SIDES for one in domains(job["request"], side)}
     names = {}
     for id_ in ids:
         with contextlib.suppress(NotFound):
@@ -93,5 +93,6 @@ def _first_rows(inputs: StoredInputs, dataset_id: str) -> list[dict[str, Any]]:
         table = inputs.table(dataset_id, names[:SAMPLE_COLUMNS])
     except InputError:
         return []
-    first = replace(table, data=table.data.slice(0, SAMPLE_ROWS))
-    return list(orjson.loads(b"".join(write_table(first, "json")))["rows"])
+    first = table.data.slice(0, SAMPLE_ROWS)
+    texts = [as_text(first[name], table.spellings.get(name)).to_pylist() for name in first.column_names]
+    return [dict(zip(first.column_names, row, strict=True)) for row in zip(*texts, strict=True)]

@@ -5,7 +5,9 @@ argument is the idempotency key of the command's job; with an empty one it only 
 """
 
 import logging
+import multiprocessing.util
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -75,7 +77,9 @@ def _cancel(settings: "Settings", job_key: str) -> None:
 
 
 def _end_group() -> None:
+    """At once, where an ordinary exit would leave the fork server to finish its imports."""
     sys.stderr.flush()
+    shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
     os.killpg(os.getpid(), signal.SIGKILL)
 
 

@@ -49,9 +49,9 @@ class Run:
 
 
 def report_path(out: Path) -> Path:
-    """Beside the result, unless that is a device or a pipe."""
+    """Beside the result, unless that is a device."""
     page = out.with_name(f"{out.stem}.report.html")
-    return Path(page.name) if out.exists() and not out.is_file() else page
+    return Path(page.name) if out.parent in (Path("/dev"), Path("/dev/fd")) else page
 
 
 def check_input(given: str) -> None:

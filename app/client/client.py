@@ -100,7 +100,7 @@ class Client:
         with progress_bar() if progress is True else contextlib.nullcontext(progress or None) as watch:
             while True:
                 left = max(deadline - time.monotonic(), 0)
-                job = self._look(job, min(WATCHED_WAIT if watch else self._longest_wait, left))
+                job = self._look(job, min(WATCHED_WAIT if watch else self._longest_wait, left), deadline)
                 if watch:
                     watch(job)
                 if job.has_ended:
@@ -181,6 +181,8 @@ class Client:
             is_table = self.dataset(_id("datasets", what)).kind == "table"
             accept = media_type(path, TABLE_TYPES) if is_table else "*/*"
             return self._save("GET", f"{_path('datasets', what)}/content", path, accept)
+        if path.suffix == ".mln" and self.model(what)["kind"] != "relational":
+            raise SteelyardError(f"Only a Markov logic model can be saved as {path}.", "bad_output")
         accept = "text/plain" if path.suffix == ".mln" else "application/octet-stream"
         return self._save("GET", f"{_path('models', what)}/content", path, accept)
 
@@ -200,7 +202,7 @@ class Client:
     def _stored(self, domain: Any, uploaded: dict[object, str]) -> Any:
         if isinstance(domain, Dataset) or is_id(domain, "ds"):
             return domain
-        if _is_selection(domain):
+        if isinstance(domain, Mapping) and "dataset" in domain:
             return {**domain, "dataset": self._stored(domain["dataset"], uploaded)}
         if isinstance(domain, list | tuple) and all(
             _is_selection(one) or not isinstance(one, Mapping) for one in domain
@@ -212,9 +214,9 @@ class Client:
             uploaded[key] = self.upload(cast(Data, domain)).id
         return uploaded[key]
 
-    def _look(self, job: Job | str, seconds: float) -> Job:
+    def _look(self, job: Job | str, seconds: float, deadline: float) -> Job:
         """Jobs outlive a restart of the service, so the wait for one does too."""
-        deadline = time.monotonic() + self._service.patience
+        deadline = min(deadline, time.monotonic() + self._service.patience)
         while True:
             try:
                 return Job.from_json(self._service.call("GET", _path("jobs", job), params={"wait": seconds}))

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -42,6 +43,8 @@ def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
     try:
         with partial.open("xb") as file:
             file.writelines(pieces)
+        if path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -43,12 +43,12 @@ def _by_size(column: dict[str, Any]) -> Axes:
         axes.set_xticks(places[chosen], [edges[at][: 10 if days_differ else 19] for at in chosen])
     else:
         low, high = edges[0], edges[-1]
-        ticks = _round_values(low, high, 5)
-        if any(len(_exact(tick)) > 6 for tick in ticks):
-            ticks = _round_values(low + (high - low) / 12, high - (high - low) / 12, 2)
+        ticks = _round_values(low, high, 6)
+        if sum(len(_exact(tick)) + 2 for tick in ticks) * LETTER_PIXELS > THIRD - 50:
+            ticks = _round_values(low + (high - low) / 12, high - (high - low) / 12, 3)
         axes.set_xticks([(tick - low) / (high - low or 1) for tick in ticks], list(map(_exact, ticks)))
     axes.set(xlim=(0, 1), ylim=(0, None))
-    _scale(axes.yaxis, 3, shares=True)
+    _scale(axes.yaxis, 4, shares=True)
     return axes
 
 
@@ -65,13 +65,13 @@ def _by_value(column: dict[str, Any]) -> Axes:
     return axes
 
 
-def gaps(columns: list[dict[str, Any]], weighted: bool) -> Markup:
+def gaps(columns: list[dict[str, Any]], weighted: bool, reach: float = 0) -> Markup:
     axes, rows = _named_rows(HALF, [column["name"] for column in columns])
     before, after = ([column[when] for column in columns] for when in ("before", "after"))
     axes.barh(rows, before, 0.65, color=SOURCE, alpha=0.5)
     if weighted:
         axes.barh(rows, after, 0.3, color=WEIGHTED)
-    axes.set_xlim(0, max(0.1, *before, *after) * 1.04)
+    axes.set_xlim(0, max(0.1, reach, *before, *after) * 1.04)
     _scale(axes.xaxis, 5)
     return as_svg(axes, "Each column's gap between the source and the target")
 
@@ -83,7 +83,7 @@ def weights(histogram: dict[str, Any]) -> Markup:
     axes.axvline(1, color=SOURCE, linewidth=1.5, linestyle="--")
     axes.set_xlim(0, max(edges[-1], 1) * 1.03)
     _scale(axes.xaxis, 6, grid=False)
-    _scale(axes.yaxis, 3, shares=True)
+    _scale(axes.yaxis, 4, shares=True)
     return as_svg(axes, "The distribution of the weights")
 
 

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from steelyard.app.pages import wording
-from steelyard.app.pages.verdicts import verdicts
+from steelyard.app.pages.verdicts import verdicts, weighs_for_shift
 from steelyard.core.selection.metrics import METRICS
 
 _STYLE = files("steelyard.app.pages").joinpath("style.css").read_text("utf-8")
@@ -30,7 +30,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"style": Markup(_STYLE), "policy": POLICY, "input_ids": wording.input_ids}
+_templates.globals |= {"style": Markup(_STYLE), "policy": POLICY, "side_title": wording.side_title}
 _templates.filters |= {
     name: getattr(wording, name)
     for name in (
@@ -73,6 +73,7 @@ def report_page(
             kind=kind,
             report=report,
             verdicts=verdicts(kind, report),
+            weighs_for_shift=weighs_for_shift(report),
             higher_is_better=metric is not None and metric.sign > 0,
             names=names,
             pictures=pictures,

@@ -1,9 +1,10 @@
 """What a report comes to, in plain words. The page and the command line both lead with this."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from steelyard.app.pages.wording import counted, listed, number, percent
+from steelyard.app.pages.wording import counted, listed, metric_title, number, percent
 
 Tone = Literal["good", "bad", "unsure", "plain"]
 Report = dict[str, Any]
@@ -29,7 +30,7 @@ def verdicts(kind: str, report: Report) -> list[Verdict]:
         case "weights":
             return [_shift(report)]
         case "train":
-            return [_transfer(report), _shift(report)]
+            return [_transfer(report), _shift(report)] if "shift" in report else [_transfer(report)]
         case "generate":
             return [_generated(report)]
         case "style":
@@ -38,45 +39,52 @@ def verdicts(kind: str, report: Report) -> list[Verdict]:
             return [Verdict("plain", "A Markov logic network was learnt for the target", report["summary"])]
 
 
+def weighs_for_shift(report: Report) -> bool:
+    """Other weights, such as boosting's, say how well a row's label fits, and are not meant to close gaps."""
+    kind = report.get("weights", {}).get("kind", "")
+    return bool(kind.endswith("ratio") or kind == "inverse_selection_probability")
+
+
 def _transfer(report: Report) -> Verdict:
     if (transfer := report.get("transfer")) is None:
         detail = (
-            f"{report['method']} does not test whether the source helps. To find out, train with auto, or "
-            "evaluate this model on labelled target rows that it has not seen."
+            f"The method {report['method']} does not test whether the source helps. To find out, train "
+            "with auto, or evaluate this model on labelled target rows that it has not seen."
         )
         return Verdict("plain", f"A model of {report['label']} was trained", detail)
     tone, headline = TRANSFER[transfer["verdict"]]
-    rest = transfer["sentence"].removeprefix(f"{headline}: ")
+    rest, metric = transfer["sentence"].removeprefix(f"{headline}: "), transfer["metric"]
+    rest = re.sub(rf"\b{metric}\b", metric_title(metric), rest)
     return Verdict(tone, headline, rest[:1].upper() + rest[1:])
 
 
 def _shift(report: Report) -> Verdict:
     shift = report["shift"]
     columns = listed(shift.get("responsible_columns", []))
-    uniform = " The weights are no correction." if report.get("weights", {}).get("kind") == "uniform" else ""
     match shift["verdict"]:
         case "no_shift":
             detail = "No shift was found in the columns. That says nothing of how labels follow from them."
             return Verdict("good", "The target looks like the source", detail)
         case "too_little_data":
-            detail = f"No shift can be measured until both have more rows.{uniform}"
+            detail = "No shift can be measured until both have more rows, so nothing was corrected."
             return Verdict("unsure", "There are too few rows to compare", detail)
         case "no_overlap":
             where = f", in {columns}" if columns else ""
             detail = f"The source has no rows like most of the target's{where}, and no weights can mend that."
             return Verdict("bad", "The target lies outside the source", detail)
-    where = f"It differs most in {columns}." if columns else "No one column stands out, but together they do."
-    if "weights" not in report or not shift["columns"]:
-        return Verdict("plain", "The target differs from the source", where)
+    differs = "The target differs from the source"
+    where = f"most in {columns}" if columns else "in its columns taken together, though no one stands out"
+    if not (weighs_for_shift(report) and shift["columns"]):
+        return Verdict("plain", differs, f"It differs {where}.")
     before, after = (max(gap[when] for gap in shift["columns"]) for when in ("before", "after"))
-    detail = (
-        f"{where} Weighting takes the largest gap from {before:.2f} to {after:.2f}, at the price of "
-        f"an effective sample of {shift['effective_sample_size']:,.0f} rows, "
-        f"{percent(shift['effective_sample_share'])} of the source."
+    size = f"{shift['effective_sample_size']:,.0f} rows ({percent(shift['effective_sample_share'])})"
+    effect = (
+        f"Weighting takes the largest gap from {before:.2f} to {after:.2f}, "
+        f"and leaves an effective sample of {size}."
     )
     if after <= before / 2:
-        return Verdict("good", "The target differs, and the weights close most of the gap", detail)
-    return Verdict("plain", "The target differs from the source", detail)
+        return Verdict("good", "The weights close most of the gap", f"{differs} {where}. {effect}")
+    return Verdict("plain", differs, f"It differs {where}. {effect}")
 
 
 def _generated(report: Report) -> Verdict:

@@ -50,9 +50,9 @@ def metric_title(metric: str) -> str:
     return METRIC_TITLES.get(metric, metric.replace("_", " "))
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
-    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+def listed(names: Sequence[str], last: str = "and") -> str:
+    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def with_names(text: str, names: Mapping[str, str]) -> str:
@@ -62,8 +62,23 @@ def with_names(text: str, names: Mapping[str, str]) -> str:
     return _DATASET_ID.sub(lambda found: own.get(found[0], found[0]), text)
 
 
-def input_ids(request: Mapping[str, Any], side: str) -> list[str]:
-    """The data sets of a job's `source` or `target`."""
+def domains(request: Mapping[str, Any], side: str) -> list[dict[str, Any]]:
+    """A job's `source` or `target`, as a list of `{"dataset", "where"}`."""
     given = request.get(side) or []
-    domains = given if isinstance(given, list) else [given]
-    return list(dict.fromkeys(one if isinstance(one, str) else one["dataset"] for one in domains))
+    spelled_out = given if isinstance(given, list) else [given]
+    return [{"dataset": one} if isinstance(one, str) else one for one in spelled_out]
+
+
+def side_title(request: Mapping[str, Any], side: str) -> str:
+    """Such as "ds_a (site: leeds or york) and ds_b"."""
+
+    def spelled(condition: Any) -> str:
+        if isinstance(condition, dict):
+            return ", ".join(f"{key.replace('_', ' ')} {spelled(value)}" for key, value in condition.items())
+        return listed(list(map(str, condition)), "or") if isinstance(condition, list) else str(condition)
+
+    def title(domain: dict[str, Any]) -> str:
+        where = "; ".join(f"{name}: {spelled(value)}" for name, value in domain.get("where", {}).items())
+        return f"{domain['dataset']} ({where[:200]})" if where else str(domain["dataset"])
+
+    return listed(list(map(title, domains(request, side))))

@@ -81,7 +81,7 @@ def test_weigh_one_file_split_in_two(run):
     sides = "--source-where site=old --target-where site=new"
     out, err = run(f"weigh all.csv all.csv {sides} --label churn --method classifier --id-column row_no")
     assert err.count("Read all.csv") == 1
-    assert "It differs most in age" in out
+    assert "differs from the source most in age" in out
     weights = pd.read_csv("all.weights.csv")
     assert list(weights["row_id"]) == list(range(300))
     assert weights["weight"].corr(parts[0]["age"]) > 0.5

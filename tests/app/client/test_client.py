@@ -13,6 +13,7 @@ import pytest
 
 import steelyard
 from steelyard import Client, JobFailed, ServiceError, SteelyardError
+from tests.logic import DECLARATIONS, SOURCE, world
 from tests.tables import customers, endless_job
 
 OLD, NEW, FRESH = customers(300), customers(100, 0.7, seed=1), customers(40, 0.7, seed=2)
@@ -108,6 +109,8 @@ def test_an_alias_and_a_downloaded_model_predict_alike(client, trained, tmp_path
         assert (offline.predictions, offline.output.tolist()) == (served.predictions, served.probabilities)
     in_bulk = pd.read_parquet(client.predict_to("client.churn", fresh_csv, tmp_path / "out.parquet"))
     assert list(in_bulk["prediction"]) == served.predictions
+    with pytest.raises(SteelyardError, match="Markov logic"):
+        client.download(trained, tmp_path / "churn.mln")
     client.delete("client.churn")
     assert "client.churn" not in client.aliases()
     assert client.model(trained)["label"] == "churn"
@@ -174,3 +177,14 @@ def test_a_terminal_gets_a_bar(client, trained, monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "100%" in err
+
+
+def test_a_relational_model(client, tmp_path):
+    files = {"source": SOURCE, "declarations": DECLARATIONS, "target": world()}
+    job = client.run("tamar", **{name: text.encode() for name, text in files.items()})
+    evidence = "advises(Ann, Bob)\nteaches(Cy)"
+    chances = client.query(job, evidence, ["teaches"])
+    assert chances["teaches(Ann)"] > chances["teaches(Bob)"]
+    offline = steelyard.load_model(client.download(job, tmp_path / "model.steelyard"))
+    assert offline.predict(evidence, ["teaches"])["probabilities"] == list(chances.values())
+    assert client.download(job, tmp_path / "model.mln").read_text() == offline.to_mln()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from steelyard.app.pages import canvas, plots
 from steelyard.app.pages.render import jobs_page, report_page
-from steelyard.app.pages.wording import listed, number, with_names
+from steelyard.app.pages.wording import listed, number, side_title, with_names
 from steelyard.app.printable import printable
 from tests.tables import customers, quick_job
 
@@ -59,6 +59,20 @@ def test_training_without_target_labels(service):
     page = page_of(service, service.run(**quick_job(service) | {"method": "auto", "target": target}))
     assert headline(page) == "Whether the source helps is unknown"
     assert "scored on source rows" in page
+
+
+def test_training_on_a_table_too_wide_to_compare(service):
+    def upload(rows):
+        lines = (
+            f"{row % 2} {row % 2 + 1}:1 " + " ".join(f"{40 * row + j}:1" for j in range(3, 43))
+            for row in rows
+        )
+        return service.upload("\n".join(lines).encode())
+
+    tables = {"source": upload([*range(100)] * 2), "target": upload(range(20))}
+    job = service.run(kind="train", **tables, label="label", method="tradaboost", params={"rounds": 2})
+    assert "shift" not in service.report(job)
+    assert "boosting" in sections(page_of(service, job))
 
 
 def test_a_job_without_a_report(service):
@@ -117,3 +131,5 @@ def test_wording():
     first, second, third = (f"ds_{digit * 24}" for digit in "123")
     names = {first: "same.csv", second: "same.csv", third: r"\1.csv"}
     assert with_names(f"{first}, {third}", names) == rf"{first}, \1.csv"
+    source = ["a", {"dataset": "b", "where": {"site": ["x", "y"], "age": {"min": 18}}}]
+    assert side_title({"source": source}, "source") == "a and b (site: x or y; age: min 18)"
