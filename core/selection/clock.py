@@ -14,16 +14,17 @@ class Clock:
     def elapsed(self) -> float:
         return time.monotonic() - self.start
 
+    def left(self, until: float) -> float:
+        """The seconds before the share `until` of the limit is spent."""
+        return until * self.limit - self.elapsed
+
     def allows(self, work: str, until: float) -> bool:
-        """Whether less than the share `until` of the limit is spent. If not, `work` is noted as left out."""
-        allowed = self.elapsed < until * self.limit
-        if not allowed and work not in self.skipped:
-            self.skipped.append(work)
+        """Whether any such time is left. If not, `work` is noted as left out."""
+        allowed = self.left(until) > 0
+        if not allowed:
+            self.leave_out(work)
         return allowed
 
-    def rows_allowed(self, rows: int, seconds_per_row: float, until: float) -> int:
-        """How many of `rows` can be fitted before the share `until` of the limit is spent."""
-        allowed = int(max(min(rows, (until * self.limit - self.elapsed) / max(seconds_per_row, 1e-12)), 0))
-        if allowed < rows and "some source rows" not in self.skipped:
-            self.skipped.append("some source rows")
-        return allowed
+    def leave_out(self, work: str) -> None:
+        if work not in self.skipped:
+            self.skipped.append(work)

@@ -1,5 +1,6 @@
 """The source's models, of three families, with their shares from held-out source rows."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -119,16 +120,12 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     )
     sample, boosted = validation.sample, Gbm(seed=seed)
     report(0, "Comparing models of the source")
-    started = clock.elapsed
     costs = tuple(cost_unit(sample.X) * c for c in (1, 10, 100)) if is_sparse else (0.01, 0.1, 1, 10)
     linear, linear_output = validation.best_linear(sample, costs)
     held_out = [linear_output, validation.held_out(boosted, sample)[0]]
 
     report(0.3, "Fitting models of the source")
-    pace = (clock.elapsed - started) / sum(len(kept) for kept, _ in validation.folds)
-    allowed = max(clock.rows_allowed(len(source), pace, until=0.5), len(sample))
-    rows = source if allowed == len(source) else some_rows(source, allowed, rng)
-    members: dict[str, Predictor] = {"linear": linear.fit(rows), "boosted": boosted.fit(rows)}
+    members = _fit_in_time({"linear": linear, "boosted": boosted}, source, len(sample), clock, rng)
     relevance = _relevance(members["boosted"], subsample(sample.X, 128, rng), rng)
 
     if not is_sparse:
@@ -152,6 +149,23 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
 
 def some_rows(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
     return sample if len(sample) <= most else sample.take(subsample(np.arange(len(sample)), most, rng))
+
+
+def _fit_in_time(
+    learners: dict[str, Learner], source: Sample, first: int, clock: Clock, rng: np.random.Generator
+) -> dict[str, Predictor]:
+    """Fit on every row or, under a time limit, on ever more rows while each fit says that the next will do."""
+    count = len(source) if math.isinf(clock.limit) else first
+    while True:
+        started, rows = clock.elapsed, some_rows(source, count, rng)
+        members = {family: learner.fit(rows) for family, learner in learners.items()}
+        if count == len(source):
+            return members
+        reach = count * clock.left(until=0.6) / max(clock.elapsed - started, 1e-9)
+        if reach < min(2 * count, len(source)):
+            clock.leave_out("some source rows")
+            return members
+        count = int(min(reach, 10 * count, len(source)))
 
 
 def _thinned(validation: Validation, rng: np.random.Generator) -> Validation:

@@ -54,7 +54,7 @@ def choose_without_labels(problem: Problem, metric: MetricName, clock: Clock, se
         )
     else:
         judges = judges.with_weight(weights.weights_[experts.validation.judged])
-        if np.ptp(weights.raw_weights_) and clock.allows("weighted models", until=0.7):
+        if np.ptp(weights.raw_weights_) and clock.allows("weighted models", until=0.75):
             progress.report(0.7, "Trying weighted models")
             choice = _try_weighting(
                 choice, problem.source, experts, weights, judges, METRICS[metric].smooth_loss
@@ -69,7 +69,7 @@ def choose_without_labels(problem: Problem, metric: MetricName, clock: Clock, se
     candidates = [
         each.describe(share, metric, judges) for each, share in zip(choice.field, choice.shares, strict=True)
     ]
-    may_adapt = Neighbourhood.suits(problem) and clock.allows("self-training", until=0.75)
+    may_adapt = Neighbourhood.suits(problem) and clock.allows("self-training", until=0.8)
     if may_adapt and neighbours_agree(problem.source, rng):
         progress.report(0.85, "Self-training")
         source, rest = some_rows(problem.source, 10_000, rng), 1 - SELF_TRAINED_SHARE
@@ -97,7 +97,7 @@ def _importance_weights(
     problem: Problem, validation: Validation, clock: Clock, seed: int
 ) -> AutoWeights | None:
     """Of the validation's rows. None without target rows, without overlap, or without time."""
-    if not problem.unlabelled.shape[0] or not clock.allows("importance weights", until=0.6):
+    if not problem.unlabelled.shape[0] or not clock.allows("importance weights", until=0.7):
         return None
     sample = validation.sample
     weights = AutoWeights(scale=False, seed=seed).fit(
