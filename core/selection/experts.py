@@ -65,9 +65,17 @@ class Validation:
     def best_linear(self, sample: Sample, costs: tuple[float, ...]) -> tuple[Linear, Floats]:
         """The linear learner with the best of these values of C, and its held-out output."""
         outputs = self.held_out(Linear(tolerance=1e-4), sample, costs)
-        judges = sample.take(self.judged)
-        best = int((row_losses(squared_loss(sample), judges.y, outputs) @ judges.weight).argmin())
+        best = self._best(outputs)
         return Linear(costs[best]), outputs[best]
+
+    def best_boosted(self, learners: list[Gbm]) -> tuple[Gbm, Floats]:
+        outputs = np.concatenate([self.held_out(learner, self.sample) for learner in learners])
+        best = self._best(outputs)
+        return learners[best], outputs[best]
+
+    def _best(self, outputs: Floats) -> int:
+        y, weight = self.sample.y[self.judged], self.sample.weight[self.judged]
+        return int((row_losses(squared_loss(self.sample), y, outputs) @ weight).argmin())
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,8 @@ class Experts:
     members: dict[str, Predictor]
     shares: Floats
     linear: Linear
-    """With the penalty that suits these rows."""
+    boosted: Gbm
+    """The learners, with the settings that suit these rows."""
     relevance: Floats
     """How much each column moves the boosted model."""
     validation: Validation
@@ -118,11 +127,12 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     validation = Validation.of(
         source, int(np.clip(affordable, 500, TRIAL_ROWS)), rng, hurried=affordable < TRIAL_ROWS
     )
-    sample, boosted = validation.sample, Gbm(seed=seed)
+    sample = validation.sample
     report(0, "Comparing models of the source")
     costs = tuple(cost_unit(sample.X) * c for c in (1, 10, 100)) if is_sparse else (0.01, 0.1, 1, 10)
     linear, linear_output = validation.best_linear(sample, costs)
-    held_out = [linear_output, validation.held_out(boosted, sample)[0]]
+    boosted, boosted_output = validation.best_boosted(_boosted_choices(source, seed, clock))
+    held_out = [linear_output, boosted_output]
 
     report(0.3, "Fitting models of the source")
     members = _fit_in_time({"linear": linear, "boosted": boosted}, source, len(sample), clock, rng)
@@ -144,17 +154,26 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     noise = np.average(
         row_losses(squared_loss(source), judges.y, mix(shares, outputs)), weights=judges.weight
     )
-    return Experts(members, shares, linear, relevance, validation, outputs, float(noise))
+    return Experts(members, shares, linear, boosted, relevance, validation, outputs, float(noise))
 
 
 def some_rows(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
     return sample if len(sample) <= most else sample.take(subsample(np.arange(len(sample)), most, rng))
 
 
+def _boosted_choices(source: Sample, seed: int, clock: Clock) -> list[Gbm]:
+    """A large table may repay three times the rounds; wide rows and many classes make that too dear."""
+    usual = quick_boosted(source.n_classes // 2, int(np.clip(np.log2(len(source)) / 2, 2, 8)), seed)
+    is_cheap = not sparse.issparse(source.X) and source.n_classes <= 5 and clock.limit > 10
+    return (
+        [usual, replace(usual, rounds=240, learning_rate=0.1)] if is_cheap and len(source) > 3000 else [usual]
+    )
+
+
 def _fit_in_time(
     learners: dict[str, Learner], source: Sample, first: int, clock: Clock, rng: np.random.Generator
 ) -> dict[str, Predictor]:
-    """Fit on every row or, under a time limit, on ever more rows while each fit says that the next will do."""
+    """Fit on every row or, under a time limit, on as many as each smaller fit says there is time for."""
     count = len(source) if math.isinf(clock.limit) else first
     while True:
         started, rows = clock.elapsed, some_rows(source, count, rng)

@@ -8,7 +8,6 @@ import numpy as np
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, mean_one
 from steelyard.core.learners.base import Learner, Predictor
-from steelyard.core.learners.gbm import Gbm
 from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import fit_shares, held_out_blend, mix
 from steelyard.core.selection.clock import Clock
@@ -125,7 +124,7 @@ def _try_weighting(
     field = [
         *plain.field,
         weighted("weighted_linear", experts.linear),
-        weighted("weighted_boosted", Gbm(seed=weights.seed)),
+        weighted("weighted_boosted", experts.boosted),
     ]
     if effective_rows(judges.weight, judges.groups) >= FEWEST_EFFECTIVE_ROWS:
         folds = judges.folds(5, np.random.default_rng(weights.seed))
