@@ -107,7 +107,7 @@ class Encoder:
         if not isinstance(rows, Table) or self.is_sparse:
             return (self.transform(rows),)
         table = conform(rows, self.fields)
-        blocks = row_blocks(table.rows, self.width, 1 << 22)
+        blocks = row_blocks(table.rows, self.width, max(1 << 19, 4096 * self.width))
         return (self._from_table(Table(table.data[block], table.types)) for block in blocks)
 
     def _from_plain_rows(self, rows: Sequence[dict[str, Any]]) -> Matrix:

@@ -64,6 +64,16 @@ def is_constant(columns: Sequence[pa.ChunkedArray]) -> bool:
     return len({value for column in columns for value in pc.unique(column)[:2].to_pylist()}) == 1
 
 
+def is_short_text(columns: Sequence[pa.ChunkedArray]) -> bool:
+    """Whether a category is made of phrases that seldom recur, so that only their words can teach."""
+    rows = sum(map(len, columns))
+    return (
+        rows >= ENOUGH_ROWS
+        and _is_prose(columns)
+        and sum(len(pc.unique(one)) for one in columns) > 0.9 * rows
+    )
+
+
 def _title(name: str) -> str:
     """The name as lower-case words: customerID and customer_id are both `customer id`."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)).lower()
@@ -123,7 +133,7 @@ def _are_keys(title: str, columns: Sequence[pa.ChunkedArray]) -> bool:
     distinct = [pc.unique(column) for column in columns]
     rows, values = sum(map(len, columns)), sum(map(len, distinct))
     named = bool(_NAMED_KEY.search(title))
-    if not named and is_prose(columns):
+    if not named and _is_prose(columns):
         return False
     if values >= 0.9 * rows and (named or rows >= ENOUGH_ROWS):
         return True
@@ -134,7 +144,7 @@ def _are_keys(title: str, columns: Sequence[pa.ChunkedArray]) -> bool:
     return bool(np.mean([fold(value) in known for value in sample]) < 0.1)
 
 
-def is_prose(columns: Sequence[pa.ChunkedArray]) -> bool:
+def _is_prose(columns: Sequence[pa.ChunkedArray]) -> bool:
     """Whether strings have several words each, as keys and names have not."""
     texts = [text for column in columns for text in column.drop_null()[:200].to_pylist()]
     unspaced = sum("\u3040" <= sign <= "\u9fff" for text in texts for sign in text[:40])

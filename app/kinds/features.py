@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from steelyard.app.encoding.identifiers import KEY, RUNNING_NUMBER, is_constant, is_named_as_key, why_id_like
+from steelyard.app.encoding.identifiers import (
+    KEY,
+    RUNNING_NUMBER,
+    is_constant,
+    is_named_as_key,
+    is_short_text,
+    why_id_like,
+)
 from steelyard.app.encoding.names import listed, require_names
 from steelyard.app.encoding.reconcile import Field, one_sided_values, reconcile, respellings
 from steelyard.app.kinds.study import Study
@@ -125,7 +132,7 @@ class Features:
             if is_constant(columns):
                 return "constant"
         study.notices += notices
-        return field
+        return Field(name, "text") if field.type == "category" and is_short_text(columns) else field
 
     def _last_resort(self) -> list[Field]:
         """With nothing else to go by, a column that counts is more likely a measurement than a row number."""

@@ -29,7 +29,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Predictions:
     classes: list[Any]
-    """None for regression."""
+    """Empty for regression."""
     output: Floats
     """A probability for each row and class, or a value for each row."""
 

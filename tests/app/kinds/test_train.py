@@ -106,6 +106,13 @@ def test_stored_weights_change_the_fit_and_must_match_the_source(service):
     assert refusal(service, "train", fewer, target, **fields)["code"] == "weights_mismatch"
 
 
+def test_prior_weights_reach_a_learner_that_counts_neighbours(service):
+    rows = rows_of(x=np.repeat(np.arange(20) / 3, 2), y=["light", "heavy"] * 20, w=[1, 9] * 20)
+    fields = {"label": "y", "method": "source_only", "learner": "knn", "weight_column": "w"}
+    job, _ = run(service, "train", rows, without(rows, "y", "w"), **fields)
+    assert np.array(predict(service, job, rows)["probabilities"])[:, 0].min() > 0.7
+
+
 def test_auto_names_its_sources_and_rows(service, pair):
     flipped = service.upload(
         [row | {"y": "stay" if row["y"] == "leave" else "leave"} for row in draw(150, seed=5)]
@@ -142,12 +149,16 @@ def test_svmlight_files_of_different_widths_with_unlabelled_rows(service, tmp_pa
     assert refusal(service, "weights", source, SOURCE)["code"] == "irreconcilable_column"
 
 
-def test_free_text_is_a_feature(service):
+@pytest.mark.parametrize("length", [1, 5])
+def test_free_text_is_a_feature_however_short(service, length):
     rng = np.random.default_rng(0)
     topics = {"sport": ["goal", "match", "team", "coach"], "space": ["orbit", "moon", "rocket", "launch"]}
     labels = ["sport", "space"] * 40
     rows = rows_of(
-        post=[" ".join([*rng.choice(topics[y], 5), f"w{i}"]) for i, y in enumerate(labels)], y=labels
+        post=[
+            " ".join([*rng.choice(topics[y], length + (i % 4 > 0)), f"w{i}"]) for i, y in enumerate(labels)
+        ],
+        y=labels,
     )
     job, report = run(service, "train", rows[:60], without(rows[60:], "y"), method="source_only", label="y")
     assert report["features"] == [{"name": "post", "type": "text"}]

@@ -89,6 +89,13 @@ def test_equal_rows_weigh_the_same_against_a_small_target(service):
     assert weights.mean() == pytest.approx(1) and (weights[403:] == weights[0]).all()
 
 
+def test_a_large_source_takes_little_memory(service, pair):
+    numbers = np.random.default_rng(0).normal(size=(150_000, 2))
+    source = service.upload("\n".join(["x,z", *(f"{x:.5f},{z:.5f}" for x, z in numbers)]).encode())
+    job, report = run(service, "weights", source, pair[1], method="kmm", label="y")
+    assert job["peak_memory_mb"] < 1000 and report["shift"]["columns"][0]["after"] < 0.15
+
+
 def test_a_narrow_target_and_a_tiny_ridge_give_no_negative_weight(service, pair):
     narrow = rows_of(x=column(TARGET, "x") / 50, z=column(TARGET, "z") / 50)
     job, _ = run(service, "weights", pair[0], narrow, method="ulsif", params={"ridge": 1e-8}, label="y")
