@@ -30,6 +30,18 @@ TARGET_RATE = 0.5
 """Of AdaBoost's step. The full step soon leaves a few noisy rows with all of the target's weight."""
 
 
+def fading(source: float, target: float, rounds: int, *, wide: bool, first: float | None = None) -> Floats:
+    """The source's total weight in each round, given each domain's own total.
+
+    It falls by a constant factor. A `wide` linear model changes only once the source is about as light as the
+    target, so there one cycle keeps the source whole and the rest start low.
+    """
+    whole = FOLDS if wide and first is None and rounds >= 3 * FOLDS else 0
+    first = first or min(source, max(FIRST_SOURCE_RATIO * target, 0 if wide else AMPLE_ROWS))
+    falling = np.geomspace(first, min(first, FINAL_SOURCE_RATIO * target), rounds - whole)
+    return np.concatenate([np.full(whole, source), falling])
+
+
 class AdaptiveRule(Rule):
     """A cycle is a run of rounds in which every row is held out once."""
 
@@ -37,14 +49,14 @@ class AdaptiveRule(Rule):
         self,
         sample: Sample,
         n_source: int,
-        rounds: int,
+        fade: Floats,
         *,
         unlabelled: Matrix,
         class_shares: Floats,
         cost_unit: float,
-        start_as_given: bool,
         rng: np.random.Generator,
     ) -> None:
+        """`fade` is the source's total weight in each round, and `cost_unit` multiplies every cost."""
         super().__init__(sample, n_source)
         self.unlabelled, self.class_shares, self.cost_unit, self.rng = (
             unlabelled,
@@ -52,14 +64,12 @@ class AdaptiveRule(Rule):
             cost_unit,
             rng,
         )
-        self.rate = source_rate(n_source, rounds)
         self.y_source, self.y_target = sample.y[self.source], sample.y[self.target]
         self.source_totals = np.bincount(self.y_source, sample.weight[self.source], sample.n_classes)
         self.target_total = sample.weight[self.target].sum()
-        first = self.source_totals.sum()
-        if not start_as_given:
-            first = min(first, max(FIRST_SOURCE_RATIO * self.target_total, AMPLE_ROWS))
-        self.fade = np.geomspace(first, min(first, FINAL_SOURCE_RATIO * self.target_total), rounds)
+        self.fade = fade
+        rounds = len(fade)
+        self.rate = source_rate(n_source, rounds)
         self.cycle_ends = np.linspace(0, rounds, -(-rounds // FOLDS) + 1).round().astype(int)
         self.done = 0
         self.waiting: list[Ints] = []

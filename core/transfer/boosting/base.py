@@ -19,7 +19,7 @@ MAX_SOURCES = 100
 Rounds: TypeAlias = Annotated[int, Field(ge=1, le=1000, description="How many models are fitted in turn.")]
 TargetShare: TypeAlias = Annotated[
     Annotated[float, Field(gt=0, lt=1)] | None,
-    Field(description="The target's share of the weight in the first round. By default, its share of rows."),
+    Field(description="The target's share of the weight in the first round; by default from the sizes."),
 ]
 
 

@@ -46,7 +46,7 @@ def share_votes(losses: Floats, held_out: Floats, y: Ints, weight: Floats) -> Fl
     centred = held_out - held_out.mean(axis=2, keepdims=True)
     own = weight * (centred - centred.mean(axis=1, keepdims=True))[:, np.arange(len(y)), y]
     direction = own.sum(axis=1) / np.sqrt(np.square(own).sum(axis=1) + 1e-300)
-    votes = softmax(special.log_ndtr(direction) - min(0.4, 2 / np.sqrt(len(y))) * losses)
+    votes = softmax(special.log_ndtr(direction) - min(0.3, 2 / np.sqrt(len(y))) * losses)
     votes[votes < 1e-3 * votes.max()] = 0
     votes /= votes.sum()
     return votes

@@ -13,9 +13,8 @@ from steelyard.core.learners.base import Learner
 from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.svm import Svm
 from steelyard.core.learners.tsvm import Tsvm
-from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem
-from steelyard.core.transfer.boosting.adaptive import AdaptiveRule
+from steelyard.core.transfer.boosting.adaptive import AdaptiveRule, fading
 from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, TargetShare, pooled_with_share
 from steelyard.core.transfer.boosting.loop import Round, boost, curve
 from steelyard.core.transfer.boosting.published import Options, PublishedRule
@@ -98,27 +97,19 @@ class TrAdaBoost(Booster, name="tradaboost"):
 
     def _solve_adaptively(self, problem: Problem) -> Outcome:
         learner, rng = self.base_learner(problem), np.random.default_rng(self.seed)
-        pooled = pooled_with_share(problem, self.target_share)
+        pooled, wide = problem.pooled(), problem.is_sparse and isinstance(learner, Linear | Svm | Tsvm)
+        source_total, target_total = float(problem.source.weight.sum()), float(problem.target.weight.sum())
+        first = self.target_share and target_total * (1 - self.target_share) / self.target_share
         rule = AdaptiveRule(
             pooled,
             len(problem.source),
-            self.rounds,
+            fading(source_total, target_total, self.rounds, wide=wide, first=first),
             unlabelled=subsample(problem.unlabelled, PROBE_ROWS, rng),
             class_shares=target_shares(problem.source, problem.target),
-            cost_unit=_cost_unit(pooled)
-            if problem.is_sparse and isinstance(learner, Linear | Svm | Tsvm)
-            else 1,
-            start_as_given=self.target_share is not None,
+            # SVMlight's default cost. Long sparse rows are fitted under almost any, which undoes the fading.
+            cost_unit=1 / max(total_variance(pooled.X), 1.0) if wide else 1.0,
             rng=rng,
         )
         rounds, details = self.run(problem, rule, learner)
         predictor = rule.combine(rounds)
         return Outcome(predictor, rule.source_weights(), WEIGHTS_KIND, {**details, "cycles": rule.cycles})
-
-
-def _cost_unit(sample: Sample) -> float:
-    """SVMlight's default cost, under which sparse rows act as if of unit length.
-
-    A linear model fits long rows under almost any cost, and fading the source would change nothing.
-    """
-    return 1 / max(total_variance(sample.X), 1.0)
