@@ -12,11 +12,12 @@ def read_options(upload: Upload) -> ReadOptions:
     header = Message()
     header["content-type"] = upload.content_type
     given: dict[str, Any] = {"encoding": header.get_content_charset()}
-    for name, value in upload.fields.items():
+    for name in upload.fields:
         if (field := ReadOptions.model_fields.get(name)) is None:
             known = ", ".join(ReadOptions.model_fields)
             raise InputError(f"There is no option {name!r}. The options are {known}.", code="unknown_option")
-        given[name] = upload.fields.getlist(name) if get_origin(field.annotation) is list else value
+        values = upload.fields.getlist(name)
+        given[name] = values if get_origin(field.annotation) is list else ",".join(values)
     return validated(ReadOptions, given)
 
 

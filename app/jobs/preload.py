@@ -4,10 +4,12 @@ import gc
 
 import steelyard.app.cli  # Each child runs the main script again, which imports this.
 import steelyard.app.jobs.child  # noqa: F401
+from steelyard.core.arrays import as_matrix
 from steelyard.core.learners.warm import warm_up
 from steelyard.core.method import METHODS
 
 warm_up()
+as_matrix([[0.0]], "X")  # scikit-learn's first check scans the installed packages.
 for methods in METHODS.values():
     for method in methods.values():
         method.params_model()
