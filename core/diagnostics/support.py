@@ -93,8 +93,8 @@ def _upper_edge(values: Floats) -> Floats:
     edge = np.maximum(
         edge, falling[tail] + (falling[tail] - falling[4 * tail]) * np.log(max(tail, 1)) / np.log(4)
     )
-    edge += 1e-6 * np.abs(edge)
-    return edge
+    past_rounding: Floats = edge + 1e-6 * np.abs(edge)
+    return past_rounding
 
 
 def _is_chance(outside: int, target_rows: int, source_rows: int, tests: int = 1) -> bool:
