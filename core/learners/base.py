@@ -103,5 +103,6 @@ def class_totals(sample: Sample) -> Floats:
 
 def label_scale(sample: Sample) -> tuple[float, float]:
     """A centre and a positive spread of regression labels, so that solvers always see unit scale."""
-    centre = float(np.average(sample.y, weights=sample.weight))
-    return centre, float(np.average(np.abs(sample.y - centre), weights=sample.weight)) or 1.0
+    total = sample.weight.sum()
+    centre = float(sample.weight @ sample.y / total)
+    return centre, float(sample.weight @ np.abs(sample.y - centre) / total) or 1.0

@@ -37,17 +37,11 @@ class Bins:
         reference = xgboost.QuantileDMatrix(self._converted(edges), max_bin=count)
         self.matrix = xgboost.QuantileDMatrix(self._converted(X), max_bin=count, ref=reference)
 
-    def more_rows(self, X: Matrix) -> Any:
-        """Other rows on the same bins."""
+    def booster(self, **params: Any) -> Any:
+        """A booster with no trees yet."""
         import xgboost
 
-        return xgboost.QuantileDMatrix(self._converted(X), max_bin=self.count, ref=self.matrix)
-
-    def booster(self, *others: Any, **params: Any) -> Any:
-        """A booster with no trees, which keeps its predictions for these rows and the `others` up to date."""
-        import xgboost
-
-        return xgboost.Booster({"max_bin": self.count, "verbosity": 0, **params}, [self.matrix, *others])
+        return xgboost.Booster({"max_bin": self.count, "verbosity": 0, **params}, [self.matrix])
 
     def read(self, booster: Any) -> tuple[Splits, Floats, Ints]:
         """The booster's splits, each node's value if it is a leaf of one output, and each tree's output."""
@@ -89,7 +83,7 @@ class Bins:
             kept.eliminate_zeros()
             return kept
         converted = np.empty(X.shape, np.float32)
-        for block in row_blocks(*X.shape, 1 << 15):
+        for block in row_blocks(len(X), X.shape[1], 1 << 15):
             inside = np.minimum(np.maximum(X[block], self.low), self.high)
             np.clip((inside - self.centre) / self.unit, -1e30, 1e30, out=converted[block])
         return converted

@@ -40,7 +40,7 @@ class Blend(Predictor):
     def _panel(self) -> tuple[Panel, Floats]:
         shares = np.asarray(self.shares, np.float64)
         used = np.flatnonzero(shares)
-        return Panel([self.predictors[index] for index in used]), shares[used] / shares.sum()
+        return Panel([self.predictors[index] for index in used.tolist()]), shares[used] / shares.sum()
 
     def predict(self, X: Matrix) -> Floats:
         panel, shares = self._panel

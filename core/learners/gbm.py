@@ -4,13 +4,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from steelyard.core.arrays import Floats
+from steelyard.core.arrays import Floats, Ints
 from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals, label_scale
 from steelyard.core.learners.bins import Bins
 from steelyard.core.learners.calibration import ABSENT
 from steelyard.core.learners.trees import TreesPredictor
-from steelyard.core.sample import Sample
+from steelyard.core.sample import Sample, assign_folds
+
+FEWEST_ROWS_TO_VALIDATE = 400
+"""On fewer, a held-out fifth says less about when to stop than a fixed number of rounds does."""
+
+UNVALIDATED_ROUNDS = 70
+MAX_ROUNDS, MAX_TREES = 400, 4000
+ROUNDS_PER_CHECK = 8
+PATIENCE = 3
+"""Checks without progress that end the search."""
+
+MANY_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,8 @@ class Gbm(Learner):
     rounds: int | None = None
     depth: int | None = None
     learning_rate: float | None = None
+    columns: float = 0.5
+    """The share of the columns that each split chooses from."""
     seed: int = 0
 
     def fit(self, sample: Sample) -> Predictor:
@@ -33,44 +47,90 @@ class _GbmFitter(Fitter):
     def __init__(self, sample: Sample, learner: Gbm) -> None:
         super().__init__(sample)
         self.learner = learner
-        self.bins = Bins(sample, 64)
+        self.bins = Bins(sample, 64 if len(sample) < 5000 else 256)
 
     def _fit(self, sample: Sample) -> Fit:
         predictor = self.grow(sample)
         return Fit(predictor, predictor.scores(sample.X))
 
     def grow(self, sample: Sample) -> TreesPredictor:
-        rows, matrix = np.count_nonzero(sample.weight), self.bins.matrix
-        params: dict[str, Any] = {
-            "max_depth": self.learner.depth or int(np.clip(np.log2(rows) / 2, 2, 8)),
-            "eta": self.learner.learning_rate or 0.1,
-            "seed": self.learner.seed,
-            "min_child_weight": 0.5,
-            "lambda": 3.0,
-            "subsample": 0.8,
-        }
-        spread = 1.0
+        matrix, spread = self.bins.matrix, 1.0
         base: Floats
         if sample.n_classes:
             totals = class_totals(sample)
             base = np.where(totals > 0, np.log(np.maximum(totals, 1e-300) / totals.sum()), ABSENT)
-            if sample.n_classes == 2:
-                params["objective"], start = "binary:logistic", np.clip(base[1:] - base[0], -30, 30)
-            else:
-                params |= {"objective": "multi:softprob", "num_class": sample.n_classes}
-                start = base
-            matrix.set_info(
-                label=sample.y, weight=sample.weight, base_margin=np.tile(start, (len(sample), 1))
-            )
+            goal, start = sample.y, np.clip(base[1:] - base[0], -30, 30) if sample.n_classes == 2 else base
         else:
             centre, spread = label_scale(sample)
-            base = np.array([centre])
-            matrix.set_info(label=(sample.y - centre) / spread, weight=sample.weight)
-        booster = self.bins.booster(base_score=0.5 if sample.n_classes else 0.0, **params)
-        for round_ in range(self.learner.rounds or 80):
+            base, goal, start = np.array([centre]), (sample.y - centre) / spread, np.zeros(1)
+        matrix.set_info(label=goal, weight=sample.weight, base_margin=np.tile(start, (len(sample), 1)))
+        rows = np.flatnonzero(sample.weight)
+        params = self._params(len(rows), sample.n_classes)
+        booster, done, rounds = self.bins.booster(**params), 0, self.learner.rounds or UNVALIDATED_ROUNDS
+        if self.learner.rounds is None and len(rows) >= FEWEST_ROWS_TO_VALIDATE:
+            done = self._grow_while_it_helps(booster, sample, goal, rows)
+            # A few more rounds on all the rows take in the held-out ones, for far less than a new fit.
+            booster, rounds = booster[:done], done + done // 4
+            booster.set_param(params)
+            matrix.set_weight(sample.weight)
+        for round_ in range(done, rounds):
             booster.update(matrix, round_)
         splits, values, outputs = self.bins.read(booster)
         outputs += sample.n_classes == 2
-        return TreesPredictor(
-            splits, values[:, None] * spread, outputs, base, "scores" if sample.n_classes else "value"
-        )
+        meaning: Any = "scores" if sample.n_classes else "value"
+        return TreesPredictor(splits, values[:, None] * spread, outputs, base, meaning)
+
+    def _params(self, rows: int, n_classes: int) -> dict[str, Any]:
+        learner = self.learner
+        # Each round grows a tree for every class, so many classes get fewer, longer steps.
+        usual_rate = 0.25 if n_classes > 10 else 0.15 if rows >= MANY_ROWS else 0.1
+        params: dict[str, Any] = {
+            "max_depth": learner.depth or int(np.clip(np.log2(rows / max(1, n_classes / 4)) / 2, 2, 8)),
+            "eta": learner.learning_rate or usual_rate,
+            "min_child_weight": 0.5 * min(1, 4 / n_classes) if n_classes else 2,
+            "lambda": 3.0,
+            "subsample": 0.8 if rows < MANY_ROWS else 1.0,
+            "colsample_bynode": learner.columns if len(self.bins.columns) > 4 else 1.0,
+            "seed": learner.seed,
+            "base_score": 0.5,
+        }
+        if n_classes > 2:
+            # Newton's first steps for a rare class overshoot by the inverse of its share.
+            return params | {"objective": "multi:softprob", "num_class": n_classes, "max_delta_step": 3.0}
+        return params | {"objective": "binary:logistic" if n_classes else "reg:squarederror"}
+
+    def _grow_while_it_helps(self, booster: Any, sample: Sample, goal: Floats, rows: Ints) -> int:
+        """Grow on most of `rows`, and return the number of rounds that suited the others best."""
+        matrix, rng = self.bins.matrix, np.random.default_rng(self.learner.seed)
+        strata = sample.y[rows] if sample.n_classes else np.zeros(len(rows), int)
+        groups = None if sample.groups is None else sample.groups[rows]
+        # Fold 0 gets the first row of the deal, so that a lone group is never the one held out.
+        held_out = rows[assign_folds(strata, max(5, len(rows) // 4000), rng, groups) == 1]
+        weight = sample.weight.copy()
+        weight[held_out] = 0
+        matrix.set_weight(weight)
+        limit = min(MAX_ROUNDS, max(MAX_TREES // max(sample.n_classes, 1), 30))
+        least, best = np.inf, 0
+        for done in range(1, limit + 1):
+            booster.update(matrix, done - 1)
+            if done % ROUNDS_PER_CHECK:
+                continue
+            scores = booster.predict(matrix, output_margin=True)[held_out].astype(np.float64)
+            loss = sample.weight[held_out] @ _losses(scores, goal[held_out], sample.n_classes)
+            # With a lone group nothing is held out, and the usual number of rounds stands.
+            if loss < least * (1 - 5e-4) or (not len(held_out) and done <= UNVALIDATED_ROUNDS):
+                least, best = loss, done
+            elif done >= best + PATIENCE * ROUNDS_PER_CHECK:
+                break
+        return best
+
+
+def _losses(scores: Floats, goal: Any, n_classes: int) -> Floats:
+    losses: Floats
+    if not n_classes:
+        losses = (scores - goal) ** 2
+    elif n_classes == 2:
+        losses = np.logaddexp(0, scores * (1 - 2 * goal))
+    else:
+        losses = special.logsumexp(scores, axis=1) - scores[np.arange(len(goal)), goal]
+    return losses

@@ -32,6 +32,8 @@ class HingeSolver(ABC):
 
     def solve(self, goal: Floats, low: Floats, high: Floats, start: Solution | None) -> Solution:
         cost = np.maximum(high, -low)
+        theta: Floats
+        scores: Floats
         if start is None:
             theta, scores, dual = np.zeros(self.design.width), np.zeros(len(goal)), np.zeros(len(goal))
         else:

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.metrics.pairwise import euclidean_distances
 
-from steelyard.core.arrays import Floats, Matrix, row_blocks
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.kernels import gaussian_kernel, kernel_blocks, median_distance
 from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor
 from steelyard.core.learners.calibration import softmax
 from steelyard.core.learners.linear import LinearPredictor
@@ -46,14 +46,10 @@ class KernelPredictor(Predictor):
         return lambda X: first._through(joined, X)
 
     def _through(self, linear: Callable[[Matrix], Floats], X: Matrix) -> Floats:
-        X = X if self.centre is None else X - self.centre
-        blocks = row_blocks(X.shape[0], self.landmarks.shape[0])
-        return np.concatenate([linear(_kernel(X[block], self.landmarks, self.bandwidth)) for block in blocks])
-
-
-def _kernel(X: Matrix, landmarks: Matrix, bandwidth: float) -> Floats:
-    values: Floats = np.exp(euclidean_distances(X, landmarks, squared=True) / (-2 * bandwidth**2))
-    return values
+        X = X.astype(np.float64) if self.centre is None else X - self.centre
+        return np.concatenate(
+            [linear(block) for _, block in kernel_blocks(X, self.landmarks, self.bandwidth)]
+        )
 
 
 @dataclass(frozen=True)
@@ -81,16 +77,15 @@ class _Features:
         count = int(np.clip(MAX_FEATURE_CELLS // len(sample), FEWEST_LANDMARKS, MOST_LANDMARKS))
         drawn = np.argsort(-sample.weight / rng.exponential(size=len(sample)), kind="stable")[:count]
         self.centre = None if sparse.issparse(sample.X) else sample.X.mean(axis=0, dtype=np.float64)
-        X = sample.X if self.centre is None else sample.X - self.centre
-        self.landmarks = X[drawn].astype(np.float64)
-        distances = euclidean_distances(self.landmarks[:300])
-        self.bandwidth = (
-            learner.bandwidth or float(np.median(distances[distances > 0]) if distances.any() else 2) / 2
-        )
-        gram = _kernel(self.landmarks, self.landmarks, self.bandwidth)
+        X = sample.X.astype(np.float64) if self.centre is None else sample.X - self.centre
+        self.landmarks = X[drawn]
+        self.bandwidth = learner.bandwidth or median_distance(self.landmarks, rng) / 2
+        gram = gaussian_kernel(self.landmarks, self.landmarks, self.bandwidth)
         self.root = linalg.cholesky(gram + 1e-8 * np.eye(len(gram)), lower=True)
-        values = _kernel(X, self.landmarks, self.bandwidth)
-        self.sample = replace(sample, X=linalg.solve_triangular(self.root, values.T, lower=True).T)
+        values = gaussian_kernel(X, self.landmarks, self.bandwidth)
+        self.sample = replace(
+            sample, X=linalg.solve_triangular(self.root, values.T, lower=True, overwrite_b=True).T
+        )
 
     def predictor(self, linear: Predictor) -> KernelPredictor:
         assert isinstance(linear, LinearPredictor)

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks
+from steelyard.core.kernels import squared_norms
 from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals, log_probabilities
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
@@ -31,7 +31,7 @@ class Neighbours:
     def of(cls, X: Matrix) -> Self:
         centre = None if sparse.issparse(X) else X.mean(axis=0, dtype=np.float64)
         rows = X.astype(np.float64) if centre is None else X - centre
-        half = row_norms(rows, squared=True) / 2
+        half = squared_norms(rows) / 2
         # Rounding differs between a row alone and in a batch. A fixed order, spaced wider than the
         # rounding, settles ties instead.
         order = np.random.default_rng(0).permutation(len(half))

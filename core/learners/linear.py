@@ -36,7 +36,8 @@ class LinearPredictor(Predictor):
         return scores
 
     def predict(self, X: Matrix) -> Floats:
-        return self.scores(X) if self.coef.ndim == 1 else softmax(self.scores(X))
+        scores = self.scores(X)
+        return scores if scores.ndim == 1 else softmax(scores)
 
     def rescaled(self, slope: float, offset: Floats | float = 0.0) -> Self:
         return type(self)(self.coef * slope, np.asarray(self.intercept * slope + offset))
@@ -105,6 +106,7 @@ class _LinearFitter(Fitter):
         totals = class_totals(sample)
         present = np.flatnonzero(totals)
         prior = np.log(totals[present])
+        solution: tuple[Floats, Floats, Floats]
         if len(present) == 1:
             solution = np.zeros((sample.X.shape[1], 0)), np.zeros(0), np.zeros((0, len(sample)))
         elif len(present) == 2:
@@ -128,6 +130,8 @@ class _LinearFitter(Fitter):
 
 
 class _Squared(Loss):
+    is_quadratic = True
+
     def __init__(self, y: Floats, cost: Floats) -> None:
         self.y, self.curvature = y, cost[None]
 

@@ -14,6 +14,9 @@ from steelyard.core.arrays import Floats, Matrix, dense, row_blocks
 NARROW = 300
 """Up to this many parameters, forming the Hessian costs less than conjugate gradients."""
 
+SHORT_ROW = 64
+"""Rows shorter than this are stored by column, where NumPy and BLAS find longer runs."""
+
 MAX_STEPS = 200
 MAX_CONJUGATE_STEPS = 250
 
@@ -31,8 +34,9 @@ class Design:
         else:
             X = dense(X)
             self.centre = X[:: 1 + self.rows // 1024].mean(axis=0, dtype=np.float64)
-            self.matrix = np.empty((self.rows, width + 1))
-            np.subtract(X, self.centre, out=self.matrix[:, :width])
+            self.matrix = np.empty((self.rows, width + 1), order="F" if width < SHORT_ROW else "C")
+            for block in row_blocks(self.rows, width, 1 << 15):
+                self.matrix[block, :width] = X[block] - self.centre
             self.matrix[:, width] = 1
         self.transposed = self.matrix.T
         self.width = width + 1
@@ -58,12 +62,15 @@ class Design:
 
     def gram(self, weight: Floats) -> Floats:
         """X'WX of a dense design."""
-        used = np.flatnonzero(weight)
-        root = np.sqrt(weight[used, None])
+        columns = self.transposed
+        if 3 * np.count_nonzero(weight) < self.rows:
+            used = np.flatnonzero(weight)
+            columns, weight = columns[:, used], weight[used]
+        root = np.sqrt(weight)
         total = np.zeros((self.width, self.width))
-        for block in row_blocks(len(used), self.width, 1 << 16):
-            rows = self.matrix[block if len(used) == self.rows else used[block]] * root[block]
-            total += rows.T @ rows
+        for block in row_blocks(len(weight), self.width, 1 << 15):
+            scaled = columns[:, block] * root[block]
+            total += scaled @ scaled.T
         return total
 
     def uncentred(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -82,6 +89,7 @@ class Loss(ABC):
 
     slope: Floats
     curvature: Floats
+    is_quadratic = False
     coupling: Floats | None = None
     """A row's Hessian is diag(curvature) less the outer product of its column here with itself."""
 
@@ -119,6 +127,8 @@ def minimise(
             # The minimum of the parabola through what is known, but never a collapse of the step.
             length *= max(0.1, length * promised / (2 * (new_value - value + length * promised)))
         theta, scores, value = new_theta, new_scores, new_value
+        if direct and loss.is_quadratic:
+            break
         if promised <= tolerance * abs(value) or length * promised <= 1e-14 * abs(value):
             break
     return theta, scores
@@ -126,6 +136,8 @@ def minimise(
 
 def _intercept_damping(loss: Loss, gradient: Floats) -> Floats:
     """Curvature for the intercepts, which the loss may leave with none. It vanishes at the optimum."""
+    if loss.is_quadratic:
+        return np.zeros(1)
     damping: Floats = 0.01 * np.abs(gradient[:, -1]) + 1e-10 * loss.curvature.sum() + 1e-100
     return damping
 
@@ -138,8 +150,8 @@ def _solve_directly(design: Design, loss: Loss, gradient: Floats) -> Floats:
         hessian[own, own] = design.gram(loss.curvature[output])
     if loss.coupling is not None:
         for block in row_blocks(design.rows, gradient.size, 1 << 16):
-            rows = (loss.coupling.T[block, :, None] * design.matrix[block, None]).reshape(-1, gradient.size)
-            hessian -= rows.T @ rows
+            scaled = (loss.coupling[:, None, block] * design.transposed[:, block]).reshape(gradient.size, -1)
+            hessian -= scaled @ scaled.T
     ridge = np.ones_like(gradient)
     ridge[:, -1] = _intercept_damping(loss, gradient)
     # The relative term outweighs rounding when huge collinear columns dwarf the penalty.

@@ -103,7 +103,7 @@ def _mean_of(splits: Splits, values: Floats, n_classes: int) -> TreesPredictor:
 
 class _TreeFitter(_Grower):
     def __init__(self, sample: Sample, learner: Tree) -> None:
-        super().__init__(sample, 128, learner.seed)
+        super().__init__(sample, 64 if len(sample) < 20_000 else 128, learner.seed)
         self.params = {"max_depth": learner.depth, "min_child_weight": 0.999 * learner.leaf_weight}
 
     def _fit(self, sample: Sample) -> Fit:

@@ -65,7 +65,7 @@ def elect(members: Sequence[Predictor], votes: Sequence[float], n_classes: int) 
     kind = Vote if n_classes else Median
     if not len(voters):
         return kind(list(members), np.ones(len(members)))
-    return kind([members[voter] for voter in voters], np.array(votes)[voters])
+    return kind([members[voter] for voter in voters.tolist()], np.array(votes)[voters])
 
 
 @storable("score_sum")

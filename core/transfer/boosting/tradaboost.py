@@ -97,6 +97,9 @@ class TrAdaBoost(Booster, name="tradaboost"):
 
     def _solve_adaptively(self, problem: Problem) -> Outcome:
         learner, rng = self.base_learner(problem), np.random.default_rng(self.seed)
+        if self.learner == "linear":
+            # The blend of rounds hides any one fit's last digits, and the next round goes on from it.
+            learner = Linear(tolerance=3e-3)
         pooled, wide = problem.pooled(), problem.is_sparse and isinstance(learner, Linear | Svm | Tsvm)
         source_total, target_total = float(problem.source.weight.sum()), float(problem.target.weight.sum())
         first = self.target_share and target_total * (1 - self.target_share) / self.target_share

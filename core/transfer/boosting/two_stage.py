@@ -1,5 +1,6 @@
 """Two-stage TrAdaBoost.R2, from Pardoe and Stone (2010), "Boosting for regression transfer"."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -38,6 +39,10 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
         10
     )
     folds: Annotated[int, Field(ge=2, le=20, description="Folds of target rows that score each stage.")] = 5
+    validation_rounds: Annotated[
+        Rounds,
+        Field(description="Rounds of the models that score each stage. The paper uses all of `rounds`."),
+    ] = 1
     loss: ErrorShape = "linear"
 
     def solve(self, problem: Problem) -> Outcome:
@@ -82,7 +87,7 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
             stages.append(Stage(fitter, sample, n))
         return [*stages, Stage(learner.prepare(problem.target), problem.target, 0)]
 
-    def _validate(self, stage: Stage, folds: list[Ints]) -> float:
+    def _validate(self, stage: Stage, folds: Sequence[Ints]) -> float:
         """The mean squared error on target rows, each predicted by boosting without its fold."""
         sample, n = stage.sample, stage.n_source
         total = 0.0
@@ -104,7 +109,7 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
             return fit
 
         rule = AdaBoostRule(stage.sample.with_weight(weight), stage.n_source, self.loss, frozen_source=True)
-        rounds = boost(rule, propose, self.rounds)
+        rounds = boost(rule, propose, self.validation_rounds)
         if len(rounds) == 1 or rounds[-1].error == 0:
             return outputs[-1]
         return weighted_median(np.column_stack(outputs), np.array([round_.vote for round_ in rounds]))
