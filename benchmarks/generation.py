@@ -1,4 +1,4 @@
-"""Generated rows against held-out target rows, and what training on them does. About two minutes.
+"""Generated rows against held-out target rows, and what training on them does. About one minute.
 
 The generator sees the source and 30 labelled target rows; the other target rows are held out.
 """

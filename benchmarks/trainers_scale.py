@@ -1,4 +1,4 @@
-"""Time and peak memory of every trainer with its defaults, through HTTP. About five minutes.
+"""Time and peak memory of every trainer with its defaults, through HTTP. About eight minutes.
 
 The tables have 20 numbers, 100 labelled and 2,000 unlabelled target rows. Times are whole jobs: reading,
 encoding, the comparison of the domains, tuning, fitting and storing.

@@ -8,16 +8,18 @@ from pydantic import Field, WithJsonSchema
 from sklearn.base import clone
 
 from steelyard.core import progress
-from steelyard.core.arrays import Floats, stack_rows
+from steelyard.core.arrays import Floats, mean_one, stack_rows
 from steelyard.core.diagnostics.support import MIN_ROWS, too_little_data
+from steelyard.core.domains import effective_size
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.method import Size, find_method
-from steelyard.core.sample import pool
+from steelyard.core.sample import Sample, pool
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.learner import LearnerTrainer, learner_for
 from steelyard.core.weights.base import WeightEstimator
 
 GIVEN = "given"
+ROWS_PER_FEATURE = 50
 
 WeightsParam: TypeAlias = Annotated[str | WeightEstimator, WithJsonSchema({"type": "string"})]
 WeightsParams: TypeAlias = Annotated[
@@ -76,6 +78,26 @@ def weigh_source(problem: Problem, estimator: WeightEstimator | None) -> SourceW
     return SourceWeights(estimator.weights_, estimator.weights_kind_, details, estimator.notices_)
 
 
+def flatten_for_fitting(weights: SourceWeights, source: Sample) -> SourceWeights:
+    """Raise the ratio to the largest power, up to 1, that leaves enough effective rows to fit a model.
+
+    Even a true ratio fits worse than none when a few rows hold most of the weight. Weighted
+    cross-validation cannot choose the power then, since it rests on those same few rows.
+    """
+    ratio = weights.values / np.maximum(source.weight, 1e-300)
+    enough = min(ROWS_PER_FEATURE * source.X.shape[1], effective_size(source.weight) / 2)
+    for power in np.linspace(1, 0, 21):
+        values = mean_one(source.weight * ratio**power)
+        if effective_size(values) >= enough:
+            break
+    details = weights.details | {
+        "flatten": round(float(power), 2),
+        "effective_sample_size": effective_size(values),
+    }
+    notices = [notice for notice in weights.notices if power == 1 or notice.code != "low_effective_sample"]
+    return SourceWeights(values, weights.kind, details, notices)
+
+
 class Weighted(LearnerTrainer, name="weighted"):
     """Weigh the source rows to resemble the target, and fit on them and any labelled target rows."""
 
@@ -96,6 +118,10 @@ class Weighted(LearnerTrainer, name="weighted"):
     def solve(self, problem: Problem) -> Outcome:
         with progress.span(0, 0.7):
             weights = weigh_source(problem, self._estimator())
+        if self.weights == "auto" and not {"flatten", "clip", "clip_quantile"} & set(
+            self.weights_params or ()
+        ):
+            weights = flatten_for_fitting(weights, problem.source)
         progress.report(0.7, "fitting")
         rows = pool([problem.source.with_weight(weights.values), problem.target])
         predictor = learner_for(problem, self.learner, self.seed).fit(rows)

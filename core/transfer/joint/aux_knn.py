@@ -15,7 +15,7 @@ from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.base import TUNED, unseen_class_notices, unseen_classes
+from steelyard.core.transfer.joint.base import TUNED, lacks_a_class, unseen_class_notices
 from steelyard.core.transfer.tuning import Choice, choose, grid
 
 QUERY_ROWS = 2_000
@@ -103,7 +103,7 @@ class AuxKNN(Trainer, name="aux_knn"):
     ) -> Choice:
         """Leave out each target row, with its group. One search serves every setting."""
         # With half the vote, the target's neighbours would always outvote a class that they lack.
-        shares = [0.2, 0.0] if unseen_classes(problem) else [0.5, 0.0, 0.25, 0.75, 1.0]
+        shares = [0.2, 0.0] if lacks_a_class(problem) else [0.5, 0.0, 0.25, 0.75, 1.0]
         settings = grid(
             target_share=(self.target_share, shares),
             target_k=(self.target_k, [3, 7, 15]),

@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from steelyard.core import KMM, InputError, Pooled, SourceOnly, TargetOnly, Weighted
+from steelyard.core.domains import effective_size
 from tests.core.transfer.shifts import shifted
 
 DATA = shifted(gap=1)
@@ -42,6 +43,14 @@ def test_weights_mend_a_line_that_is_wrong_for_the_target(weights):
     )
     assert weighted < plain / 2
     assert not hasattr(weights, "weights_")
+
+
+def test_auto_weights_are_flattened_when_a_few_rows_would_hold_the_weight():
+    data = shifted(n=300, m=0, tested=300, shift=2)
+    safe, full = (data.fit(Weighted(weights_params=params)) for params in (None, {"flatten": 1}))
+    assert effective_size(full.weights_) < 75 < 150 <= effective_size(safe.weights_) < 200
+    flattened = full.weights_ ** safe.details_["weights"]["flatten"]
+    np.testing.assert_allclose(safe.weights_, flattened / flattened.mean())
 
 
 def test_the_estimate_uses_every_target_row_and_the_methods_parameters():
