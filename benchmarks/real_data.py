@@ -1,6 +1,6 @@
 """Raw files over HTTP: upload, weights, models and predictions, and the same predictions after a restart.
 
-python -m benchmarks.real_data    (about a minute)
+python -m benchmarks.real_data    (a minute or two)
 """
 
 import tempfile

@@ -39,6 +39,11 @@ class Predictions:
             return list(self.output.tolist())
         return [self.classes[best] for best in self.output.argmax(axis=1).tolist()]
 
+    @property
+    def probabilities(self) -> Floats | None:
+        """A column for each of `classes`; None for regression."""
+        return self.output if self.classes else None
+
     def as_json(self) -> dict[str, Any]:
         """For orjson, which writes arrays itself."""
         if not self.classes:

@@ -59,7 +59,7 @@ def test_a_row_has_one_answer_however_it_comes(service, url, tmp_path):
         [answer(files={"file": as_csv([row]).encode()})[0] for row in ODD],
         answer(json={"rows": shuffled}),
         answer(json={"dataset": service.upload([row | {"BRANCH": int(row["BRANCH"])} for row in shuffled])}),
-        offline.predict(ODD).output,
+        offline.predict(ODD).probabilities,
         offline.predict(tmp_path / "rows.csv").output,
         offline.predict(pd.DataFrame(ODD)).output,
     ):
