@@ -28,6 +28,8 @@ MAX_STEPS = 60
 # Whitening magnifies the kernel's rounding error by the inverse root of the jitter.
 JITTER = {"float32": 1e-5, "float64": 1e-9}
 TOLERANCE = {"float32": 1e-7, "float64": 1e-13}
+SAMPLED_TOLERANCE = 1e-5
+"""About the mean squared change in the weights. A sampled Hessian gains digits slowly, at a pass each."""
 
 
 def whitening(centres: Matrix, bandwidth: float) -> Floats:
@@ -147,11 +149,12 @@ def solve_low_rank(
     theta = np.zeros(len(dual.penalty))
     value, gradient, free = dual.evaluate(theta)
     converged = False
+    tolerance = TOLERANCE[centres.dtype.name] if domains.n <= HESSIAN_ROWS else SAMPLED_TOLERANCE
     for count in range(MAX_STEPS):
         report(1 - 0.7**count, "matching kernel means")
         step = np.linalg.solve(dual.hessian(free), gradient)
         decrease = float(gradient @ step)
-        converged = abs(decrease) <= TOLERANCE[centres.dtype.name] * max(1.0, abs(value))
+        converged = abs(decrease) <= tolerance * max(1.0, abs(value))
         if converged:
             break
         for length in 0.5 ** np.arange(40):
