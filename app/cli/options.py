@@ -17,9 +17,7 @@ DataDir = Annotated[
 ]
 Read = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="NAME=VALUE", help="How to read the tables, such as decimal=, or types=zip:category."
-    ),
+    typer.Option(metavar="NAME=VALUE", help="How to read the tables, such as types=zip:category."),
 ]
 Params = Annotated[
     list[str] | None,

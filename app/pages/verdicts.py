@@ -71,6 +71,8 @@ def _shift(report: Report) -> Verdict:
         case "no_overlap":
             where = f", in {columns}" if columns else ""
             detail = f"The source has no rows like most of the target's{where}, and no weights can mend that."
+            if report.get("weights", {}).get("kind") == "uniform":
+                detail += " These weights correct nothing."
             return Verdict("bad", "The target lies outside the source", detail)
     differs = "The target differs from the source"
     where = f"most in {columns}" if columns else "in its columns taken together, though no one stands out"

@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import steelyard
@@ -59,7 +60,11 @@ def test_every_form_of_rows_gives_the_same_predictions(client, service, trained,
     os.write(writer, fresh_csv.read_bytes())
     os.close(writer)
     forms = [FRESH, pd.DataFrame(FRESH), fresh_csv, str(fresh_csv), fresh_csv.read_bytes(), stored, stored.id]
-    for rows in [*forms, f"/dev/fd/{reader}"]:
+    as_polars_exports = pa.table(pd.DataFrame(FRESH)).select(["age", "spend"])
+    as_polars_exports = as_polars_exports.append_column(
+        "plan", pa.array([r["plan"] for r in FRESH], pa.string_view())
+    )
+    for rows in [*forms, as_polars_exports, f"/dev/fd/{reader}"]:
         assert vars(client.predict(trained, rows)) == wanted
     os.close(reader)
     accuracy = np.mean(
