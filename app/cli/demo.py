@@ -77,10 +77,10 @@ def customers(count: int, *, is_new: bool, seed: int) -> list[dict[str, Any]]:
             1.2 * (calls - 2) * (1.5 if months < 12 else 1)
             - 1.6 * math.log(months / 18)
             + (3.2 if is_new else 2.6) * math.log(spend / 45)
-            + 1.5 * abs(age - 45) / 12
+            + 4 * abs(age - 36) / 12
             + {"basic": 0.3, "plus": -1, "family": -2.6, "business": -1.8}[plan]
             + {"app": -0.9, "web": 0, "shop": -0.4, "phone": 1}[channel]
-            - 0.6
+            - 2.6
         )
         churn = "yes" if rng.random() < 1 / (1 + math.exp(-risk)) else "no"
         about = {"age": age, "months": months, "plan": plan, "monthly_spend": spend, "channel": channel}

@@ -111,7 +111,10 @@ def test_an_alias_and_a_downloaded_model_predict_alike(client, trained, tmp_path
     model = steelyard.load_model(client.download("client.churn", tmp_path / "churn.steelyard"))
     for rows in (FRESH, fresh_csv, pd.DataFrame(FRESH)):
         offline = model.predict(rows)
-        assert (offline.predictions, offline.output.tolist()) == (served.predictions, served.probabilities)
+        assert (offline.predictions, offline.probabilities.tolist()) == (
+            served.predictions,
+            served.probabilities,
+        )
     in_bulk = pd.read_parquet(client.predict_to("client.churn", fresh_csv, tmp_path / "out.parquet"))
     assert list(in_bulk["prediction"]) == served.predictions
     with pytest.raises(SteelyardError, match="Markov logic"):
