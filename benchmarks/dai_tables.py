@@ -10,6 +10,8 @@ import gzip
 import io
 import json
 import tempfile
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -73,19 +75,26 @@ def as_csv(table):
     return buffer.getvalue()
 
 
-def run_task(service, task, repeats, results):
-    files, source, targets = Files(task), None, {}
-    for column, job in JOBS.items():
-        count = 2 if "TSVM" in column else round(files.source_rows / 100)
+def run_jobs(service, repeats, results):
+    """A column at a time, so that a run cut short has whole columns."""
+    files = cache(Files)
+    source_id = cache(lambda task: service.upload(files(task).source))
+
+    @cache
+    def target(task, count, repeat):
+        labelled = dai_tasks.draw(files(task).truth, count, repeat)
+        return labelled, service.upload(files(task).target(labelled))
+
+    for (column, job), task in product(JOBS.items(), reversed(TASKS)):
         for repeat in range(len(results.errors(task, column)), repeats):
-            labelled = dai_tasks.draw(files.truth, count, repeat)
-            source = source or service.upload(files.source)
-            if (count, repeat) not in targets:
-                targets[count, repeat] = service.upload(files.target(labelled))
-            target = targets[count, repeat]
-            done = service.run(kind="train", source=source, target=target, label="label", seed=repeat, **job)
-            answer = service.call("POST", f"/v1/models/{done['model_id']}/predict", json={"dataset": target})
-            results.add(task, column, (np.array(answer["predictions"]) != files.truth)[~labelled].mean())
+            count = 2 if "TSVM" in column else round(files(task).source_rows / 100)
+            labelled, target_id = target(task, count, repeat)
+            body = {"source": source_id(task), "target": target_id, "label": "label", "seed": repeat}
+            model = service.run(kind="train", **body, **job)["model_id"]
+            answer = service.call("POST", f"/v1/models/{model}/predict", json={"dataset": target_id})
+            results.add(
+                task, column, (np.array(answer["predictions"]) != files(task).truth)[~labelled].mean()
+            )
 
 
 def run_curve(task, repeats, results):
@@ -177,8 +186,7 @@ def main():
     options = parser.parse_args()
     results = Results(options.resume)
     with tempfile.TemporaryDirectory() as folder, running_service(folder) as service:
-        for task in reversed(TASKS):
-            run_task(service, task, options.repeats, results)
+        run_jobs(service, options.repeats, results)
     print_errors(COLUMNS[:4], results)
     print_errors(COLUMNS[4:], results)
     for task in CURVE_TASKS:
