@@ -38,7 +38,7 @@ def descend(
     imbalance = 0.0
     for row in range(rows):
         imbalance += dual[row]
-    visits = 0
+    visits, headroom = 0, np.inf
     while visits < max_epochs * rows:
         for position in range(active - 1):
             random = random * 48271 % 2147483647
@@ -61,6 +61,8 @@ def descend(
             if dual[row] >= high[row] if pull > 0 else dual[row] <= low[row]:
                 if abs(pull) > slack or low[row] == high[row]:
                     # Pressed firmly against a bound: set aside until the final check.
+                    if low[row] < high[row]:
+                        headroom = min(headroom, abs(pull))
                     active -= 1
                     order[position], order[active] = order[active], order[position]
                 else:
@@ -81,10 +83,12 @@ def descend(
                     theta[columns[k]] += step * values[k]
         theta[-1] += stiffness * imbalance
         slack = max(worst, abs(stiffness * imbalance))
-        if slack <= tolerance:
-            if complete:
-                break
-            active = rows
+        if slack <= tolerance and complete:
+            break
+        # The intercept must not wander past rows that were set aside, with none left to stop it.
+        headroom -= abs(stiffness * imbalance) if worst < 0.5 * slack else 0.0
+        if slack <= tolerance or headroom < 0:
+            active, headroom = rows, np.inf
 
 
 @_compiled

@@ -125,7 +125,7 @@ class Knn(Learner):
         return _voters(Neighbours.of(sample.X), self._k(sample), sample)
 
     def prepare(self, sample: Sample) -> Fitter:
-        return _KnnFitter(sample, self._k(sample))
+        return _KnnFitter(sample, self, self._k(sample))
 
     def _k(self, sample: Sample) -> int:
         return self.k or round(len(sample) ** (1 / 3)) | 1
@@ -137,13 +137,20 @@ def _voters(neighbours: Neighbours, k: int, sample: Sample) -> KnnPredictor:
 
 
 class _KnnFitter(Fitter):
-    """Searches once. A row of weight 0 loses its vote, but keeps its place among the neighbours."""
+    """Searches once. A few rows of weight 0 lose their votes, but keep their places among the neighbours."""
 
-    def __init__(self, sample: Sample, k: int) -> None:
+    def __init__(self, sample: Sample, learner: Knn, k: int) -> None:
         super().__init__(sample)
+        self.learner = learner
         self.k, self.neighbours = k, Neighbours.of(sample.X)
-        self.nearest = self.neighbours.nearest(sample.X, k)
+
+    @cached_property
+    def nearest(self) -> Ints:
+        return self.neighbours.nearest(self.sample.X, self.k)
 
     def _fit(self, sample: Sample) -> Fit:
+        if np.count_nonzero(sample.weight) < 0.6 * len(sample):
+            anew = self.learner.fit(sample)
+            return Fit(anew, anew.scores(sample.X))
         predictor = _voters(self.neighbours, self.k, sample)
         return Fit(predictor, log_probabilities(predictor.vote(self.nearest)))

@@ -142,6 +142,8 @@ class _Squared(Loss):
 
 
 class _Logistic(Loss):
+    is_smooth = True
+
     def __init__(self, positive: Floats, cost: Floats) -> None:
         self.against = 1.0 - 2.0 * positive
         self.cost, self.signed_cost = cost, cost * self.against
@@ -158,6 +160,8 @@ class _Logistic(Loss):
 
 
 class _Softmax(Loss):
+    is_smooth = True
+
     def __init__(self, y: Ints, cost: Floats) -> None:
         self.own = y * len(y) + np.arange(len(y))
         self.cost, self.root_cost = cost, np.sqrt(cost)

@@ -90,6 +90,7 @@ class Loss(ABC):
     slope: Floats
     curvature: Floats
     is_quadratic = False
+    is_smooth = False
     coupling: Floats | None = None
     """A row's Hessian is diag(curvature) less the outer product of its column here with itself."""
 
@@ -110,10 +111,15 @@ def minimise(
 
     value = objective(theta, scores)
     direct = not design.is_sparse and theta.size <= NARROW
+    hessian, promised, length = None, np.inf, 0.0
     for _ in range(MAX_STEPS):
         gradient = design.gather(loss.slope) + theta * design.penalised
         if direct:
-            step = _solve_directly(design, loss, gradient)
+            # After a short, whole step a smooth loss's Hessian serves once more.
+            if hessian is None or not (loss.is_smooth and length == 1 and promised < 0.05 * abs(value)):
+                step = _solve_directly(hessian := _hessian(design, loss, gradient), gradient)
+            else:
+                step, hessian = _solve_directly(hessian, gradient), None
         else:
             step = _solve_iteratively(design, loss, gradient, tolerance * abs(value))
         promised = -float(np.vdot(gradient, step))
@@ -142,7 +148,7 @@ def _intercept_damping(loss: Loss, gradient: Floats) -> Floats:
     return damping
 
 
-def _solve_directly(design: Design, loss: Loss, gradient: Floats) -> Floats:
+def _hessian(design: Design, loss: Loss, gradient: Floats) -> Floats:
     outputs, width = gradient.shape
     hessian = np.zeros((gradient.size, gradient.size))
     for output in range(outputs):
@@ -156,6 +162,10 @@ def _solve_directly(design: Design, loss: Loss, gradient: Floats) -> Floats:
     ridge[:, -1] = _intercept_damping(loss, gradient)
     # The relative term outweighs rounding when huge collinear columns dwarf the penalty.
     np.fill_diagonal(hessian, np.abs(hessian.diagonal()) * (1 + 1e-12) + ridge.ravel())
+    return hessian
+
+
+def _solve_directly(hessian: Floats, gradient: Floats) -> Floats:
     _, step, failed = lapack.dposv(hessian, -gradient.ravel())
     if failed:
         step = np.linalg.lstsq(hessian, -gradient.ravel())[0]

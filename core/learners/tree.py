@@ -28,8 +28,8 @@ class Tree(Learner):
     """Splits by weighted Gini impurity or squared error."""
 
     depth: int = 6
-    leaf_weight: float = 1.0
-    """The least weight in a leaf."""
+    leaf_weight: float | None = None
+    """The least weight in a leaf: by default 1, or 3 in regression."""
     seed: int = 0
 
     def fit(self, sample: Sample) -> Predictor:
@@ -95,6 +95,10 @@ class _Grower(Fitter):
         return np.linalg.qr(directions - directions.mean(axis=0)).Q
 
 
+def _least_leaf(sample: Sample) -> float:
+    return 1.0 if sample.n_classes else 3.0
+
+
 def _mean_of(splits: Splits, values: Floats, n_classes: int) -> TreesPredictor:
     trees = len(splits.roots)
     outputs, base = np.zeros(trees, np.uint32), np.zeros(values.shape[1])
@@ -104,7 +108,8 @@ def _mean_of(splits: Splits, values: Floats, n_classes: int) -> TreesPredictor:
 class _TreeFitter(_Grower):
     def __init__(self, sample: Sample, learner: Tree) -> None:
         super().__init__(sample, 64 if len(sample) < 20_000 else 128, learner.seed)
-        self.params = {"max_depth": learner.depth, "min_child_weight": 0.999 * learner.leaf_weight}
+        least = learner.leaf_weight or _least_leaf(sample)
+        self.params = {"max_depth": learner.depth, "min_child_weight": 0.999 * least}
 
     def _fit(self, sample: Sample) -> Fit:
         splits, values, leaves = self.grow_one(sample, 0.5, **self.params)
@@ -126,7 +131,7 @@ class _ForestFitter(_Grower):
         params = {
             "max_depth": self.learner.depth,
             # Leaves grow with the data, which bounds a tree's size and so the model's.
-            "min_child_weight": 0.999 * max(1 if sample.n_classes else 3, sample.weight.sum() / 2000),
+            "min_child_weight": 0.999 * max(_least_leaf(sample), sample.weight.sum() / 2000),
             "colsample_bynode": min(1.0, (max(width**0.5, 0 if sample.n_classes else width / 3) + 1) / width),
         }
         grown = []

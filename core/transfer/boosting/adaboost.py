@@ -7,12 +7,11 @@ from pydantic import Field
 
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import Notice
-from steelyard.core.learners.base import Fit, Predictor
+from steelyard.core.learners.base import Fit
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster
-from steelyard.core.transfer.boosting.ensembles import elect
-from steelyard.core.transfer.boosting.loop import Round, Rule, Step, boost, curve, mistakes, vote_for
+from steelyard.core.transfer.boosting.loop import Round, Step, VotingRule, boost, curve, mistakes, vote_for
 
 ErrorShape: TypeAlias = Annotated[
     Literal["linear", "square", "exponential"],
@@ -32,7 +31,7 @@ def row_errors(sample: Sample, scores: Floats, shape: ErrorShape = "linear") -> 
     return residuals if shape == "linear" else residuals**2 if shape == "square" else -np.expm1(-residuals)
 
 
-class AdaBoostRule(Rule):
+class AdaBoostRule(VotingRule):
     """Wrong rows gain weight. With `frozen_source` only the target's rows do, within the target's total."""
 
     def __init__(
@@ -53,10 +52,10 @@ class AdaBoostRule(Rule):
         self.log_weight[self.moving] += before - self.log_total(self.moving)
         return Step(error, vote, last=vote == 0)
 
-    def combine(self, rounds: list[Round]) -> Predictor:
+    def votes(self, rounds: list[Round]) -> Floats:
         if len(rounds) == 1 or rounds[-1].error == 0:
-            return rounds[-1].predictor
-        return elect([r.predictor for r in rounds], [r.vote for r in rounds], self.sample.n_classes)
+            return np.eye(len(rounds))[-1]
+        return np.array([round_.vote for round_ in rounds])
 
 
 class AdaBoost(Booster, name="adaboost"):

@@ -26,6 +26,8 @@ FIRST_SOURCE_RATIO, FINAL_SOURCE_RATIO = 5.0, 0.01
 AMPLE_ROWS = 2000
 """The source starts with no less weight than this, or its own: it is all that a few labels can lean on."""
 
+LIGHT = 0.25
+
 TARGET_RATE = 0.5
 """Of AdaBoost's step. The full step soon leaves a few noisy rows with all of the target's weight."""
 
@@ -54,9 +56,14 @@ class AdaptiveRule(Rule):
         unlabelled: Matrix,
         class_shares: Floats,
         cost_unit: float,
+        thin: bool,
         rng: np.random.Generator,
     ) -> None:
-        """`fade` is the source's total weight in each round, and `cost_unit` multiplies every cost."""
+        """`fade` is the source's total weight in each round, and `cost_unit` multiplies every cost.
+
+        With `thin`, light source rows take part only now and then, at the same weight on average. That is for
+        learners in which a row, however light, rules its own neighbourhood.
+        """
         super().__init__(sample, n_source)
         self.unlabelled, self.class_shares, self.cost_unit, self.rng = (
             unlabelled,
@@ -67,7 +74,7 @@ class AdaptiveRule(Rule):
         self.y_source, self.y_target = sample.y[self.source], sample.y[self.target]
         self.source_totals = np.bincount(self.y_source, sample.weight[self.source], sample.n_classes)
         self.target_total = sample.weight[self.target].sum()
-        self.fade = fade
+        self.fade, self.thin = fade, thin
         rounds = len(fade)
         self.rate = source_rate(n_source, rounds)
         self.cycle_ends = np.linspace(0, rounds, -(-rounds // FOLDS) + 1).round().astype(int)
@@ -93,6 +100,10 @@ class AdaptiveRule(Rule):
             totals = np.bincount(y, costs[rows])
             each = self.cost_unit * total / max(np.count_nonzero(totals), 1)
             costs[rows] *= (each / np.maximum(totals, 1e-200)).take(y)
+        if self.thin:
+            source = costs[self.source]
+            drawn = LIGHT * (self.rng.random(self.n_source) * LIGHT < source)
+            costs[self.source] = np.where(source < LIGHT, drawn, source)
         return costs
 
     def candidate_costs(self, costs: Floats) -> Floats:
@@ -114,7 +125,7 @@ class AdaptiveRule(Rule):
         self.held_out.append((target_rows, fit.scores[self.target][target_rows]))
         self.target_errors[target_rows] = wrong[target_rows]
         self.source_errors[source_rows] = mistakes(fit.scores[source_rows], self.y_source[source_rows])
-        self.log_weight[self.source] -= self.rate * self._trust() ** 2 * self.source_errors
+        self.log_weight[self.source] -= self.rate * self._trust() * self.source_errors
 
         weight = self.shares(self.target)
         weight[target_rows] = 0

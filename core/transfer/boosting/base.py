@@ -8,6 +8,9 @@ from pydantic import Field
 from steelyard.core.errors import LimitError
 from steelyard.core.learners.base import Learner
 from steelyard.core.learners.choice import LearnerParam, check_learner
+from steelyard.core.learners.linear import Linear
+from steelyard.core.learners.svm import Svm
+from steelyard.core.learners.tsvm import Tsvm
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Problem, Trainer
@@ -20,6 +23,13 @@ Rounds: TypeAlias = Annotated[int, Field(ge=1, le=1000, description="How many mo
 TargetShare: TypeAlias = Annotated[
     Annotated[float, Field(gt=0, lt=1)] | None,
     Field(description="The target's share of the weight in the first round; by default from the sizes."),
+]
+StopEarly: TypeAlias = Annotated[
+    bool | None,
+    Field(
+        description="Keep only as many rounds as cross-validate best on the target. By default linear "
+        "learners do, since they soon chase outliers; the others gain from every round."
+    ),
 ]
 
 
@@ -43,6 +53,10 @@ class Booster(Trainer, ABC):
                 f"{self.name} takes at most {MAX_SOURCES} sources and got {len(problem.source_names)}. "
                 "Merge some, or use tradaboost."
             )
+
+
+def is_linear(learner: Learner) -> bool:
+    return isinstance(learner, Linear | Svm | Tsvm)
 
 
 def pooled_with_share(problem: Problem, target_share: float | None) -> Sample:

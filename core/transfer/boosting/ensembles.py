@@ -59,13 +59,12 @@ def weighted_median(values: Floats, votes: Floats) -> Floats:
     return medians
 
 
-def elect(members: Sequence[Predictor], votes: Sequence[float], n_classes: int) -> Ensemble:
-    """The weighted vote, or for regression the weighted median. If no model has a vote, all have one."""
-    voters = np.flatnonzero(votes)
-    kind = Vote if n_classes else Median
-    if not len(voters):
-        return kind(list(members), np.ones(len(members)))
-    return kind([members[voter] for voter in voters.tolist()], np.array(votes)[voters])
+def elect(members: Sequence[Predictor], votes: Floats, n_classes: int) -> Predictor:
+    """The weighted vote, or for regression the weighted median. A lone voter answers for itself."""
+    voters = np.flatnonzero(votes).tolist()
+    if len(voters) == 1 and votes[voters[0]] > 0:
+        return members[voters[0]]
+    return (Vote if n_classes else Median)([members[voter] for voter in voters], votes[voters])
 
 
 @storable("score_sum")

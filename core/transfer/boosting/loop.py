@@ -10,6 +10,7 @@ from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.learners.base import Fit, Predictor
 from steelyard.core.sample import Sample
+from steelyard.core.transfer.boosting.ensembles import elect
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Round:
     predictor: Predictor
     error: float
     vote: float
+    last: bool
     source_share: float
     """Of the weight, when the model was fitted."""
 
@@ -41,8 +43,14 @@ class Rule(ABC):
             self.log_weight = np.log(sample.weight)
 
     def costs(self) -> Floats:
-        """What the learner is given: the weights, with mean 1 over the rows that have any."""
-        return self.shares() * np.count_nonzero(self.sample.weight)
+        """What the learner is given: the weights, with mean 1 over the rows that have any.
+
+        In regression their sum is the effective number of rows instead. Weight gathers on the noisiest rows
+        there, and one of them must not pass for dozens, enough to fill a leaf or outweigh a penalty.
+        """
+        shares = self.shares()
+        shares *= np.count_nonzero(self.sample.weight) if self.sample.n_classes else 1 / (shares @ shares)
+        return shares
 
     def shares(self, rows: slice = slice(None)) -> Floats:
         """The weights of these rows, with sum 1."""
@@ -63,6 +71,15 @@ class Rule(ABC):
     def combine(self, rounds: list[Round]) -> Predictor: ...
 
 
+class VotingRule(Rule):
+    def combine(self, rounds: list[Round]) -> Predictor:
+        return elect([round_.predictor for round_ in rounds], self.votes(rounds), self.sample.n_classes)
+
+    @abstractmethod
+    def votes(self, rounds: list[Round]) -> Floats:
+        """Each round's say in the answer. They are never all 0."""
+
+
 def boost(rule: Rule, propose: Callable[[Floats], Fit], count: int) -> list[Round]:
     """Run up to `count` rounds. `propose` gives a model for the rule's costs."""
     rounds = []
@@ -72,7 +89,9 @@ def boost(rule: Rule, propose: Callable[[Floats], Fit], count: int) -> list[Roun
         fit = propose(costs)
         step = rule.update(fit)
         rounds.append(
-            Round(fit.predictor, step.error, step.vote, float(costs[rule.source].sum() / costs.sum()))
+            Round(
+                fit.predictor, step.error, step.vote, step.last, float(costs[rule.source].sum() / costs.sum())
+            )
         )
         if step.last:
             break

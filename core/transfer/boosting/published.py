@@ -1,6 +1,7 @@
 """TrAdaBoost's rule as published (Dai et al. 2007), with its variants."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from steelyard.core.learners.blend import Panel
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.transfer.boosting.adaboost import ErrorShape, row_errors
-from steelyard.core.transfer.boosting.ensembles import Ensemble, elect
-from steelyard.core.transfer.boosting.loop import Round, Rule, Step, source_rate, vote_for
+from steelyard.core.transfer.boosting.ensembles import Ensemble
+from steelyard.core.transfer.boosting.loop import Round, Step, VotingRule, source_rate, vote_for
 
 MAX_LOG_COST = 14.0
 """A cost of a million is a hard constraint already, and a larger one only stalls the solvers."""
@@ -32,7 +33,7 @@ class Options:
     shape: ErrorShape = "linear"
 
 
-class PublishedRule(Rule):
+class PublishedRule(VotingRule):
     """Wrong source rows lose weight at a fixed rate, and wrong target rows gain it as in AdaBoost."""
 
     def __init__(
@@ -83,20 +84,27 @@ class PublishedRule(Rule):
             self.log_weight -= np.log(np.where(totals > 0, totals * np.count_nonzero(totals), 1))[sample.y]
         return Step(error, vote, last=not sample.n_classes and not errors.any())
 
+    def votes(self, rounds: list[Round]) -> Floats:
+        if rounds[-1].last:
+            return np.eye(len(rounds))[-1]
+        window = self._window(rounds)
+        votes = window * np.array([round_.vote for round_ in rounds])
+        return votes if votes.any() else window
+
     def combine(self, rounds: list[Round]) -> Predictor:
-        if not self.sample.n_classes and self._is_exact(rounds[-1]):
-            return rounds[-1].predictor
-        voters = rounds if self.options.all_rounds_vote else rounds[(len(rounds) - 1) // 2 :]
-        members, votes = [r.predictor for r in voters], [r.vote for r in voters]
+        voters = list(compress(rounds, self._window(rounds)))
         if self.options.average_scores:
-            return _centred_mean(members, self.probe)
-        if not any(votes):
+            return _centred_mean([round_.predictor for round_ in voters], self.probe)
+        if not any(round_.vote for round_ in voters):
             message = "No voting round beat chance on the target rows, so they vote equally. Try auto."
             self.notices.append(Notice("weak_learner", message))
-        return elect(members, votes, self.sample.n_classes)
+        return super().combine(rounds)
 
-    def _is_exact(self, round_: Round) -> bool:
-        return round_.error == 0 and not row_errors(self.sample, round_.predictor.scores(self.sample.X)).any()
+    def _window(self, rounds: list[Round]) -> Floats:
+        """1 for the rounds that vote, which in the paper are N/2, rounded up, to N."""
+        window = np.ones(len(rounds))
+        window[: 0 if self.options.all_rounds_vote else (len(rounds) - 1) // 2] = 0
+        return window
 
 
 def leads(scores: Floats) -> Floats:

@@ -37,12 +37,12 @@ class TaskTrAdaBoost(Booster, name="task_tradaboost"):
     def _solve(self, problem: Problem) -> Outcome:
         origins, models = self._source_models(problem)
         picker = Picker(models, problem.target)
-        rule = PublishedRule(problem.target, 0, self.rounds, Options())
+        rule = PublishedRule(problem.target, 0, self.rounds, Options(all_rounds_vote=True))
         with progress.span(1, 1):
             rounds = boost(rule, picker.pick, min(self.rounds, len(models)))
-        votes = np.array([round_.vote for round_ in rounds])
-        votes = votes / votes.sum() if votes.any() else np.full(len(votes), 1 / len(votes))
-        predictor = elect([r.predictor for r in rounds], (votes * picker.signs).tolist(), problem.n_classes)
+        votes = rule.votes(rounds)
+        votes /= votes.sum()
+        predictor = elect([r.predictor for r in rounds], votes * np.array(picker.signs), problem.n_classes)
         masses = np.bincount(np.take(origins, picker.picked), votes, len(problem.source_names)).tolist()
         table = [
             {"source": name, "vote": mass} for name, mass in zip(problem.source_names, masses, strict=True)

@@ -11,7 +11,9 @@ from steelyard.core.learners.calibration import softmax
 USUAL_SLOPE = 2.5
 """Log-odds per standard deviation of the score, before any evidence."""
 
-SLOPE_FIRMNESS = 3.0
+FIRMNESS_BELOW, FIRMNESS_ABOVE = 3.0, 0.5
+"""Of that slope. A few labels often make a fair model look useless, and seldom the reverse."""
+
 SHARES_FIRMNESS = 100
 """How many labelled rows the expected class shares are worth, given plenty of unlabelled rows."""
 
@@ -69,7 +71,7 @@ def fit_threshold(held_out: Floats, y: Ints, weight: Floats, unlabelled: Floats,
 
     def objective(params: Floats) -> tuple[float, Floats]:
         log_slope, offset = params[0], params[1:]
-        slope = np.exp(log_slope)
+        slope, firmness = np.exp(log_slope), FIRMNESS_ABOVE if log_slope > 0 else FIRMNESS_BELOW
         probabilities = softmax(slope * seen + offset)
         labelled, others = probabilities[:m], probabilities[m:]
         found = others.sum(axis=0) / max(len(others), 1) + 1e-12
@@ -80,15 +82,13 @@ def fit_threshold(held_out: Floats, y: Ints, weight: Floats, unlabelled: Floats,
             -weight @ np.log(labelled[np.arange(m), y] + 1e-300)
             - anchor * shares @ np.log(found / shares)
             + np.log1p(drift @ drift)
-            + SLOPE_FIRMNESS * log_slope**2
+            + firmness * log_slope**2
         )
         ratio = anchor * shares / (found * max(len(others), 1))
         pulls = np.vstack(
             [weight[:, None] * (labelled - truth), others * ((others @ ratio)[:, None] - ratio)]
         )
-        by_slope = (
-            slope * (np.sum(pulls * seen) - unit * drift_pull @ centre) + 2 * SLOPE_FIRMNESS * log_slope
-        )
+        by_slope = slope * (np.sum(pulls * seen) - unit * drift_pull @ centre) + 2 * firmness * log_slope
         return float(loss), np.r_[by_slope, pulls.sum(axis=0) + drift_pull]
 
     bounds = [(-5, 5)] + [(None, None)] * len(shares)

@@ -10,12 +10,19 @@ from steelyard.core.arrays import subsample
 from steelyard.core.errors import InputError
 from steelyard.core.kernels import total_variance
 from steelyard.core.learners.base import Learner
+from steelyard.core.learners.estimator import Estimator
+from steelyard.core.learners.knn import Knn
 from steelyard.core.learners.linear import Linear
-from steelyard.core.learners.svm import Svm
-from steelyard.core.learners.tsvm import Tsvm
+from steelyard.core.learners.newton import is_narrow
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaptive import AdaptiveRule, fading
-from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, TargetShare, pooled_with_share
+from steelyard.core.transfer.boosting.base import (
+    WEIGHTS_KIND,
+    Booster,
+    TargetShare,
+    is_linear,
+    pooled_with_share,
+)
 from steelyard.core.transfer.boosting.loop import Round, boost, curve
 from steelyard.core.transfer.boosting.published import Options, PublishedRule
 from steelyard.core.transfer.boosting.unseen import boost_seen_classes, unseen_notices
@@ -99,8 +106,8 @@ class TrAdaBoost(Booster, name="tradaboost"):
         learner, rng = self.base_learner(problem), np.random.default_rng(self.seed)
         if self.learner == "linear":
             # The blend of rounds hides any one fit's last digits, and the next round goes on from it.
-            learner = Linear(tolerance=3e-3)
-        pooled, wide = problem.pooled(), problem.is_sparse and isinstance(learner, Linear | Svm | Tsvm)
+            learner = Linear(tolerance=0.03 if is_narrow(problem.source.X) else 0.003)
+        pooled, wide = problem.pooled(), problem.is_sparse and is_linear(learner)
         source_total, target_total = float(problem.source.weight.sum()), float(problem.target.weight.sum())
         first = self.target_share and target_total * (1 - self.target_share) / self.target_share
         rule = AdaptiveRule(
@@ -111,6 +118,7 @@ class TrAdaBoost(Booster, name="tradaboost"):
             class_shares=target_shares(problem.source, problem.target),
             # SVMlight's default cost. Long sparse rows are fitted under almost any, which undoes the fading.
             cost_unit=1 / max(total_variance(pooled.X), 1.0) if wide else 1.0,
+            thin=isinstance(learner, Knn) or (isinstance(learner, Estimator) and not problem.is_sparse),
             rng=rng,
         )
         rounds, details = self.run(problem, rule, learner)

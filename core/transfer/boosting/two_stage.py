@@ -1,7 +1,7 @@
 """Two-stage TrAdaBoost.R2, from Pardoe and Stone (2010), "Boosting for regression transfer"."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -11,21 +11,14 @@ from scipy import optimize
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError
-from steelyard.core.learners.base import Fit, Fitter
-from steelyard.core.sample import Sample
+from steelyard.core.learners.base import Learner
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaboost import AdaBoostRule, ErrorShape, row_errors
-from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, Rounds
-from steelyard.core.transfer.boosting.ensembles import weighted_median
+from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, Rounds, StopEarly, is_linear
 from steelyard.core.transfer.boosting.loop import boost, curve
+from steelyard.core.transfer.boosting.validation import Trial, target_folds
 
-
-@dataclass(frozen=True)
-class Stage:
-    fitter: Fitter
-    sample: Sample
-    n_source: int
-    """0 in the last stage, whose sample is the target alone."""
+SHORT_TRIAL = 3
 
 
 class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
@@ -40,32 +33,33 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
     )
     folds: Annotated[int, Field(ge=2, le=20, description="Folds of target rows that score each stage.")] = 5
     validation_rounds: Annotated[
-        Rounds,
-        Field(description="Rounds of the models that score each stage. The paper uses all of `rounds`."),
-    ] = 1
+        Rounds | None,
+        Field(
+            description="Rounds that score each stage: 3, or 1 for a linear learner. The paper uses them all."
+        ),
+    ] = None
+    stop_early: StopEarly = None
     loss: ErrorShape = "linear"
 
     def solve(self, problem: Problem) -> Outcome:
-        target = problem.target
-        counted = np.flatnonzero(target.weight)
-        folds = [
-            counted[rows]
-            for _, rows in target.take(counted).folds(self.folds, np.random.default_rng(self.seed))
-        ]
+        folds = target_folds(problem.target, self.folds, self.seed)
         if not folds:
             message = f"{self.name} needs weighted target rows from at least 2 groups. Use tradaboost_r2."
             raise InputError(message, code="target_labels_needed")
-        stages = self._stages(problem)
+        learner = self.base_learner(problem)
+        stop_early = is_linear(learner) if self.stop_early is None else self.stop_early
+        trial_rounds = min(self.validation_rounds or (1 if is_linear(learner) else SHORT_TRIAL), self.rounds)
+        stages = self._stages(problem, learner)
         errors = []
         for index, stage in enumerate(stages):
-            progress.report(index / self.stages, "validating stages")
-            with progress.listen(lambda fraction, doing: None):
-                errors.append(self._validate(stage, folds))
+            progress.report(index / (self.stages + 1), "validating stages")
+            errors.append(float(stage.errors(folds, trial_rounds)[-1]))
         best = int(np.argmin(errors))
         stage = stages[best]
-        rule = AdaBoostRule(stage.sample, stage.n_source, self.loss, frozen_source=True)
-        with progress.span(1, 1):
-            rounds = boost(rule, stage.fitter.fit, self.rounds)
+        count = self._best_length(stage, folds) if stop_early else self.rounds
+        rule = stage.make_rule(stage.sample, stage.n_source)
+        with progress.span(self.stages / (self.stages + 1), 1):
+            rounds = boost(rule, stage.fitter.fit, count)
         shares = [float(s.sample.weight[s.n_source :].sum() / s.sample.weight.sum()) for s in stages]
         details = {
             "rounds": curve(rounds),
@@ -75,44 +69,23 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
         weights = stage.sample.weight[: stage.n_source] if stage.n_source else np.zeros(len(problem.source))
         return Outcome(rule.combine(rounds), weights, WEIGHTS_KIND, details)
 
-    def _stages(self, problem: Problem) -> list[Stage]:
-        learner, sample, n = self.base_learner(problem), problem.pooled(), len(problem.source)
-        fitter = learner.prepare(sample)
-        stages = [Stage(fitter, sample, n)]
+    def _stages(self, problem: Problem, learner: Learner) -> list[Trial]:
+        """The last has the target's rows alone."""
+        sample, n = problem.pooled(), len(problem.source)
+        make_rule = partial(AdaBoostRule, shape=self.loss, frozen_source=True)
+        stages = [Trial(learner.prepare(sample), sample, n, make_rule)]
         for share in np.linspace(sample.weight[n:].sum() / sample.weight.sum(), 1, self.stages)[1:-1]:
-            weight = sample.weight * (len(sample) / sample.weight.sum())
-            errors = row_errors(sample, fitter.fit(weight).scores, self.loss)
-            weight[:n] = shrunk(weight[:n], errors[:n], weight[n:].sum() * (1 - share) / share)
-            sample = sample.with_weight(weight)
-            stages.append(Stage(fitter, sample, n))
-        return [*stages, Stage(learner.prepare(problem.target), problem.target, 0)]
+            weight = make_rule(sample, n).costs()
+            errors = row_errors(sample, stages[0].fitter.fit(weight).scores, self.loss)
+            source = shrunk(weight[:n], errors[:n], weight[n:].sum() * (1 - share) / share)
+            sample = sample.with_weight(np.concatenate([source, weight[n:]]))
+            stages.append(replace(stages[0], sample=sample))
+        return [*stages, Trial(learner.prepare(problem.target), problem.target, 0, make_rule)]
 
-    def _validate(self, stage: Stage, folds: Sequence[Ints]) -> float:
-        """The mean squared error on target rows, each predicted by boosting without its fold."""
-        sample, n = stage.sample, stage.n_source
-        total = 0.0
-        for fold in folds:
-            rows, weight = fold + n, sample.weight.copy()
-            weight[rows] = 0
-            weight[n:] *= sample.weight[n:].sum() / weight[n:].sum()
-            residuals = self._predict_unweighted(stage, weight, rows) - sample.y[rows]
-            total += sample.weight[rows] @ residuals**2
-        return float(total / sample.weight[n:].sum())
-
-    def _predict_unweighted(self, stage: Stage, weight: Floats, rows: Ints) -> Floats:
-        # Every fit scores all the prepared rows, so the ensemble need never be built.
-        outputs = []
-
-        def propose(costs: Floats) -> Fit:
-            fit = stage.fitter.fit(costs)
-            outputs.append(fit.scores[rows])
-            return fit
-
-        rule = AdaBoostRule(stage.sample.with_weight(weight), stage.n_source, self.loss, frozen_source=True)
-        rounds = boost(rule, propose, self.validation_rounds)
-        if len(rounds) == 1 or rounds[-1].error == 0:
-            return outputs[-1]
-        return weighted_median(np.column_stack(outputs), np.array([round_.vote for round_ in rounds]))
+    def _best_length(self, stage: Trial, folds: list[Ints]) -> int:
+        # Where boosting does harm it mostly does so from the second round on, which a short trial shows.
+        best = int(stage.errors(folds, min(SHORT_TRIAL, self.rounds)).argmin()) + 1
+        return best if best == 1 else int(stage.errors(folds, self.rounds).argmin()) + 1
 
 
 def shrunk(weight: Floats, errors: Floats, total: float) -> Floats:
@@ -122,11 +95,15 @@ def shrunk(weight: Floats, errors: Floats, total: float) -> Floats:
     """
 
     def excess(rate: float) -> float:
-        return float(weight @ np.exp(-rate * errors)) - total
+        return float(np.log(weight @ np.exp(-rate * errors) / total))
 
-    # Scaled by the least error, so that whatever the errors some weight survives.
-    steepest = 500 / max(errors[weight > 0].min(), 1e-6)
-    rate = steepest if excess(steepest) > 0 else optimize.brentq(excess, 0, steepest) if excess(0) > 0 else 0
+    # Any steeper, and every weight could underflow.
+    steepest = 300 / max(errors[weight > 0].min(), 1e-6)
+    low, rate = 0.0, 8.0
+    while rate < steepest and excess(rate) > 0:
+        low, rate = rate, min(8 * rate, steepest)
+    if excess(rate) < 0:
+        rate = optimize.brentq(excess, low, rate, xtol=1e-9) if excess(low) > 0 else low
     lowered: Floats = weight * np.exp(-rate * errors)
     lowered *= total / lowered.sum()
     return lowered
