@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from steelyard.core.arrays import Floats, Ints
+from steelyard.core.arrays import Floats
 from steelyard.core.weights.basis import Search, Trial
 from steelyard.core.weights.least_squares import LeastSquaresEstimator, ridge_inverse, second_moment
 
@@ -17,9 +18,9 @@ class ULSIF(LeastSquaresEstimator, name="ulsif"):
         sides = [np.flatnonzero(pooled.y == domain) for domain in (0, 1)]
         source, target = (basis[rows] for rows in sides)
         source_weight, target_weight = (pooled.weight[rows] / pooled.weight[rows].mean() for rows in sides)
-        leave_out = LeaveOneOut(
-            source, target, source_weight, target_weight, search.centre_rows - len(source)
-        )
+        # Copies of a row share its fold, and a kernel on a copy flatters the row as much as its own.
+        own = (target > 0.999) & (search.fold[sides[1], None] == search.fold[search.centre_rows])
+        leave_out = LeaveOneOut(source, target, source_weight, target_weight, own)
         for ridge in self.ridges():
             yield self.judge(ridge, np.concatenate(leave_out.ratios(ridge), dtype=np.float64), pooled)
 
@@ -28,18 +29,23 @@ class LeaveOneOut:
     """Fits that each leave out source row i and target row i, by a rank-one update.
 
     The smaller domain's rows are reused in turn, so that every row of the larger is left out once.
-    A kernel centred on the row left out (`centre_rows` are target rows) is left out of its score.
+    The kernels that `own` marks for a target row are left out of its score.
     """
 
     def __init__(
-        self, source: Floats, target: Floats, source_weight: Floats, target_weight: Floats, centre_rows: Ints
+        self,
+        source: Floats,
+        target: Floats,
+        source_weight: Floats,
+        target_weight: Floats,
+        own: NDArray[np.bool_],
     ) -> None:
         self.n, self.m = n, m = len(source), len(target)
         self.H = second_moment(source, source_weight / n)
         source_weight, target_weight = source_weight.astype(source.dtype), target_weight.astype(source.dtype)
         pairs = np.arange(max(n, m))
         self.source, self.target = source[pairs % n], target[pairs % m]
-        self.own_centres = np.nonzero((pairs % m)[:, None] == centre_rows)
+        self.own_centres = np.nonzero(own[pairs % m])
         self.removed = source_weight[pairs % n]
         left_out = target_weight[pairs % m, None]
         self.h = (target_weight @ target - left_out * self.target) / np.maximum(m - left_out, 1e-12)

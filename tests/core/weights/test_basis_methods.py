@@ -58,6 +58,13 @@ def test_likelihood_validation_does_not_reward_a_rows_own_centre():
     assert KLIEP().fit(source, target).details_["bandwidth"] > 0.7
 
 
+@pytest.mark.parametrize("method", [KLIEP, LSIF, ULSIF, RuLSIF])
+def test_repeated_target_rows_do_not_make_a_narrow_kernel_win(method):
+    source, target = gaussians(300, 100, (0.7, 0, 0, 0, 0, 0))
+    weights = method().fit(source, np.repeat(target, 3, axis=0)).weights_
+    assert error(weights, np.exp(0.7 * source[:, 0])) < 1
+
+
 def test_lsif_reaches_the_optimum():
     source, target, coef = bases(LSIF(ridge=0.01, **FIXED).fit(SOURCE, TARGET))
     a = cp.Variable(15, nonneg=True)
@@ -74,7 +81,7 @@ def test_a_penalty_that_leaves_no_weight_is_refused():
 
 def test_leave_one_out_equals_refitting():
     source, target, _ = bases(ULSIF(ridge=0.05, **FIXED).fit(SOURCE, TARGET))
-    on_source, on_target = LeaveOneOut(source, target, np.ones(60), np.ones(50), np.arange(0)).ratios(0.05)
+    on_source, on_target = LeaveOneOut(source, target, np.ones(60), np.ones(50), target > 1).ratios(0.05)
     for row in range(50):
         rest, h = np.delete(source, row, 0), np.delete(target, row, 0).mean(axis=0)
         coef = np.maximum(np.linalg.solve(rest.T @ rest / 59 + 0.05 * np.eye(15), h), 0)
