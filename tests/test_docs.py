@@ -1,0 +1,50 @@
+"""The README's examples run, and the docs agree with the code."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from steelyard.app.settings import Settings
+from steelyard.core.method import METHODS
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_readme_examples_run(service, tmp_path):
+    readme = (ROOT / "README.md").read_text().replace("http://127.0.0.1:8000", service.url)
+    make, commands, curl, client = re.findall(r"```\w+\n(.*?)```", readme, re.DOTALL)
+    assert make.startswith("make serve")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "STEELYARD_URL": service.url}
+
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    assert "The source helps" in run("bash", "-ec", commands)
+    assert (tmp_path / "scored.csv").read_text().startswith("prediction,")
+    output = run("bash", "-ec", curl.replace(". .venv/bin/activate", ""))
+    assert all(part in output for part in ("row_id,weight", "The source helps", '"probabilities":[['))
+    assert re.fullmatch(r"\[('(yes|no)',? ?){5}\]\n", run(sys.executable, "-c", client))
+
+
+def test_the_table_of_methods_follows_their_declarations():
+    declared = {
+        f"| `{kind}` | `{name}` | `{method.__name__}` | {method.summary()} |"
+        for kind in METHODS
+        for name, method in METHODS[kind].items()
+    }
+    table = (ROOT / "docs" / "methods.md").read_text().partition("| Summary |")[2]
+    assert set(table.splitlines()[2:]) == declared
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "operating.md").read_text()
+    assert [name for name in Settings.model_fields if f"`STEELYARD_{name.upper()}`" not in page] == []
+
+
+def test_links_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
