@@ -27,12 +27,11 @@ class LinearPredictor(Predictor):
         return cls(np.column_stack([np.zeros_like(coef), coef]), np.array([0.0, intercept]))
 
     def scores(self, X: Matrix) -> Floats:
-        scores: Floats
+        coef = self.coef
         if X.shape[0] == 1 and not isinstance(X, np.ndarray):
             # For one row SciPy's dispatch costs several times the product.
-            scores = X.data[None] @ self.coef.take(X.indices, axis=0) + self.intercept
-        else:
-            scores = X @ self.coef + self.intercept
+            X, coef = X.data[None], coef.take(X.indices, axis=0)
+        scores: Floats = X @ coef + self.intercept
         return scores
 
     def predict(self, X: Matrix) -> Floats:
@@ -115,7 +114,7 @@ class _LinearFitter(Fitter):
         else:
             index = np.minimum(np.searchsorted(present, sample.y), len(present) - 1)
             solution = self._solve(_Softmax(index, cost), prior - prior.mean(), present.tobytes())
-        return class_fit(*solution, present, sample.n_classes)
+        return class_fit(*solution, present=present, n_classes=sample.n_classes)
 
     def _solve(self, loss: Loss, intercept: Floats, classes: bytes = b"") -> tuple[Floats, Floats, Floats]:
         if classes in self.last:
@@ -151,12 +150,15 @@ class _Logistic(Loss):
     def evaluate(self, scores: Floats) -> float:
         error = scores * self.against
         # Beyond 40 the loss is a straight line to within rounding; far below, exp turns slow and denormal.
-        bounded = np.minimum(np.maximum(error, -200.0), 40.0)
-        odds = np.exp(bounded)
-        right = 1 / (1 + odds)
-        wrong = odds * right
-        self.slope, self.curvature = self.signed_cost * wrong, self.cost * wrong * right
-        return float(np.vdot(self.cost, np.maximum(np.log1p(odds), error)))
+        odds = np.clip(error, -200.0, 40.0)
+        np.exp(odds, out=odds)
+        total = 1 + odds
+        # In place: on many rows a fresh array costs as much as the arithmetic.
+        losses = np.maximum(np.log(total), error, out=error)
+        wrong = np.divide(odds, total, out=odds)
+        self.slope, self.curvature = self.signed_cost * wrong, np.divide(wrong, total, out=total)
+        self.curvature *= self.cost
+        return float(np.vdot(self.cost, losses))
 
 
 class _Softmax(Loss):

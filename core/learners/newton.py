@@ -4,6 +4,7 @@ Scores are laid out as outputs by rows, so that sums over a few classes run alon
 """
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,7 @@ NARROW = 300
 SHORT_ROW = 64
 """Rows shorter than this are stored by column, where NumPy and BLAS find longer runs."""
 
+DRAWS_PER_COLUMN = 200
 MAX_STEPS = 200
 MAX_CONJUGATE_STEPS = 250
 
@@ -41,7 +43,6 @@ class Design:
         self.transposed = self.matrix.T
         self.width = width + 1
         self.penalised = np.append(np.ones(width), 0)
-        self._squares: Matrix = None
 
     def scores(self, theta: Floats) -> Floats:
         if self.is_sparse:
@@ -55,10 +56,12 @@ class Design:
         return sums
 
     def gather_squares(self, values: Floats) -> Floats:
-        if self._squares is None:
-            self._squares = self.transposed * self.transposed
         sums: Floats = (self._squares @ values.T).T
         return sums
+
+    @cached_property
+    def _squares(self) -> Matrix:
+        return self.transposed * self.transposed
 
     def gram(self, weight: Floats) -> Floats:
         """X'WX of a dense design."""
@@ -72,6 +75,27 @@ class Design:
             scaled = columns[:, block] * root[block]
             total += scaled @ scaled.T
         return total
+
+    def rough_gram(self, weight: Floats) -> Floats:
+        """X'WX to within some percent, from rows drawn by weight where that is safe and saves work."""
+        if self._draws is None:
+            return self.gram(weight)
+        ends = np.cumsum(weight)
+        drawn = self.transposed.take(np.searchsorted(ends, self._draws * ends[-1]), axis=1)
+        total: Floats = drawn @ drawn.T * (ends[-1] / len(self._draws))
+        return total
+
+    @cached_property
+    def _draws(self) -> Floats | None:
+        """Points spread over 0 to 1, unless rows are few or a draw could miss a column's rare peaks."""
+        count = DRAWS_PER_COLUMN * self.width
+        if self.width > SHORT_ROW or self.rows < 4 * count:
+            return None
+        columns = self.transposed
+        peaks = np.maximum(columns.max(axis=1), -columns.min(axis=1))
+        if (peaks**2 * self.rows > 64 * np.einsum("ij,ij->i", columns, columns)).any():
+            return None
+        return np.linspace(0, 1, count, endpoint=False) + np.random.default_rng(0).random(count) / count
 
     def uncentred(self, theta: Floats) -> tuple[Floats, Floats]:
         """Coefficients (features by outputs) and intercepts for the caller's own columns."""
@@ -151,9 +175,10 @@ def _intercept_damping(loss: Loss, gradient: Floats) -> Floats:
 def _hessian(design: Design, loss: Loss, gradient: Floats) -> Floats:
     outputs, width = gradient.shape
     hessian = np.zeros((gradient.size, gradient.size))
+    gram = design.rough_gram if loss.is_smooth and loss.coupling is None else design.gram
     for output in range(outputs):
         own = slice(output * width, (output + 1) * width)
-        hessian[own, own] = design.gram(loss.curvature[output])
+        hessian[own, own] = gram(loss.curvature[output])
     if loss.coupling is not None:
         for block in row_blocks(design.rows, gradient.size, 1 << 16):
             scaled = (loss.coupling[:, None, block] * design.transposed[:, block]).reshape(gradient.size, -1)

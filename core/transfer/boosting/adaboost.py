@@ -11,7 +11,16 @@ from steelyard.core.learners.base import Fit
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster
-from steelyard.core.transfer.boosting.loop import Round, Step, VotingRule, boost, curve, mistakes, vote_for
+from steelyard.core.transfer.boosting.loop import (
+    Round,
+    Step,
+    VotingRule,
+    boost,
+    curve,
+    last_alone,
+    mistakes,
+    vote_for,
+)
 
 ErrorShape: TypeAlias = Annotated[
     Literal["linear", "square", "exponential"],
@@ -54,7 +63,7 @@ class AdaBoostRule(VotingRule):
 
     def votes(self, rounds: list[Round]) -> Floats:
         if len(rounds) == 1 or rounds[-1].error == 0:
-            return np.eye(len(rounds))[-1]
+            return last_alone(rounds)
         return np.array([round_.vote for round_ in rounds])
 
 

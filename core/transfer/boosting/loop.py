@@ -103,6 +103,11 @@ def curve(rounds: list[Round]) -> list[dict[str, float]]:
     return [{"error": round_.error, "source_share": round_.source_share} for round_ in rounds]
 
 
+def last_alone(rounds: list[Round]) -> Floats:
+    """Votes for the last round only."""
+    return np.append(np.zeros(len(rounds) - 1), 1)
+
+
 def mistakes(scores: Floats, y: Ints) -> Floats:
     """1 where the highest score is not the row's class, and 0 where it is."""
     # argmax is slow along a short axis.

@@ -13,7 +13,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.transfer.boosting.adaboost import ErrorShape, row_errors
 from steelyard.core.transfer.boosting.ensembles import Ensemble
-from steelyard.core.transfer.boosting.loop import Round, Step, VotingRule, source_rate, vote_for
+from steelyard.core.transfer.boosting.loop import Round, Step, VotingRule, last_alone, source_rate, vote_for
 
 MAX_LOG_COST = 14.0
 """A cost of a million is a hard constraint already, and a larger one only stalls the solvers."""
@@ -86,7 +86,7 @@ class PublishedRule(VotingRule):
 
     def votes(self, rounds: list[Round]) -> Floats:
         if rounds[-1].last:
-            return np.eye(len(rounds))[-1]
+            return last_alone(rounds)
         window = self._window(rounds)
         votes = window * np.array([round_.vote for round_ in rounds])
         return votes if votes.any() else window

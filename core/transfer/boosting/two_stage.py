@@ -33,11 +33,8 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
     )
     folds: Annotated[int, Field(ge=2, le=20, description="Folds of target rows that score each stage.")] = 5
     validation_rounds: Annotated[
-        Rounds | None,
-        Field(
-            description="Rounds that score each stage: 3, or 1 for a linear learner. The paper uses them all."
-        ),
-    ] = None
+        Rounds, Field(description="Rounds of the models that score each stage. The paper uses all of them.")
+    ] = 1
     stop_early: StopEarly = None
     loss: ErrorShape = "linear"
 
@@ -48,7 +45,7 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
             raise InputError(message, code="target_labels_needed")
         learner = self.base_learner(problem)
         stop_early = is_linear(learner) if self.stop_early is None else self.stop_early
-        trial_rounds = min(self.validation_rounds or (1 if is_linear(learner) else SHORT_TRIAL), self.rounds)
+        trial_rounds = min(self.validation_rounds, self.rounds)
         stages = self._stages(problem, learner)
         errors = []
         for index, stage in enumerate(stages):

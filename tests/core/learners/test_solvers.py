@@ -54,6 +54,18 @@ def test_linear_is_scikit_learns(shape, n_classes):
     np.testing.assert_allclose(Linear(C=2).fit(sample).predict(sample.X), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("rare_column", [False, True])
+def test_linear_is_as_exact_on_tall_data_where_it_may_sample_its_hessian(rare_column):
+    sample = draw("narrow", 2, rows=6000)
+    if rare_column:
+        sample.X[:, 0] = 100 * (np.arange(6000) < 3)
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(sample.X, sample.y, sample.weight)
+
+    np.testing.assert_allclose(
+        Linear().fit(sample).predict(sample.X), theirs.predict_proba(sample.X), atol=1e-3
+    )
+
+
 @pytest.mark.parametrize("learner", [Linear(), Svm(tolerance=1e-5)])
 def test_whole_weights_are_repeated_rows(learner):
     sample, counts = draw("narrow", 2), np.arange(60) % 3

@@ -37,7 +37,7 @@ def draw(rows, seed, cuts=(0,), width=4):
 
 
 def documents(rows, seed, topic):
-    """Sparse rows of unit length. Some telling words are common to all topics, and more are the topic's own."""
+    """Sparse rows of unit length. Some telling words are common to all topics, and more are one's own."""
     rng = np.random.default_rng(seed)
     y = rng.permutation(rows) % 2
     rates = np.full((2, 2000), 0.01)
