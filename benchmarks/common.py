@@ -1,5 +1,7 @@
 """What the benchmarks share: the data folder, the peers' environment, timing and tables."""
 
+import io
+import itertools
 import json
 import os
 import statistics
@@ -10,6 +12,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 
 HERE = Path(__file__).parent
 
@@ -44,6 +47,12 @@ def run_peer(script, arrays, **options):
             return dict(saved)
 
 
+def parquet(table):
+    file = io.BytesIO()
+    pq.write_table(table, file)
+    return file.getvalue()
+
+
 def timed(call, repeats=3):
     """The median seconds of `call`, and its last result."""
     seconds = []
@@ -56,7 +65,7 @@ def timed(call, repeats=3):
 
 def print_table(header, rows):
     """Print a Markdown table, ready for the docs."""
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         cells = [f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else str(cell) for cell in row]
         print("|", " | ".join(cells), "|", flush=True)
     print()

@@ -1,0 +1,47 @@
+"""Generated source and target tables of the shapes that users bring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+SHAPES = ("plain", "wide", "text", "categories", "50 classes", "ten sources")
+LABELLED = 200
+
+
+@dataclass(frozen=True)
+class Pair:
+    sources: list[pa.Table]
+    target: pa.Table
+    """Its first LABELLED rows have the labels `class` and `value`."""
+
+
+def pair(shape, rows):
+    """`rows` source rows in all, and two fifths as many target rows."""
+    count = {"plain": 3, "ten sources": 10}.get(shape, 1)
+    sizes = [(rows + part) // count for part in range(count)]
+    sources = [draw(shape, size, size, 0.03 * part, 1 + part) for part, size in enumerate(sizes)]
+    return Pair(sources, draw(shape, rows * 2 // 5, LABELLED, 1, 0))
+
+
+def draw(shape, rows, labelled, drift, seed):
+    """Rows whose mean and whose rule both move with `drift`."""
+    rng, fixed = np.random.default_rng(seed), np.random.default_rng(99)
+    X = rng.normal(size=(rows, 500 if shape == "wide" else 20))
+    X[:, :20] += 0.2 * drift
+    value = X[:, 0] - X[:, 1] + drift * X[:, 2] + 0.5 * X[:, 3] * X[:, 4] + rng.normal(0, 0.5, rows)
+    columns = {f"x{j}": column for j, column in enumerate(X.T)}
+    if shape == "categories":
+        shop = rng.integers(0, 3000, rows)
+        value += fixed.normal(size=3000)[shop]
+        columns["shop"] = np.char.add("shop", shop.astype(str))
+    if shape == "text":
+        # Word frequencies follow Zipf's law; a tenth of the words tell the class, and a tenth the domain.
+        words = rng.zipf(1.2, (rows, 80)) % 30_000
+        words[:, :8] += 7 * (value > 0)[:, None]
+        words[:, 8:16] += round(3 * drift)
+        columns = {"text": [" ".join(f"word{word}" for word in row) for row in words.tolist()]}
+    classes = (X[:, :10] @ fixed.normal(size=(10, 50))).argmax(axis=1) if shape == "50 classes" else value > 0
+    hidden = np.arange(rows) >= labelled
+    names = np.char.add("class", classes.astype(int).astype(str))
+    return pa.table(columns | {"class": pa.array(names, mask=hidden), "value": pa.array(value, mask=hidden)})
