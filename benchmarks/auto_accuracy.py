@@ -83,6 +83,7 @@ def mean_losses(name, labels, draws):
 def summary(rows, width):
     """Geometric means of the last `width` columns, over the pairs that have a figure."""
     groups = {"tuned on": TUNED_ON, "held out": HELD_OUT, "all": TUNED_ON + HELD_OUT}
+    groups["all but text"] = [name for name in groups["all"] if not name.startswith("newsgroups")]
     return [
         [f"**Geometric mean, {label}**", *[""] * (len(rows[0]) - width - 1)]
         + [
@@ -100,8 +101,8 @@ def main():
     for name in pairs:
         counts = SLOW_DRAWS if name.startswith(("Adult", "newsgroups")) else DRAWS
         results = {labels: mean_losses(name, labels, draws) for labels, draws in counts.items()}
-        rows.append([name, *results[50][1:], *(ours / best for ours, _, best in results.values())])
-    header = ["Pair", "Best plain, 50 labels", "Its loss", *(f"{labels} labels" for labels in DRAWS)]
+        rows.append([name, results[50][1], *(ours / best for ours, _, best in results.values())])
+    header = ["Pair", "Best plain, 50 labels", *(f"{labels} labels" for labels in DRAWS)]
     print_table(header, rows + summary(rows, len(DRAWS)))
     print(f"Worst pair with 50 labels: {max(row[-2] for row in rows):.3f}. Targets: mean 0.9, worst 1.05.\n")
     if no_peers:

@@ -65,17 +65,9 @@ class Validation:
     def best_linear(self, sample: Sample, costs: tuple[float, ...]) -> tuple[Linear, Floats]:
         """The linear learner with the best of these values of C, and its held-out output."""
         outputs = self.held_out(Linear(tolerance=1e-4), sample, costs)
-        best = self._best(outputs)
+        y, weight = sample.y[self.judged], sample.weight[self.judged]
+        best = int((row_losses(squared_loss(sample), y, outputs) @ weight).argmin())
         return Linear(costs[best]), outputs[best]
-
-    def best_boosted(self, learners: list[Gbm]) -> tuple[Gbm, Floats]:
-        outputs = np.concatenate([self.held_out(learner, self.sample) for learner in learners])
-        best = self._best(outputs)
-        return learners[best], outputs[best]
-
-    def _best(self, outputs: Floats) -> int:
-        y, weight = self.sample.y[self.judged], self.sample.weight[self.judged]
-        return int((row_losses(squared_loss(self.sample), y, outputs) @ weight).argmin())
 
 
 @dataclass(frozen=True)
@@ -124,15 +116,15 @@ def quick_boosted(n_classes: int, depth: int, seed: int) -> Gbm:
 def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     rng, is_sparse = np.random.default_rng(seed), sparse.issparse(source.X)
     affordable = TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2)
-    validation = Validation.of(
-        source, int(np.clip(affordable, 500, TRIAL_ROWS)), rng, hurried=affordable < TRIAL_ROWS
-    )
+    hurried = affordable < TRIAL_ROWS
+    validation = Validation.of(source, int(np.clip(affordable, 500, TRIAL_ROWS)), rng, hurried=hurried)
     sample = validation.sample
     report(0, "Comparing models of the source")
     costs = tuple(cost_unit(sample.X) * c for c in (1, 10, 100)) if is_sparse else (0.01, 0.1, 1, 10)
     linear, linear_output = validation.best_linear(sample, costs)
-    boosted, boosted_output = validation.best_boosted(_boosted_choices(source, seed, clock))
-    held_out = [linear_output, boosted_output]
+    # Left to itself boosting may run hundreds of rounds, too dear for wide rows or a short time limit.
+    boosted = quick_boosted(source.n_classes, 6, seed) if is_sparse or hurried else Gbm(seed=seed)
+    held_out = [linear_output, validation.held_out(boosted, sample)[0]]
 
     report(0.3, "Fitting models of the source")
     members = _fit_in_time({"linear": linear, "boosted": boosted}, source, len(sample), clock, rng)
@@ -159,15 +151,6 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
 
 def some_rows(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
     return sample if len(sample) <= most else sample.take(subsample(np.arange(len(sample)), most, rng))
-
-
-def _boosted_choices(source: Sample, seed: int, clock: Clock) -> list[Gbm]:
-    """A large table may repay three times the rounds; wide rows and many classes make that too dear."""
-    usual = quick_boosted(source.n_classes // 2, int(np.clip(np.log2(len(source)) / 2, 2, 8)), seed)
-    is_cheap = not sparse.issparse(source.X) and source.n_classes <= 5 and clock.limit > 10
-    return (
-        [usual, replace(usual, rounds=240, learning_rate=0.1)] if is_cheap and len(source) > 3000 else [usual]
-    )
 
 
 def _fit_in_time(
