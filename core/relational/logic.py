@@ -177,10 +177,17 @@ def repeated(clause: Clause) -> list[str]:
 def implies_a_link(clause: Clause) -> bool:
     """Whether the literals that repeat a predicate form a path between the variables of one that does not."""
     twice = repeated(clause)
+    if any(literal.positive and literal.predicate in twice for literal in clause):
+        return False
     path = [arg for literal in clause if literal.predicate in twice for arg in variables([literal])]
     ends = {arg for arg in path if path.count(arg) == 1}
     others = [literal for literal in clause if literal.predicate not in twice and not literal.is_equality]
     return len(ends) > 1 and any(ends.issubset(literal.args) for literal in others)
+
+
+def is_self_inferring(clause: Clause) -> bool:
+    """Whether it repeats a predicate, other than as a path that implies another."""
+    return bool(repeated(clause)) and not implies_a_link(clause)
 
 
 def travels_as_well(clause: Clause, original: Clause | None) -> bool:

@@ -45,14 +45,6 @@ def path_clauses(world: World, max_edges: int, rng: np.random.Generator) -> list
     return clauses
 
 
-def is_recursive(path: Clause) -> bool:
-    """Whether the path uses the predicate that it implies."""
-    return any(
-        not step.positive and head.positive and step.predicate == head.predicate
-        for step, head in permutations(path, 2)
-    )
-
-
 def _edges(world: World, predicate: str) -> list[Edge]:
     kinds = world.schema.predicates[predicate]
     rows = zip(*(column.tolist() for column in world.true[predicate].columns), strict=True)

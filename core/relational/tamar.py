@@ -112,14 +112,13 @@ class TAMAR(Method, name="tamar"):
             mapper = Mapper(source.schema, declared.schema, training.observed, self.mapping or {}, renames)
             with progress.span(0, 0.25):
                 training.map(source.rules, mapper)
-        with progress.span(0.25, 0.5):
-            schema = declared.schema.with_constants_of(training.live)
-            apart = [World(schema, [database]) for database in databases]
-            training.revise(apart, self.mark_threshold, self.sample_size, self.seed)
-        with progress.span(0.5, 0.95):
-            training.discover(self.max_path_edges, self.max_new_clauses, self.seed)
-        progress.report(0.95, "Learning the final weights")
-        training.prune(self.min_weight)
+        progress.report(0.25, "Diagnosing the clauses")
+        schema = declared.schema.with_constants_of(training.live)
+        apart = [World(schema, [database]) for database in databases]
+        training.diagnose(apart, self.mark_threshold, self.sample_size, self.seed)
+        with progress.span(0.3, 0.9):
+            training.improve(self.max_path_edges, self.max_new_clauses, self.min_weight, self.seed)
+        progress.report(0.9, "Learning the final weights")
         likelihood = self._likelihood(world, declared, max(self.sample_size, FINAL_SAMPLE_SIZE), min_atoms=0)
         training.finish(likelihood)
         if self.damping:

@@ -13,9 +13,16 @@ from steelyard.core.relational.edits import Edit, Editor, additions, deletions, 
 from steelyard.core.relational.fitting import FINAL_TOLERANCE, Fit
 from steelyard.core.relational.history import History
 from steelyard.core.relational.likelihood import Likelihood
-from steelyard.core.relational.logic import Clause, Rule, clause_text, constants, repeated, travels_as_well
+from steelyard.core.relational.logic import (
+    Clause,
+    Rule,
+    clause_text,
+    constants,
+    is_self_inferring,
+    travels_as_well,
+)
 from steelyard.core.relational.mapping import MAX_MAPPINGS, Assignment, Mapper
-from steelyard.core.relational.pathfinding import is_recursive, path_clauses
+from steelyard.core.relational.pathfinding import path_clauses
 from steelyard.core.relational.search import MIN_GAIN, Search
 from steelyard.core.relational.world import World
 
@@ -34,6 +41,8 @@ class Training:
         self.fit = self.units = Fit.learn(search.likelihood, self.live)
         self.scores: list[float] = []
         """The penalised score at the start of the search and after each change."""
+        self._waiting: dict[Clause, History] = {}
+        self._cut_short = False
         self._alone: dict[Clause, float] = {}
         for rule in declared:
             self.histories.append(history := History("declarations", rule.clause, rule, hard=rule.hard))
@@ -52,7 +61,7 @@ class Training:
 
     def _accept(self, fit: Fit) -> None:
         self.fit = fit
-        self.scores.append(self.search.score(fit))
+        self.scores.append(self.search.score(fit) - self.search.penalty * sum(map(len, self._waiting)))
 
     def _score_alone(self, clause: Clause) -> float:
         """The objective of a network of only this clause and the unit clauses."""
@@ -98,29 +107,73 @@ class Training:
                     return history.drop("skipped", f"The target has no {kind} {arg}; see params.constants.")
         return self._admit(history)
 
-    def revise(self, worlds: Sequence[World], threshold: float, sample_size: int, seed: int) -> None:
-        """Learn weights for the clauses brought in, diagnose them, and edit those marked."""
-        self._accept(Fit.learn(self.search.likelihood, self.live))
+    def diagnose(self, worlds: Sequence[World], threshold: float, sample_size: int, seed: int) -> None:
+        """Learn weights for the clauses brought in, and mark those to revise."""
+        self.fit = Fit.learn(self.search.likelihood, self.live)
         brought = {form: history for form, history in self.live.items() if history.origin != "unit"}
         if not brought:
             return
-        progress.report(0, "Diagnosing the clauses")
         rules = [Rule(form, self.fit.weight(form)) for form in self.live]
         bins, unsampled = diagnose(rules, worlds, self.observed, sample_size, seed)
         if unsampled:
             message = f"Too large to sample, so diagnosed on the data as it is: {', '.join(unsampled)}."
             self.notices.append(Notice("diagnosis_not_sampled", message))
-        lengthen = partial(additions, schema=self.schema, predicates=self.observed)
-        editors: dict[str, Editor] = {"shorten": deletions, "lengthen": lengthen}
-        for index, (form, history) in enumerate(brought.items()):
-            progress.report(index / len(brought), "Revising the marked clauses")
+        for form, history in brought.items():
             history.bins, history.marks = bins[form], bins[form].marks(threshold)
-            if not history.marks:
+
+    def improve(self, max_edges: int, max_clauses: int, min_weight: float, seed: int) -> None:
+        """Revise, add and prune, in two rounds.
+
+        A query hides a whole predicate, and then a clause that infers it from itself has nothing to go on.
+        Such clauses wait at weight 0 for the second round, so that they explain only what others cannot.
+        """
+        brought = [form for form, history in self.live.items() if history.origin != "unit"]
+        self._waiting = {form: self.live.pop(form) for form in brought if is_self_inferring(form)}
+        self._accept(Fit.learn(self.search.likelihood, self.live))
+        paths = path_clauses(self.world, max_edges, np.random.default_rng(seed)) if max_clauses else []
+        short = list(short_clauses(self.schema, self.observed)) if max_clauses else []
+        starts = dict.fromkeys(short, False) | dict.fromkeys(paths, True)
+        unary = [name for name in self.observed if len(self.schema.predicates[name]) == 1]
+
+        with progress.span(0, 0.5):
+            self._revise([form for form in brought if form in self.live], may_repeat=False)
+            plain = {clause: is_path for clause, is_path in starts.items() if not is_self_inferring(clause)}
+            self._discover(plain, partial(self._refinements, predicates=unary, may_repeat=False), max_clauses)
+            self._prune(min_weight, settled=set())
+        with progress.span(0.5, 1):
+            settled, self.search.links_exempt = set(self.live), False
+            self._revise(self._release(), may_repeat=True)
+            editor = partial(self._refinements, predicates=self.observed, may_repeat=True)
+            self._discover(starts, editor, max_clauses)
+            self._prune(min_weight, settled)
+        if self._cut_short:
+            message = f"The search stopped at max_new_clauses ({max_clauses}) with the score still rising."
+            self.notices.append(Notice("search_cut_short", message))
+
+    def _release(self) -> list[Clause]:
+        released = []
+        for form in list(self._waiting):
+            self._admit(history := self._waiting.pop(form))
+            if history.status == "kept":
+                released.append(form)
+                self._accept(self.fit.adding(form))
+        return released
+
+    def _revise(self, forms: list[Clause], may_repeat: bool) -> None:
+        def lengthen(clause: Clause) -> Iterator[Edit]:
+            edits = additions(clause, self.schema, self.observed)
+            return (edit for edit in edits if may_repeat or not is_self_inferring(edit.result))
+
+        editors: dict[str, Editor] = {"shorten": deletions, "lengthen": lengthen}
+        for index, form in enumerate(forms):
+            progress.report(0.4 * index / len(forms), "Revising the marked clauses")
+            if not (history := self.live[form]).marks:
                 continue
             without = self.fit.dropping(form)
             marked = [editors[mark] for mark in history.marks]
-            found = self.search.revise(without, history.clause, marked, self.search.score(self.fit))
-            if not found:
+            if not (
+                found := self.search.revise(without, history.clause, marked, self.search.score(self.fit))
+            ):
                 continue
             # Otherwise a useless clause would be whittled down to whichever stump costs least.
             if "shorten" in history.marks and self.search.score(without) >= found.score:
@@ -131,48 +184,30 @@ class Training:
                 self.live[found.fit.clauses[-1]] = self.live.pop(form)
                 self._accept(found.fit)
 
-    def discover(self, max_edges: int, max_clauses: int, seed: int) -> None:
-        """Add the best new clause, grown from a path or a short clause, for as long as the score rises."""
-        if not max_clauses:
-            return
-        progress.report(0, "Finding paths")
-        paths = path_clauses(self.world, max_edges, np.random.default_rng(seed))
-        short = list(short_clauses(self.schema, self.observed))
-        # A query hides a whole predicate, and then a clause that infers it from itself has nothing to go on.
-        # Such clauses come second, so that they explain only what the others cannot.
-        plain = [clause for clause in short if not repeated(clause)]
-        plain += [path for path in paths if not is_recursive(path)]
-        unary = [name for name in self.observed if len(self.schema.predicates[name]) == 1]
-        rounds = [
-            (plain, partial(self._refinements, predicates=unary, may_repeat=False)),
-            (short + paths, partial(self._refinements, predicates=self.observed, may_repeat=True)),
-        ]
-        added = 0
-        for starts, editor in rounds:
-            for found in self.search.discoveries(self.fit, starts, editor):
-                if added == max_clauses:
-                    message = f"The search stopped at max_new_clauses ({added}) with the score still rising."
-                    self.notices.append(Notice("search_cut_short", message))
-                    return
-                added += 1
-                progress.report(added / (added + 5), "Adding new clauses")
-                start, edits = found.candidate
-                history = History("pathfinding" if start in paths else "search", start, edits=edits)
-                self.histories.append(history)
-                self.live[found.fit.clauses[-1]] = history
-                self._accept(found.fit)
-            self.search.links_exempt = False
+    def _discover(self, starts: dict[Clause, bool], editor: Editor, max_clauses: int) -> None:
+        """Add clauses while the score rises. `starts` says of each whether it is a path."""
+        progress.report(0.4, "Adding new clauses")
+        for index, found in enumerate(self.search.discoveries(self.fit, list(starts), editor), 1):
+            if sum(history.origin in ("pathfinding", "search") for history in self.histories) == max_clauses:
+                self._cut_short = True
+                return
+            progress.report(0.4 + 0.6 * index / (index + 5), "Adding new clauses")
+            start, edits = found.candidate
+            self.histories.append(History("pathfinding" if starts[start] else "search", start, edits=edits))
+            self.live[found.fit.clauses[-1]] = self.histories[-1]
+            self._accept(found.fit)
 
     def _refinements(self, clause: Clause, predicates: list[str], may_repeat: bool) -> Iterator[Edit]:
         present = set() if may_repeat else {literal.predicate for literal in clause}
-        yield from negations(clause)
+        yield from (edit for edit in negations(clause) if may_repeat or not is_self_inferring(edit.result))
         yield from additions(clause, self.schema, [name for name in predicates if name not in present])
 
-    def prune(self, min_weight: float) -> None:
+    def _prune(self, min_weight: float, settled: set[Clause]) -> None:
         """Drop weightless clauses and needless new ones, unless the score would fall."""
         for form, history in list(self.live.items()):
             weightless = abs(self.fit.weight(form)) < min_weight
-            if history.origin != "unit" and (weightless or history.written is None):
+            is_new = history.written is None and form not in settled
+            if history.origin != "unit" and (weightless or is_new):
                 without = self.fit.dropping(form)
                 if self.search.score(without) >= self.search.score(self.fit):
                     reason = f"Its weight is under {min_weight}." if weightless else "Later clauses cover it."

@@ -138,6 +138,13 @@ def test_a_needless_literal_is_deleted_only_from_a_marked_clause():
     assert revise(rule, family(30), mark_threshold=1)["edits"] == []
 
 
+def test_a_source_of_self_inferring_clauses_does_not_hide_the_plain_rule():
+    source = f"{STUDIO}credit(f,a) ^ directs(d,a) => credit(f,d)\ndirects(a,b) => !directs(b,c)"
+    fitted = TAMAR().fit(studio(6), source=source)
+    assert (np.diff(fitted.details_["scores"]) > -1e-9).all()
+    assert fitted.model_.evaluate(studio(8, seed=1), ["directs"])["average_precision"] > 0.99
+
+
 def test_constants_need_a_mapping():
     source = "at(b, a)\nbig(a)\n1 at(Home, x) => big(x)\n1 at(Home, y) => big(y)"
     data = [studio(4), "credit(F9, B)\ncredit(F9, C)\nactor(B)"]
