@@ -1,6 +1,6 @@
 """Boosting beside ADAPT, and the time and memory of every boosting method and learner.
 
-python -m benchmarks.boosting_speed        (about four minutes, most of it ADAPT's)
+python -m benchmarks.boosting_speed        (about three minutes, most of it ADAPT's)
 """
 
 import tracemalloc

@@ -105,16 +105,21 @@ class _LinearFitter(Fitter):
         totals = class_totals(sample)
         present = np.flatnonzero(totals)
         prior = np.log(totals[present])
-        solution: tuple[Floats, Floats, Floats]
         if len(present) == 1:
-            solution = np.zeros((sample.X.shape[1], 0)), np.zeros(0), np.zeros((0, len(sample)))
+            coef, intercept, scores = (
+                np.zeros((sample.X.shape[1], 0)),
+                np.zeros(0),
+                np.zeros((0, len(sample))),
+            )
         elif len(present) == 2:
             loss = _Logistic(sample.y == present[1], cost)
-            solution = self._solve(loss, prior[1:] - prior[0], present.tobytes())
+            coef, intercept, scores = self._solve(loss, prior[1:] - prior[0], present.tobytes())
         else:
             index = np.minimum(np.searchsorted(present, sample.y), len(present) - 1)
-            solution = self._solve(_Softmax(index, cost), prior - prior.mean(), present.tobytes())
-        return class_fit(*solution, present=present, n_classes=sample.n_classes)
+            coef, intercept, scores = self._solve(
+                _Softmax(index, cost), prior - prior.mean(), present.tobytes()
+            )
+        return class_fit(coef, intercept, scores, present, sample.n_classes)
 
     def _solve(self, loss: Loss, intercept: Floats, classes: bytes = b"") -> tuple[Floats, Floats, Floats]:
         if classes in self.last:

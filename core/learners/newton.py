@@ -95,7 +95,8 @@ class Design:
         peaks = np.maximum(columns.max(axis=1), -columns.min(axis=1))
         if (peaks**2 * self.rows > 64 * np.einsum("ij,ij->i", columns, columns)).any():
             return None
-        return np.linspace(0, 1, count, endpoint=False) + np.random.default_rng(0).random(count) / count
+        points: Floats = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+        return points
 
     def uncentred(self, theta: Floats) -> tuple[Floats, Floats]:
         """Coefficients (features by outputs) and intercepts for the caller's own columns."""

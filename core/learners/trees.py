@@ -55,7 +55,9 @@ class Splits:
         leaves = np.empty((len(self.roots), X.shape[0]), np.uint32)
         rest = self.threshold, self.left, self.zero_side, self.roots, self.depths
         if not sparse.issparse(X):
-            find_leaves(np.ascontiguousarray(X, np.float64), self.feature, *rest, leaves)
+            # Any other type, order or a read-only array would have numba compile the loop anew.
+            X = X.astype(np.float64, order="C", copy=not X.flags.writeable)
+            find_leaves(X, self.feature, *rest, leaves)
             return leaves
         columns, places = self._used
         if X.shape[0] == 1:

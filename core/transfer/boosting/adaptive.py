@@ -27,6 +27,10 @@ AMPLE_ROWS = 2000
 """The source starts with no less weight than this, or its own: it is all that a few labels can lean on."""
 
 LIGHT = 0.25
+"""The weight under which a source row is thinned."""
+
+MEMORY = 0.9
+"""What is left, a round later, of a source's held-out error as a candidate."""
 
 TARGET_RATE = 0.5
 """Of AdaBoost's step. The full step soon leaves a few noisy rows with all of the target's weight."""
@@ -65,21 +69,17 @@ class AdaptiveRule(Rule):
         learners in which a row, however light, rules its own neighbourhood.
         """
         super().__init__(sample, n_source)
-        self.unlabelled, self.class_shares, self.cost_unit, self.rng = (
-            unlabelled,
-            class_shares,
-            cost_unit,
-            rng,
-        )
+        self.fade, self.cost_unit, self.thin, self.rng = fade, cost_unit, thin, rng
+        self.unlabelled, self.class_shares = unlabelled, class_shares
         self.y_source, self.y_target = sample.y[self.source], sample.y[self.target]
         self.source_totals = np.bincount(self.y_source, sample.weight[self.source], sample.n_classes)
         self.target_total = sample.weight[self.target].sum()
-        self.fade, self.thin = fade, thin
         rounds = len(fade)
         self.rate = source_rate(n_source, rounds)
         self.cycle_ends = np.linspace(0, rounds, -(-rounds // FOLDS) + 1).round().astype(int)
         self.done = 0
         self.waiting: list[Ints] = []
+        """The folds that this cycle has yet to hold out; the last is this round's."""
         self.source_errors = np.zeros(n_source)
         self.target_errors = np.full(len(self.y_target), np.nan)
         self.always_held_out = np.ones(len(self.y_target), bool)
@@ -113,10 +113,11 @@ class AdaptiveRule(Rule):
         """What ranks candidates: the held-out errors of their sources, the recent ones above all."""
         rows = self._held_out_rows()[1]
         weight, y = self.sample.weight[self.target][rows], self.y_target[rows]
+        # Scores of one spread, and steep enough that this is nearly a count of mistakes.
         errors = [
             weight @ (1 - softmax(s[rows] * 4 / spread(s))[np.arange(len(y)), y]) for s in target_scores
         ]
-        self.candidate_errors = totals = 0.9 * self.candidate_errors + np.array(errors)
+        self.candidate_errors = totals = MEMORY * self.candidate_errors + np.array(errors)
         return [(float(total), 0.0) for total in totals]
 
     def update(self, fit: Fit) -> Step:
@@ -136,6 +137,7 @@ class AdaptiveRule(Rule):
         self.log_weight[self.target] += TARGET_RATE * vote_for(mean_doubt, self.sample.n_classes) * doubt
         self.waiting.pop()
         self.done += 1
+        # Votes go to cycles, once all are known.
         return Step(float(weight @ wrong), vote=0.0)
 
     def source_weights(self) -> Floats:
@@ -146,6 +148,7 @@ class AdaptiveRule(Rule):
         return weight
 
     def combine(self, rounds: list[Round]) -> Predictor:
+        """The members' scores, brought to one spread on the target, averaged by the cycles' votes."""
         members = [round_.predictor for round_ in rounds]
         probed = Panel(members).scores(stack_rows([self.unlabelled, self.sample.X[self.target][:1000]]))
         units = 1 / spread(probed)
@@ -183,12 +186,8 @@ class AdaptiveRule(Rule):
             source_folds = self.rng.integers(count, size=self.n_source)
             fold = np.concatenate([source_folds, assign_folds(self.y_target, count, self.rng)])
         else:
-            fold = assign_folds(
-                sample.y + sample.n_classes * (np.arange(len(sample)) >= self.n_source),
-                count,
-                self.rng,
-                groups,
-            )
+            strata = np.concatenate([self.y_source, sample.n_classes + self.y_target])
+            fold = assign_folds(strata, count, self.rng, groups)
         for rows in (self.source, self.target):
             # Rows that are all that a domain has of their class are never held out.
             cells = (sample.y[rows] * count + fold[rows])[sample.weight[rows] > 0]

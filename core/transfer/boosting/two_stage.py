@@ -28,9 +28,7 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
     min_target_labels = 2
 
     rounds: Rounds = 10
-    stages: Annotated[int, Field(ge=2, le=100, description="Steps from pooled rows to the target alone.")] = (
-        10
-    )
+    stages: Annotated[int, Field(ge=2, le=100, description="Steps from pooling to the target alone.")] = 10
     folds: Annotated[int, Field(ge=2, le=20, description="Folds of target rows that score each stage.")] = 5
     validation_rounds: Annotated[
         Rounds, Field(description="Rounds of the models that score each stage. The paper uses all of them.")

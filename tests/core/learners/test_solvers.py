@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from steelyard.core import InputError, Pooled
 from steelyard.core.arrays import dense
 from steelyard.core.errors import LimitError
+from steelyard.core.learners import compiled
 from steelyard.core.learners.bins import Bins
 from steelyard.core.learners.calibration import fit_slope, softmax
 from steelyard.core.learners.choice import check_learner
@@ -28,6 +29,7 @@ from steelyard.core.learners.tree import Tree
 from steelyard.core.learners.warm import warm_up
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
+from steelyard.core.storable import from_bytes, to_bytes
 
 every_shape = pytest.mark.parametrize("shape", ["narrow", "wide", "sparse"])
 
@@ -213,13 +215,15 @@ def test_refusals_name_the_cause():
 
 
 def test_warming_up_leaves_nothing_to_compile():
-    from steelyard.core.learners import compiled
-
+    loops = compiled.descend, compiled.find_leaves, compiled.add_leaves
     warm_up()
     for shape in ("wide", "sparse"):
         sample = draw(shape, 3)
+        frozen = dense(sample.X).copy(order="F")
+        frozen.flags.writeable = False
         for learner in (Svm(), Tree(), Gbm(rounds=2)):
-            learner.fit(sample).predict(sample.X.astype(np.float32))
+            model = from_bytes(to_bytes(learner.fit(sample)))
+            for X in (sample.X.astype(np.float32), sample.X[:1], frozen):
+                model.predict(X)
 
-    loops = compiled.descend, compiled.find_leaves, compiled.add_leaves
     assert [len(loop.signatures) for loop in loops] == [2, 2, 1]
