@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from steelyard.core.arrays import Floats, Matrix
-from steelyard.core.domains import Domains, domain_folds, effective_size
+from steelyard.core.domains import NARROW, Domains, domain_folds, effective_size
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.kernels import distance_blocks, gaussian_kernel, kernel_mean, median_distance
 from steelyard.core.method import Size
@@ -92,7 +92,9 @@ class KMM(WeightEstimator, name="kmm"):
         rows = domains.some_rows(2 * self.rank + 400, rng)
         if self.solver == "exact":
             return self._exact(domains, self.bandwidth or median_distance(rows, rng))
-        centres = rows[rng.permutation(rows.shape[0])[: self.rank]]
+        # Among many columns a kernel is a spike on its own row, so no source row may be a centre.
+        candidates = domains.target if domains.width > NARROW else rows
+        centres = candidates[rng.permutation(candidates.shape[0])[: self.rank]]
         if self.bandwidth and self.ridge:
             bandwidth, ridge = self.bandwidth, self.ridge
         elif chosen := self._search(domains, centres[:SEARCH_RANK], median_distance(rows, rng), rng):

@@ -45,7 +45,8 @@ def test_other_learners_are_calibrated(learner, rows):
     source, target = gaussians(rows, rows, (1, 0))
     fitted = DomainClassifier(learner=learner).fit(source, target)
     assert error(fitted.weights_, np.exp(source[:, 0])) < 0.75
-    assert from_bytes(to_bytes(fitted.scorer_)).score(source).mean() == pytest.approx(1, abs=0.2)
+    fresh, _ = gaussians(2000, 1, (0, 0), seed=1)
+    assert from_bytes(to_bytes(fitted.scorer_)).score(fresh).mean() == pytest.approx(1, abs=0.2)
 
 
 def test_a_penalty_for_another_learner_is_refused():
