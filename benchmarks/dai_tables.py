@@ -159,23 +159,19 @@ def plot_curves(results):
 
 
 def plot_divergence(results):
-    figure = Figure(figsize=(7.5, 4.5), layout="constrained")
-    axes = figure.subplots()
-    divergences = []
+    figure = Figure(figsize=(11, 3.8), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
     for task in TASKS:
         Xs, _, Xt, _ = dai_tasks.matrices(task)
-        divergences.append(kl_divergence((Xs != 0).sum(axis=0), (Xt != 0).sum(axis=0)))
-    for baseline, name in (("SVM", "target_only"), ("SVMt", "pooled")):
-        gains = [
-            100 * (1 - results.mean(task, "TrAdaBoost(SVM)") / results.mean(task, baseline)) for task in TASKS
-        ]
-        axes.plot(divergences, gains, "o", label=f"against {name}")
-    for task, divergence, gain in zip(TASKS, divergences, gains, strict=True):
-        axes.annotate(PAPER_NAME[task], (divergence, gain), xytext=(5, 3), textcoords="offset points", size=8)
-    axes.axhline(0, color="grey", linewidth=0.8)
-    axes.set(xlabel="KL(source || target) of feature counts, nats", ylabel="error removed by tradaboost, %")
-    axes.margins(x=0.2)
-    axes.legend()
+        divergence = kl_divergence((Xs != 0).sum(axis=0), (Xt != 0).sum(axis=0))
+        for axes, baseline in zip(panels, ("SVM", "SVMt"), strict=True):
+            gain = 1 - results.mean(task, "TrAdaBoost(SVM)") / results.mean(task, baseline)
+            axes.plot(divergence, 100 * gain, "o", label=PAPER_NAME[task])
+    for axes, name in zip(panels, ("target_only", "pooled"), strict=True):
+        axes.axhline(0, color="grey", linewidth=0.8)
+        axes.set(title=f"against {name}", xlabel="KL(source || target) of feature counts, nats")
+    panels[0].set_ylabel("error removed by tradaboost, %")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     figure.savefig(PLOTS / "gain_by_divergence.png", dpi=90)
 
 
