@@ -2,7 +2,7 @@
 
     python -m benchmarks.relational [--cache FOLDER]
 
-Takes about ten CPU minutes. Each finished fit is kept in the cache, under a digest of the code, so a run that
+Takes about six CPU minutes. Each finished fit is kept in the cache, under a digest of the code, so a run that
 is stopped carries on where it was.
 """
 
