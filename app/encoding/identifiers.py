@@ -1,7 +1,7 @@
 """Columns that tell where a row was filed rather than what it is like: keys, running numbers, time stamps.
 
-Lying far apart in source and target is never enough, since a real trait can do that, and must then be
-reported as missing overlap.
+For a number, lying far apart in source and target is never enough, since a real trait can do that, and must
+then be reported as missing overlap.
 """
 
 import re
@@ -12,16 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import special
 
-from steelyard.app.encoding.levels import fold
+from steelyard.app.encoding.levels import count_values, fold
 from steelyard.app.encoding.numbers import as_floats
 from steelyard.app.tables.table import ColumnType
 from steelyard.core.arrays import Floats
 
 KEY, STAMP = "a key", "a time stamp on which source and target hardly overlap"
 RUNNING_NUMBER, FILE_MARK = "a running number", "the same throughout each data set"
+DOMAIN_NAME = "a category in which the target has only a few values of its own, such as its site"
 
 ENOUGH_ROWS = 20
 """Fewer values than this may all differ by chance."""
+MAX_DOMAIN_NAMES, NEARLY_ALL = 20, 0.95
 BY_CHANCE = 1e-5
 UNIX_TIMES = [(9e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 
@@ -46,7 +48,9 @@ def why_id_like(name: str, kind: ColumnType, columns: Sequence[pa.ChunkedArray])
         return FILE_MARK if all(column[0].as_py() != target[0].as_py() for column in sources) else None
     title = _title(name)
     if kind in ("category", "text"):
-        return KEY if _are_keys(title, [*sources, target]) else None
+        if _are_keys(title, [*sources, target]):
+            return KEY
+        return DOMAIN_NAME if kind == "category" and _names_domain(sources, target) else None
     if kind == "boolean":
         return None
     parts = [as_floats(column) for column in (*sources, target)]
@@ -142,6 +146,15 @@ def _are_keys(title: str, columns: Sequence[pa.ChunkedArray]) -> bool:
     known = {fold(value) for part in distinct[:-1] for value in part.to_pylist()}
     sample = columns[-1][:: 1 + len(columns[-1]) // 1000].to_pylist()
     return bool(np.mean([fold(value) in known for value in sample]) < 0.1)
+
+
+def _names_domain(sources: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) -> bool:
+    """Whether the target has a few recurring values, which the sources all but lack."""
+    if len(pc.unique(target)) > min(MAX_DOMAIN_NAMES, len(target) / 3):
+        return False
+    known = {fold(value) for column in sources for value in pc.unique(column).to_pylist()}
+    unseen = sum(rows for value, rows in count_values(target).items() if fold(value) not in known)
+    return unseen >= NEARLY_ALL * len(target)
 
 
 def _is_prose(columns: Sequence[pa.ChunkedArray]) -> bool:

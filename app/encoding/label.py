@@ -1,6 +1,6 @@
 """The label column: its task, its classes as the user wrote them, and each row's class or value."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from steelyard.app.encoding.levels import GAP, Levels, count_values
+from steelyard.app.encoding.levels import GAP, Levels, count_values, fold
 from steelyard.app.encoding.names import listed
 from steelyard.app.encoding.numbers import as_floats
-from steelyard.app.encoding.reconcile import Field, reconcile
+from steelyard.app.encoding.reconcile import STRINGS, Field, reconcile
 from steelyard.app.tables.columns import as_text
 from steelyard.app.tables.table import Table
+from steelyard.app.tables.words import GAPS_AMONG_NUMBERS
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.labels import MAX_WHOLE_NUMBER_CLASSES, Task
@@ -23,6 +24,7 @@ from steelyard.core.storable import storable
 MAX_CLASSES = 1000
 LARGEST_VALUE = 1e30
 """Trees hold their labels in float32."""
+_UNLABELLED = {fold(word) for word in [*GAPS_AMONG_NUMBERS, "unknown", "unlabelled", "unlabeled", "tbd"]}
 
 
 @storable("label")
@@ -79,6 +81,9 @@ class Label:
     def task(self) -> Task:
         return "classification" if self.classes else "regression"
 
+    def with_gaps(self, words: list[str]) -> Self:
+        return replace(self, field=replace(self.field, gap_words=words))
+
     def encode(self, table: Table, name: str | None = None) -> Floats:
         """Each row's value or class index: NaN for a gap, and -1 for a class that was never seen."""
         cells = self.field.cells(table, name)
@@ -99,6 +104,16 @@ class Label:
         if not self.classes:
             return y
         return np.array(self.classes, object if isinstance(self.classes[0], str) else None)[y.astype(np.intp)]
+
+
+def gap_words(table: Table, name: str, classes: Iterable[str]) -> tuple[list[str], list[Notice]]:
+    """The table's labels that spell a gap, such as NA or unknown, and are not among the known `classes`."""
+    if table.types[name] not in STRINGS:
+        return [], []
+    spellings = _UNLABELLED - set(map(fold, classes))
+    found = {word: rows for word, rows in count_values(table.data[name]).items() if fold(word) in spellings}
+    message = f"Took {listed(found)}, no class of the source, as no label in {sum(found.values()):,} row(s)."
+    return list(found), [Notice("gap_labels", message, [name])] if found else []
 
 
 def _has_no_zeros(source: pa.ChunkedArray) -> bool:

@@ -1,6 +1,7 @@
 """Columns match by name, whatever their order, letter case, spaces, hyphens or underscores."""
 
 from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 
 from steelyard.app.tables.options import name_key
 from steelyard.core.errors import InputError
@@ -28,6 +29,11 @@ def require_names(wanted: Collection[str], present: Collection[str], place: str)
     found = match_names(wanted, present)
     if missing := [name for name in wanted if name not in found]:
         message = f"There is no column {listed(missing, 50)} in {place}."
+        keys = {name_key(name): name for name in present if name not in found.values()}
+        if near := get_close_matches(name_key(missing[0])[:100], keys, 1, 0.75):
+            message += f" Did you mean {listed([keys[near[0]]])}?"
+        elif keys and not found:
+            message += f" There are {listed(present, 20)}."
         raise InputError(message, code="missing_column")
     return found
 

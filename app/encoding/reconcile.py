@@ -27,7 +27,7 @@ class Field:
     name: str
     type: ColumnType
     gap_words: list[str] = field(default_factory=list)
-    """Words that stood among its numbers, and count as gaps."""
+    """Words that stood among its numbers or labels, and count as gaps."""
 
     @property
     def read_as(self) -> ColumnType:
@@ -37,12 +37,12 @@ class Field:
         """The table's column `name`, by default this field's own, in this field's type."""
         name = name or self.name
         column, given = table.data[name], table.types[name]
-        if given == self.type or (given in STRINGS and self.type in STRINGS):
-            return column
         if self.gap_words and given in STRINGS:
             gaps = pc.is_in(pc.utf8_lower(column), pa.array([word.lower() for word in self.gap_words]))
             column = pc.if_else(gaps, None, column)
             table = replace(table, data=pa.table({name: column}))
+        if given == self.type or (given in STRINGS and self.type in STRINGS):
+            return column
         return convert_column(table, name, self.type).data[name]
 
 
@@ -63,7 +63,7 @@ def reconcile(name: str, files: Mapping[str, Table], *, is_label: bool = False) 
         try:
             agreed.cells(filled[key])
         except InputError as error:
-            raise _irreconcilable(name, filled, str(error)) from error
+            raise _irreconcilable(name, filled, str(error), is_label) from error
     message = f"Column {name!r} is {_types(name, filled)}. It was taken as {agreed.type}"
     message += f", with {listed(agreed.gap_words)} as gaps." if agreed.gap_words else "."
     return agreed, [Notice("type_reconciled", message, [name])]
@@ -76,7 +76,8 @@ def _settle(name: str, files: Mapping[str, Table], is_label: bool) -> Field:
         return Field(name, max(tables, key=lambda table: table.rows).types[name])
     if "datetime" in types:
         if types & {"number", "boolean"}:
-            raise _irreconcilable(name, files, "Dates cannot be compared with anything else.")
+            reason = f"If the numbers stand for dates, upload their file with `types={name}:datetime`."
+            raise _irreconcilable(name, files, reason, is_label)
         return Field(name, "datetime")
     if types == {"number", "boolean"}:
         return Field(name, "boolean")
@@ -94,7 +95,7 @@ def _settle(name: str, files: Mapping[str, Table], is_label: bool) -> Field:
         return category
     if "number" in types and all(_is_number(column).true_count for column in written):
         return category
-    raise _irreconcilable(name, files, "They have no value in common.")
+    raise _irreconcilable(name, files, "They have no value in common.", is_label)
 
 
 def _all_convert(wanted: Field, tables: list[Table]) -> bool:
@@ -139,8 +140,11 @@ def _types(name: str, files: Mapping[str, Table]) -> str:
     return " and ".join(f"{table.types[name]} in {key}" for key, table in files.items())
 
 
-def _irreconcilable(name: str, files: Mapping[str, Table], reason: str) -> InputError:
-    message = f"Column {name!r} is {_types(name, files)}. {reason} Mend one file, or put it in `ignore`."
+def _irreconcilable(name: str, files: Mapping[str, Table], reason: str, is_label: bool) -> InputError:
+    advice = (
+        "Write the label the same way in every file." if is_label else "Mend one file, or put it in `ignore`."
+    )
+    message = f"Column {name!r} is {_types(name, files)}. {reason} {advice}"
     return InputError(message, code="irreconcilable_column")
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from steelyard.app.encoding.levels import GAP, Levels, count_values
 from steelyard.app.encoding.names import listed, require_names
@@ -47,6 +47,18 @@ class Selection(BaseModel):
         description="For each column, the values that a row may have. These columns are then no features.",
         examples=[{"site": ["leeds", "york"]}, {"site": {"other_than": ["leeds"]}, "age": {"min": 18}}],
     )
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _known_conditions(cls, where: object) -> object:
+        """Else each form that a condition may take would be refused in a clause of its own."""
+        for name, condition in where.items() if isinstance(where, dict) else ():
+            if isinstance(condition, dict) and (unknown := condition.keys() - Condition.model_fields.keys()):
+                raise ValueError(
+                    f"the condition on {listed([name])} has {listed(sorted(unknown))}, but may have only "
+                    "min, max and other_than, or be a list of values"
+                )
+        return where
 
     @property
     def name(self) -> str:

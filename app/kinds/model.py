@@ -1,6 +1,6 @@
 """What is served: a model that takes raw rows, and its counterpart for weights."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from steelyard.app.encoding.encoder import Encoder, Rows
-from steelyard.app.encoding.label import Label
+from steelyard.app.encoding.label import Label, gap_words
 from steelyard.app.encoding.levels import UNSEEN
 from steelyard.app.encoding.names import listed, require_names
 from steelyard.app.encoding.reconcile import Field
@@ -17,13 +17,16 @@ from steelyard.app.tables.options import NO_OVERRIDES, ReadOptions
 from steelyard.app.tables.rows import table_from_rows
 from steelyard.app.tables.table import ColumnType, Table
 from steelyard.core import storable
-from steelyard.core.arrays import Floats
+from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.learners.base import Predictor
 from steelyard.core.selection.metrics import evaluate
 from steelyard.core.weights.base import WeightScorer
 
 T = TypeVar("T")
+
+ROWS_LEFT_OUT = ("empty_rows", "footer_rows")
+"""The notes of the reader that mean fewer predictions than the file has rows."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,9 @@ class Predictions:
     """Empty for regression."""
     output: Floats
     """A probability for each row and class, or a value for each row."""
+    notes: Sequence[Notice] = ()
+    lines: Ints | None = None
+    """Each row's line in its file, if empty rows between them were left out."""
 
     @property
     def predictions(self) -> list[Any]:
@@ -46,12 +52,23 @@ class Predictions:
 
     def as_json(self) -> dict[str, Any]:
         """For orjson, which writes arrays itself."""
-        if not self.classes:
-            return {"predictions": self.output}
-        return {"predictions": self.predictions, "classes": self.classes, "probabilities": self.output}
+        answer: dict[str, Any] = {"predictions": self.output}
+        if self.classes:
+            answer = {"predictions": self.predictions, "classes": self.classes, "probabilities": self.output}
+        if self.notes:
+            answer["notes"] = list(map(asdict, self.notes))
+        if self.lines is not None:
+            answer["lines"] = self.lines.tolist()
+        return answer
 
     def as_table(self) -> Table:
-        """`prediction`, and for each class `probability_CLASS`."""
+        """`prediction`, for each class `probability_CLASS`, and `line` if there are `lines`."""
+        table = self._answers()
+        if self.lines is None:
+            return table
+        return Table(table.data.append_column("line", pa.array(self.lines)), table.types | {"line": "number"})
+
+    def _answers(self) -> Table:
         if not self.classes:
             return Table(pa.table({"prediction": self.output}), {"prediction": "number"})
         first = self.classes[0]
@@ -83,15 +100,19 @@ class Model:
         return self.encoder.read_options(given, self.label.name)
 
     def predict(self, rows: Data) -> Predictions:
-        blocks = self.encoder.transform_in_blocks(as_rows(rows, self.read_options))
-        return Predictions(self.label.classes, _joined(map(self.predictor.predict, blocks)))
+        rows = as_rows(rows, self.read_options)
+        output = _joined(map(self.predictor.predict, self.encoder.transform_in_blocks(rows)))
+        if not isinstance(rows, Table):
+            return Predictions(self.label.classes, output)
+        notes = [note for note in rows.notes if note.code in ROWS_LEFT_OUT]
+        return Predictions(self.label.classes, output, notes, rows.lines)
 
     def evaluate(self, rows: Data) -> dict[str, Any]:
         """Metrics with 95% intervals, on those of the rows that have a label."""
         table, name = _with_label(as_rows(rows, self.read_options), self.label, self.read_options())
-        y, output = self.label.encode(table, name), self.predict(table).output
+        words, notices = gap_words(table, name, self.label.levels.names)
+        y, output = self.label.with_gaps(words).encode(table, name), self.predict(table).output
         labelled, unseen, classes = ~np.isnan(y), y == UNSEEN, len(self.label.classes)
-        notices = []
         if gaps := int((~labelled).sum()):
             notices.append(
                 Notice("unlabelled_rows", f"{gaps:,} rows have no label and were left out.", [name])

@@ -1,11 +1,12 @@
 """A job's tables side by side: which rows, which column plays which role, and the labels."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from steelyard.app.encoding.label import Label
+from steelyard.app.encoding.label import Label, gap_words
 from steelyard.app.encoding.levels import GAP, Levels, count_values
 from steelyard.app.encoding.names import listed, match_names, require_names
 from steelyard.app.encoding.numbers import as_floats
@@ -65,7 +66,14 @@ class Study:
             if not part.filled(name):
                 raise InputError(f"No row of {part.title} has a label in {name!r}.", code="label_needed")
         files = {part.title: part.column(name) for part in self.parts if part.filled(name)}
+        words = self._target_gap_words(name)
+        if words:
+            given = files.pop(self.target.title)
+            cells = Field(name, "category", words).cells(given)
+            if cells.null_count < len(cells):
+                files[self.target.title] = replace(given, data=pa.table({name: cells}))
         label, notices = Label.fit(name, files, task)
+        label = label.with_gaps(words)
         *sources, target = (label.encode(part.column(name)) for part in self.parts)
         source = np.concatenate(sources)
         self.notices += notices
@@ -123,6 +131,13 @@ class Study:
             ids = pa.concat_tables(pa.table({name: field.cells(table)}) for table in tables)[name]
             index |= {"row_id": ids, "position": positions}
         return pa.table(index)
+
+    def _target_gap_words(self, name: str) -> list[str]:
+        columns = (Field(name, "category").cells(part.column(name)) for part in self.sources)
+        classes = (value for column in columns for value in count_values(column))
+        words, notices = gap_words(self.target.column(name), name, classes)
+        self.notices += notices
+        return words
 
     def _name_columns(self) -> list[str]:
         """Every column once, under the name that the first data set to have it uses."""

@@ -1,5 +1,6 @@
 """The `weights` job: a weight for each source row, under which the source resembles the target."""
 
+from dataclasses import replace
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -17,7 +18,7 @@ from steelyard.app.kinds.tabular import TabularJob
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, as_weights, mean_one
 from steelyard.core.diagnostics.shift import Shift
-from steelyard.core.errors import InputError
+from steelyard.core.errors import InputError, Notice
 from steelyard.core.learners.choice import LearnerName
 from steelyard.core.method import Size
 from steelyard.core.weights.base import UniformRatio, WeightEstimator, WeightScorer
@@ -58,6 +59,11 @@ class WeightsJob(TabularJob):
                 progress.report(0, "estimating the weights")
                 weights = _estimate(method.set_params(**ALREADY_DONE), data, label, y)
             details = method.details_
+            if details.get("shrunk_to_uniform") and shift.verdict == "correctable" and not label:
+                weights = replace(weights, kind="uniform")
+                advice = "More rows may help." if method.name == "auto" else "Try the method `auto`."
+                message = f"The domains differ, but {method.name} found no weights better than equal ones."
+                notices.append(Notice("shift_not_corrected", f"{message} {advice}"))
             notices += [with_column_names(notice, data.encoder) for notice in method.notices_]
         else:
             encoder = data.encoder

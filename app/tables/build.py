@@ -13,6 +13,7 @@ from steelyard.app.tables.columns import Strings, as_text, type_column
 from steelyard.app.tables.numbers import MARK_NAMES
 from steelyard.app.tables.options import Limits, ReadOptions
 from steelyard.app.tables.table import Table
+from steelyard.core.arrays import Ints
 from steelyard.core.errors import InputError, LimitError, Notice
 
 THREADED_FROM_ROWS = 20_000
@@ -35,6 +36,7 @@ class RawTable:
     separator: str | None = None
     gap_words: tuple[str, ...] = ()
     """Words that this file is known to use for gaps."""
+    lines: Ints | None = None
 
 
 def row_number(row: int) -> str:
@@ -107,6 +109,7 @@ def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
         {name: column.spelling for name, column in columns.items() if column.spelling},
         notes=raw.notes + _merged(note for column in columns.values() for note in column.notes),
         conventions={name: column.convention for name, column in columns.items() if column.convention},
+        lines=raw.lines if any(note.code == "empty_rows" for note in raw.notes) else None,
     )
 
 
@@ -130,8 +133,10 @@ def _settle(name: str, column: Ambiguous, proven: set[str], trained: str | None,
     if elsewhere:
         raise column.refusal
     if is_number and raw.separator == ",":
+        if trained == ",":  # The file's form says one thing and training the other.
+            raise column.refusal
         return replace(column.readings["."], convention=None)
-    if trained in column.readings and not (is_number and raw.separator is None and column.usual):
+    if trained in column.readings:
         typed = column.readings[trained]
         note = Notice("as_trained", "Read ambiguous values as they were written in training.", [name])
         return replace(typed, notes=[*typed.notes, note])

@@ -1,5 +1,6 @@
 """A column before and after it is typed, and the array helpers that every type's reader shares."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -14,6 +15,7 @@ from steelyard.core.errors import InputError, Notice
 TIMESTAMP = pa.timestamp("us", tz="UTC")
 SAMPLE_SIZE = 500
 STRAY_SHARE = 0.01
+_FIGURES = re.compile(r"[-+($€£ ]*[.,]?\d[-+\d.,:/%)$€£'\sTZeE]*")
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class Ambiguous:
 def shown(value: object) -> str:
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def is_figures(cell: str) -> bool:
+    """Roughly, whether a cell is a number or a date rather than a name."""
+    return len(cell) < 60 and bool(_FIGURES.fullmatch(cell.strip()))
 
 
 def count(mask: pa.ChunkedArray) -> int:

@@ -40,7 +40,7 @@ from steelyard.core.errors import Notice
 
 STORED_AS = {"number": pa.int64(), "boolean": pa.bool_(), "datetime": TIMESTAMP}
 FEW_CLASSES = 20
-_FIGURE = "[0-9\uff10-\uff19∞]|(?i:^[+-]?inf(inity)?$)"
+_FIGURE = "[0-9\uff10-\uff19∞$€£¥₹]|(?i:^[+-]?inf(inity)?$)"
 
 
 @dataclass(frozen=True)

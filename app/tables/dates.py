@@ -77,8 +77,10 @@ def read_iso_dates(cells: Cells) -> Typed | None:
 
 def read_dates(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice | None:
     """The column as dates. If it is none: None, or a note where the user may have expected dates."""
+    if _are_months(cells.values, imposed):
+        cells = cells.holding(pc.replace_substring_regex(cells.values, r"^(\d{4}-\d\d)$", r"\1-01"))
     if not imposed:
-        some = pc.utf8_lower(sample(cells.values))
+        some = _spaced(sample(cells.values))
         if count(matches(some, _DATE)) <= len(some) / 2:
             return None
     if iso := read_iso_dates(cells):
@@ -98,7 +100,7 @@ def read_dates(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice | N
         message = f"Read as a category, since not all cells are dates ({where})."
         return cells.note("mixed_column", message) if count(fits) else None
     typed = {
-        order: _typed(cells, values, order if parts.open.any() else None)
+        order: _typed(cells, values, order if parts.open.any() else None, pc.take(parts.short_year, index))
         for order, values in readings.items()
         if filled(values) == filled(cells.values)
     }
@@ -108,22 +110,47 @@ def read_dates(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice | N
             refusal = InputError(message + " or ".join(typed) + ".", code="ambiguous_date")
             # Nobody writes the month first between dots.
             return Ambiguous(typed, refusal, "dmy" if parts.dotted[parts.open].all() else None)
-    return typed[best] if len(typed) == 1 else Typed(typed[best].values, "datetime")
+    return (
+        typed[best]
+        if len(typed) == 1
+        else _typed(cells, typed[best].values, None, pc.take(parts.short_year, index))
+    )
 
 
-def _typed(cells: Cells, values: pa.ChunkedArray, order: str | None) -> Typed:
+def _spaced(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In lower case, and with 25MAR2024 and 25MAR24:10:30, as SAS and Stata write them, taken apart."""
+    text = pc.replace_substring_regex(pc.utf8_lower(text), r"^(\d\d[a-z]{3}\d{2,4}):", r"\1 ")
+    return pc.replace_substring_regex(text, r"^(\d\d)([a-z]{3})(\d\d)", r"\1 \2 \3")
+
+
+def _are_months(text: pa.ChunkedArray, imposed: bool) -> bool:
+    """Whether the cells are like 2024-01, and not seasons such as 2010-11 and 2011-12."""
+    if imposed:
+        return True
+    month = r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
+    if not all(pc.all(matches(part, month), min_count=0).as_py() for part in (text[:64], text)):
+        return False
+    return any((int(cell[:4]) + 1) % 100 != int(cell[5:]) for cell in pc.unique(text).drop_null().to_pylist())
+
+
+def _typed(cells: Cells, values: pa.ChunkedArray, order: str | None, short_year: pa.ChunkedArray) -> Typed:
     typed = finish_dates(cells, values)
+    if count(ahead := pc.and_(short_year, pc.greater(pc.year(typed.values), datetime.now(UTC).year))):
+        message = f"{cells.cite(ahead)} was read as in the future: two-digit years are 1969 to 2068."
+        typed = replace(
+            typed, notes=[cells.note("two_digit_year", f"{message} If it is not, write all four.")]
+        )
     if order is None:
         return typed
     note = cells.note("date_order", f"Read dates with the {ORDER_NAMES[order]}. Override with `date_order`.")
-    return replace(typed, notes=[note], convention=order)
+    return replace(typed, notes=[*typed.notes, note], convention=order)
 
 
 class _Parts:
     """The fields of some date strings, before it is known which is the day and which the month."""
 
     def __init__(self, text: pa.Array) -> None:
-        self._fields = pc.extract_regex(pc.utf8_lower(text), f"^{_DATE}$")
+        self._fields = pc.extract_regex(_spaced(text), f"^{_DATE}$")
         self.a, self.b, self.c = (self._number(name) for name in "abc")
         a_digits, b_digits, c_digits = (self._digits(name) for name in "abc")
         self.dotted = self._is("between", ".")

@@ -37,6 +37,12 @@ def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawT
     if for_excel := re.fullmatch(r'"?sep=([\t !#-/:-@|])\W*', start[0] if start else ""):
         given, start[0] = given or for_excel[1], "\n"
     dialect = Dialect(given or find_separator(start, options, limits), options.quotes)
+    if dialect == Dialect(NO_SEPARATOR, True) and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', "".join(start[:1])):
+        raise InputError(
+            "Line 1 has quoted names between spaces, as R's write.table gives. Use write.csv, or write it "
+            "with row.names=FALSE and set `separator=space`.",
+            code="unclear_separator",
+        )
     layout = find_layout(dialect.head(start, options, limits), options)
     raw = arrange(
         *(

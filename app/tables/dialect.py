@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from steelyard.app.tables.layout import Record, is_figures, usual_width
+from steelyard.app.tables.cells import is_figures
+from steelyard.app.tables.layout import Record, usual_width
 from steelyard.app.tables.options import Limits, ReadOptions
 from steelyard.core.errors import InputError, LimitError
 

@@ -12,15 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from steelyard.app.tables.build import INDEX_LEFT_OUT, RawTable, clean_name, is_row_index, refuse_repeats
-from steelyard.app.tables.cells import count, filled, shown
+from steelyard.app.tables.cells import count, filled, is_figures, shown
 from steelyard.app.tables.columns import as_text
+from steelyard.app.tables.last_rows import footer_rows, refuse_totals
 from steelyard.app.tables.options import ReadOptions
 from steelyard.app.tables.words import GAPS_AMONG_NUMBERS, trimmed
 from steelyard.core.errors import InputError, Notice
 
 HEAD_ROWS = 100
-_FIGURES = re.compile(r"[-+($€£ ]*[.,]?\d[-+\d.,:/%)$€£'\sTZeE]*")
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?", re.IGNORECASE)
 _UNIT = re.compile(r"[-=:\u2013\u2014]*|[(\[][^\d]{1,20}[)\]]")
 _GAPS = frozenset(["", *GAPS_AMONG_NUMBERS])
 
@@ -42,11 +41,6 @@ class Layout:
     """The line at which the data may start."""
     width: int
     notes: list[Notice]
-
-
-def is_figures(cell: str) -> bool:
-    """Roughly, whether a cell is a number or a date rather than a name."""
-    return len(cell) < 60 and bool(_FIGURES.fullmatch(cell.strip()))
 
 
 def usual_width(head: Sequence[Record]) -> int:
@@ -170,6 +164,10 @@ def arrange(
     keep = ~np.isin(lines, options.skip_lines)
     empty = _empty_rows(grid)
     keep[empty] = False
+    if len(footer := footer_rows(grid, lines, np.flatnonzero(keep))):
+        keep[footer] = False
+        message = f"Left out a footer from {unit.lower()} {lines[footer[0]]} on, below an empty row."
+        notes.append(Notice("footer_rows", message))
     if not keep.all():
         grid, lines = [values.filter(keep) for values in grid], lines[keep]
     # An empty row matters where it moves the rows after it.
@@ -188,10 +186,10 @@ def arrange(
                 message = f"Column {position + 1} has no name, and is called {named[-1][0]}."
                 notes.append(Notice("unnamed_column", message, [named[-1][0]]))
     refuse_repeats((name for name, _ in named), f"{unit} {layout.first_line - 1}")
-    raw = RawTable(dict(named), len(lines), lambda row: f"{unit} {lines[row]}", notes)
+    raw = RawTable(dict(named), len(lines), lambda row: f"{unit} {lines[row]}", notes, lines=lines)
     if len(lines) > 2:
         _refuse_units(raw, int(lines[0]))
-        _refuse_totals(raw, int(lines[-1]), options)
+        refuse_totals(raw, int(lines[-1]), options)
         _refuse_second_header(raw, lines)
     return raw
 
@@ -217,20 +215,6 @@ def _refuse_units(raw: RawTable, line: int) -> None:
             f"{raw.place(0)} looks like units or a rule, not data. Leave it out with `skip_lines={line}`."
         )
         raise InputError(message, code="units_row")
-
-
-def _refuse_totals(raw: RawTable, line: int, options: ReadOptions) -> None:
-    last = {name: str(values[-1].as_py() or "").strip() for name, values in raw.columns.items()}
-    words = [name for name, cell in last.items() if cell not in _GAPS and not is_figures(cell)]
-    if len(words) != 1 or not _TOTAL.fullmatch(last[name := words[0]]) or name in options.types:
-        return
-    values = raw.columns[name]
-    if any(map(is_figures, last.values())) and count(pc.equal(values, values[-1])) == 1:
-        raise InputError(
-            f"{raw.place(raw.rows - 1)}, column {shown(name)}: {shown(last[name])} looks like totals. "
-            f"Leave it out with `skip_lines={line}`, or keep it with `types={name}:category`.",
-            code="totals_row",
-        )
 
 
 def _refuse_second_header(raw: RawTable, lines: NDArray[np.int64]) -> None:

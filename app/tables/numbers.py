@@ -28,6 +28,14 @@ _SYMBOLS, _CODES = "(?:US|R|A|C)?[$]|[€£¥₹₩₽₺]", "USD|EUR|GBP|CHF"
 _CURRENCY = f"(?:{_SYMBOLS}|{_CODES})"
 _GROUPING = {".": f"[,'\u2019{_SPACES}]", ",": f"[.'\u2019{_SPACES}]"}
 _EITHER_WAY = r"[+-]?(?:\d+|[1-9]\d{0,2}\.\d{3})"
+_DASH = "\u2013"
+_ACCOUNTING = {
+    rf"^({_CURRENCY})[{_SPACES}]*[-{_DASH}]$": r"\1 0",
+    rf"^[-{_DASH}][{_SPACES}]*({_CURRENCY})$": r"0 \1",
+    rf"^({_CURRENCY})[{_SPACES}]*\((.+)\)$": r"(\1 \2)",
+    rf"^\((.+)\)[{_SPACES}]*({_CURRENCY})$": r"(\1 \2)",
+    rf"^-[{_SPACES}]+(\d.*{_CURRENCY})$": r"-\1",
+}
 
 
 def _pattern(mark: str) -> str:
@@ -105,11 +113,11 @@ def read_numbers(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice |
     text = cells.values
     if not imposed:
         some = sample(text)
-        if count(matches(_narrow(some), ANY_NUMBER)) <= len(some) / 2:
+        if count(matches(_without_accounting(_narrow(some)), ANY_NUMBER)) <= len(some) / 2:
             return None
         if count(matches(text, r"0\d+(?:[.,]\d+)?")):
             return cells.note("leading_zeros", "Read as a category, so that leading zeros stay.")
-    text = _narrow(text)
+    text = _without_accounting(_narrow(text))
     marks = [cells.convention] if cells.convention in MARK_NAMES else list(MARK_NAMES)
     fits = {mark: matches(text, PATTERNS[mark]) for mark in marks if mark}
     best = max(fits, key=lambda mark: count(fits[mark]))
@@ -135,7 +143,9 @@ def read_numbers(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice |
     message = (
         f"{cells.cite(differ)} may have a decimal mark or a thousands separator. Set `decimal` to . or ,"
     )
-    usual = None if count(pc.match_substring(text, ",")) else "."
+    # What writes 950.000 as 950 would write 1.200 as 1.2, so those two together are no measurements.
+    grouped = count(matches(text, r"-?[1-9]\d*")) and count(matches(text, r".*\.\d\d0"))
+    usual = None if grouped or count(pc.match_substring(text, ",")) else "."
     return Ambiguous(typed, InputError(message, code="ambiguous_number"), usual)
 
 
@@ -144,6 +154,14 @@ def _narrow(text: pa.ChunkedArray) -> pa.ChunkedArray:
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
     return pc.if_else(matches(text, "[ -~\uff01-\uff5e]+"), pc.utf8_normalize(text, "NFKC"), text)
+
+
+def _without_accounting(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A spreadsheet's Accounting format, in which $- is zero and $(30) is -30, as ordinary amounts."""
+    if count(pc.match_substring_regex(text, "|".join(_ACCOUNTING))):
+        for form, ordinary in _ACCOUNTING.items():
+            text = pc.replace_substring_regex(text, form, ordinary)
+    return text
 
 
 def _parse(cells: Cells, mark: str, imposed: bool) -> Typed | None:

@@ -17,6 +17,7 @@ from steelyard.app.tables.text import TextFile
 from steelyard.core.errors import InputError, LimitError, Notice
 
 _BATCH_ROWS = 10_000
+_SHAPE = 'JSON must be {"rows": [{"column": value, ...}, ...]} or an array of such objects.'
 _OPENING = re.compile(r'\s*(?P<key>\{\s*"rows"\s*:\s*)?\[\s*')
 _COMMA = re.compile(r"\s*,\s*")
 
@@ -56,7 +57,7 @@ def _rows_of(text: str, notes: list[Notice], limits: Limits) -> Iterator[Any]:
         document = document["rows"]
     if not isinstance(document, list):
         _check_depth(document, limits)
-        raise InputError('JSON must be {"rows": [{...}, ...]} or an array of objects.', code="invalid_json")
+        raise InputError(_SHAPE, code="invalid_json")
     yield from document[done:]
 
 
@@ -68,9 +69,22 @@ def read_json_lines(file: TextFile, options: ReadOptions, limits: Limits) -> Raw
         for number, line in enumerate(file.lines(), 1):
             if not line.isspace() and number not in skipped:
                 numbers.append(number)
-                yield _parse(line.rstrip(), number, limits)
+                row = _parse(line.rstrip(), number, limits)
+                if len(numbers) == 1 and _is_wrapper(row, options):
+                    _check_depth(row, limits)
+                    raise InputError(f"{_SHAPE} This has {shown(next(iter(row)))}.", code="invalid_json")
+                yield row
 
     return _gather(rows(), lambda row: f"Line {numbers[row]}", options, limits)
+
+
+def _is_wrapper(row: Any, options: ReadOptions) -> bool:
+    """Whether an object sent to a model is no row but holds rows, as {"instances": [...]} does."""
+    if not options.for_model or not isinstance(row, dict):
+        return False
+    return any(isinstance(value, dict | list) for value in row.values()) and not any(
+        map(options.expected, row)
+    )
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

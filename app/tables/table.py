@@ -6,6 +6,7 @@ from typing import Literal
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from steelyard.core.arrays import Ints
 from steelyard.core.errors import Notice
 
 ColumnType = Literal["number", "category", "boolean", "datetime", "text"]
@@ -30,6 +31,8 @@ class Table:
     notes: list[Notice] = field(default_factory=list)
     conventions: dict[str, str] = field(default_factory=dict)
     """The decimal mark ("." or ",") or date order (such as "dmy") of each column that showed one."""
+    lines: Ints | None = field(default=None, compare=False)
+    """Each row's line in the file just read, if empty rows between them were left out. It is not stored."""
 
     @property
     def rows(self) -> int:

@@ -42,7 +42,7 @@ class Uncovered:
             f"{self.share:.0%} of the target lies outside the source's support, in {', '.join(self.columns)}."
         )
         if self.is_most:
-            advice = "No weights can correct that. Leave such columns out, or label some target rows."
+            advice = "No weights can correct that. `ignore` leaves such columns out; or label target rows."
             return [Notice("no_overlap", f"{where} {advice}", self.columns)]
         if self.share >= NOTABLE:
             return [Notice("partial_overlap", f"{where} The weights correct only the rest.", self.columns)]

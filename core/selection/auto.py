@@ -49,6 +49,13 @@ class AutoTransfer(Trainer, name="auto"):
         if len(target) and clock.allows("helpful and misleading rows", until=0.9):
             values[prepared.source_rows] = row_values(source, some_rows(target, VALUED_ON_ROWS, rng))
 
+        transfer = outcome.details["transfer"] | extremes(values)
+        judged = {entry["name"]: entry for entry in transfer["sources"]}
+        # A source with no usable rows took no part, and is still listed.
+        transfer["sources"] = [
+            judged.get(name, {"name": name, "usefulness": None, "used": False})
+            for name in problem.source_names
+        ]
         notices = prepared.notices + outcome.notices
         if clock.skipped:
             message = f"To keep within the time limit, these were left out: {', '.join(clock.skipped)}."
@@ -56,6 +63,6 @@ class AutoTransfer(Trainer, name="auto"):
         return replace(
             outcome,
             predictor=ScaledInput(outcome.predictor, prepared.scale),
-            details={"transfer": outcome.details["transfer"] | extremes(values)},
+            details={"transfer": transfer},
             notices=notices,
         )

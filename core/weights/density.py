@@ -16,6 +16,7 @@ from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Estimate, WeightEstimator, no_shift_found
+from steelyard.core.weights.heldout import shift_is_evident
 from steelyard.core.weights.logistic import LogRatio
 from steelyard.core.weights.stack import StackedRatio, fit_stack
 
@@ -107,7 +108,7 @@ class DensityRatio(WeightEstimator, name="density"):
         ratio = StackedRatio([densities], np.ones(1), 0.0, 0.0)
         if self.shrink:
             stack = fit_stack({self.model: fit}, pooled, domain_folds(pooled, FOLDS, rng))
-            if not stack.finds_shift:
+            if not (stack.finds_shift or (stack.shares.any() and shift_is_evident(pooled))):
                 return no_shift_found()
             ratio = stack.capped(replace(stack.ratio, members=[densities]))
         return Estimate(ratio, {"bandwidth": bandwidth, "power": float(ratio.shares[0])})

@@ -1,6 +1,8 @@
 """Judging candidate ratios on rows that they were not fitted on."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 from scipy.stats import chi2, rankdata
 
 from steelyard.core.arrays import Floats
@@ -10,6 +12,7 @@ from steelyard.core.sample import Sample
 CLEAR, LIKELY = 4.0, 2.5
 """In standard errors. They are high because folds share rows, and the best of many candidates is tested."""
 LEVEL = 0.002
+MIN_BEARING = 4
 
 
 def squared_loss(ratios: Floats, pooled: Sample, alpha: float = 0.0) -> Floats:
@@ -43,14 +46,28 @@ def separation(scores: Floats, pooled: Sample) -> float:
 
 
 def beats_uniform(ratio: Floats, pooled: Sample) -> bool:
-    """Whether a held-out ratio is clearly higher on target rows than on source rows."""
+    """Whether a held-out ratio is clearly higher on target rows than on source rows, or a shift evident."""
     apart = separation(ratio, pooled)
-    return apart > CLEAR or (apart > LIKELY and _means_differ(pooled))
+    return apart > CLEAR or (apart > LIKELY and _means_differ(pooled)) or shift_is_evident(pooled)
 
 
-def _means_differ(pooled: Sample) -> bool:
+def shift_is_evident(pooled: Sample) -> bool:
+    """Whether a mean has moved beyond chance in a column where no few rows could have moved it.
+
+    Few held-out rows cannot confirm a ratio even then, so this alone is reason to use the best one.
+    """
+    shares = domain_shares(pooled)
+    both = (shares[0] + shares[1]) / 2
+    X = pooled.X if sparse.issparse(pooled.X) else pooled.X - both @ pooled.X
+    squares = X * X
+    # For a rare level this is how many of the smaller domain's rows should have it.
+    bearing = min(map(effective_size, shares)) * (both @ squares) ** 2 / (both @ (squares * squares) + 1e-30)
+    return _means_differ(pooled, bearing >= MIN_BEARING)
+
+
+def _means_differ(pooled: Sample, among: NDArray[np.bool_] | slice = slice(None)) -> bool:
     """A second opinion that involves no fitting: whether any column's mean has moved beyond chance."""
-    chi_square = mean_gaps(pooled.X, pooled).max() / sum(
+    chi_square = mean_gaps(pooled.X, pooled)[among].max(initial=0) / sum(
         1 / effective_size(side) for side in domain_shares(pooled)
     )
     return bool(chi2.sf(chi_square, 1) * pooled.X.shape[1] < LEVEL)

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from steelyard.app.encoding.identifiers import FILE_MARK, KEY, RUNNING_NUMBER, STAMP, why_id_like
+from steelyard.app.encoding.identifiers import DOMAIN_NAME, FILE_MARK, KEY, RUNNING_NUMBER, STAMP, why_id_like
 
 rng = np.random.default_rng(0)
 N = 400
@@ -47,6 +47,7 @@ ID_LIKE = {
     "unix time": ("t", whole(1.6e9, 1e6), whole(1.7e9, 1e6), STAMP),
     "years": ("year", rng.integers(2018, 2022, N), np.full(N, 2024), STAMP),
     "the file's own name": ("site", ["leeds"] * N, ["york"] * N, FILE_MARK),
+    "the target's own site": ("site", ["leeds", "hull"] * N, ["york"] * N, DOMAIN_NAME),
 }
 TRAITS = {
     "floats far apart": ("x", rng.normal(size=N), rng.normal(100, size=N)),
@@ -88,3 +89,8 @@ def test_whole_number_measurements_of_any_size_and_spread_are_kept():
     for rows in (10, 30, 100, 3000):
         for spread in np.geomspace(3, 1e7, 25):
             assert why("x", *draws.uniform(0, spread, (2, rows)).round()) is None
+
+
+def test_a_category_that_is_partly_unseen_or_only_respelled_stays():
+    assert why("site", ["leeds", "hull"] * N, ["york", "york", "hull"] * N) is None
+    assert why("site", ["leeds", "hull"] * N, ["HULL"] * N) is None

@@ -207,10 +207,11 @@ def test_training_conventions_settle_only_what_is_ambiguous():
     types = {"d": "datetime", "n": "number"}
     options = ReadOptions().expecting(types, shared_conventions([british]))
     assert read("d;n\n03/04/2024;1.234\n", options).data.to_pylist() == [{"d": moment(2024, 4, 3), "n": 1234}]
-    assert read("d,n\n03/14/2024,1.234\n", options).data.to_pylist() == [
+    assert read("d,n\n03/14/2024,1.2340\n", options).data.to_pylist() == [
         {"d": moment(2024, 3, 14), "n": 1.234}
     ]
-    assert contents(read('[{"n": "1.234"}]', options))["n"][1] == [1.234]
+    assert contents(read('[{"n": "1.234"}]', options))["n"][1] == [1234]
+    assert refusal("d,n\n03/14/2024,1.234\n", options).code == "ambiguous_number"
     assert shared_conventions([british, american]) == {"n": ","}
 
 
@@ -230,3 +231,27 @@ def test_converting_stored_columns():
     assert converted("d", "text") == ["2024-03-25", "2024-03-26"]
     with pytest.raises(InputError, match=r"Row 2, column 'n': '2\.5' is not a boolean"):
         converted("n", "boolean")
+
+
+def test_the_accounting_format_is_numbers():
+    assert column([" $-   ", " $(30.00)", " $1,200.50 ", " $ (5.00)"]) == ("number", [0, -30, 1200.5, -5])
+    assert column([" -   € ", "-   30,00 € ", " 1.200,50 € "]) == ("number", [0, -30, 1200.5])
+    assert column([" $-   "] * 5 + ["$2.50"]) == ("number", [0] * 5 + [2.5])
+    assert column(["$", "$$", "$$$"])[0] == "category"
+
+
+def test_thousands_are_not_taken_for_three_decimals():
+    assert refusal(column_file(["1.200", "950", "12.500"], "\t")).code == "ambiguous_number"
+    assert column(["1.200", "0", "12.500"], "\t") == ("number", [1.2, 0, 12.5])
+    assert column(["1.234", "2", "12.501"], "\t") == ("number", [1.234, 2, 12.501])
+
+
+def test_months_and_dates_without_separators():
+    assert column(["25MAR2024", "01apr24:00:00:00"])[1] == [moment(2024, 3, 25), moment(2024, 4, 1)]
+    assert column(["2024-01", "2024-12"])[1] == [moment(2024, 1, 1), moment(2024, 12, 1)]
+    assert column(["2010-11", "2011-12"])[0] == column(["2024-01", "2024-37"])[0] == "category"
+
+
+def test_a_short_year_in_the_future_is_noted():
+    assert "two_digit_year" in codes(read(column_file(["25/03/68", "26/03/85"])))
+    assert "two_digit_year" not in codes(read(column_file(["25/03/2068", "26/03/24"])))

@@ -162,3 +162,8 @@ def test_a_late_cell_decides_the_type_of_a_long_column():
     table = read(body + "2.6,007,0x1F,NA\n", types="c:category")
     assert [values[-1].as_py() for values in table.data.columns] == [2.6, "007", "0x1F", None]
     assert "Line 300002, column 'c'" in str(refusal(body + "1,1,0x1F,1\n"))
+
+
+def test_the_default_table_of_r_is_refused_with_the_way_out():
+    assert "write.csv" in str(refusal('"a" "b"\n"1" 1.5 "x"\n"2" 2.5 "y"\n'))
+    assert read('"a" "b"\n1.5 "x"\n2.5 "y"\n', separator="space").rows == 2

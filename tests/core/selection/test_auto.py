@@ -147,13 +147,18 @@ def test_mislabelled_rows_are_listed_by_their_place_and_weightless_rows_are_igno
     X, y = table(rng, 500, 2, noise=0)
     wrong, weightless = np.arange(500) % 10 == 0, np.arange(500) < 200
     model = AutoTransfer().fit(
-        X, y ^ wrong ^ weightless, *table(rng, 100, 2, noise=0), sample_weight=~weightless
+        X,
+        y ^ wrong ^ weightless,
+        *table(rng, 100, 2, noise=0),
+        sample_weight=~weightless,
+        source_ids=weightless,
     )
     helpful, misleading = (
         [one["row"] for one in transfer(model)[f"{kind}_rows"]] for kind in ("helpful", "misleading")
     )
     assert wrong[misleading].mean() > 0.6 and not wrong[helpful].any()
     assert min(helpful + misleading) >= 200
+    assert [source["used"] for source in transfer(model)["sources"]] == [True, False]
     assert loss(model, *table(rng, 500, 2, noise=0)) < 0.16
 
 
