@@ -10,7 +10,6 @@ from multiprocessing.connection import Connection
 
 import orjson
 import pyarrow as pa
-from threadpoolctl import ThreadpoolController
 
 from steelyard.app import logs
 from steelyard.app.kinds.request import JOB_REQUEST
@@ -20,11 +19,9 @@ from steelyard.app.store.contents import StoredInputs, pack_result
 from steelyard.app.store.database import Database, is_disk_full, is_outage, patiently
 from steelyard.core import progress
 from steelyard.core.errors import InputError
+from steelyard.core.threads import thread_pools
 
 EXIT_TRY_AGAIN = 75
-
-# Found once, in the fork server: searching the loaded libraries is slow.
-_thread_pools = ThreadpoolController()
 
 
 def main(settings: Settings, threads: int, attempt: jobs.Attempt, parent: Connection) -> None:
@@ -76,7 +73,7 @@ def _end_with_parent() -> None:
 def _share_processor(threads: int) -> None:
     os.nice(5)  # Predictions come first.
     os.environ["OMP_NUM_THREADS"] = str(threads)  # For libraries that the job loads later.
-    _thread_pools.limit(limits=threads)
+    thread_pools().limit(limits=threads)
     pa.set_cpu_count(threads)
 
 

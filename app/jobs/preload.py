@@ -7,8 +7,10 @@ import steelyard.app.jobs.child  # noqa: F401
 from steelyard.core.arrays import as_matrix
 from steelyard.core.learners.warm import warm_up
 from steelyard.core.method import METHODS
+from steelyard.core.threads import thread_pools
 
 warm_up()
+thread_pools()
 as_matrix([[0.0]], "X")  # scikit-learn's first check scans the installed packages.
 for methods in METHODS.values():
     for method in methods.values():

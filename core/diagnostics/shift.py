@@ -21,6 +21,7 @@ from steelyard.core.diagnostics.support import (
 from steelyard.core.domains import Domains, domain_folds, effective_size
 from steelyard.core.errors import Notice
 from steelyard.core.progress import span
+from steelyard.core.threads import threads_for
 from steelyard.core.weights.heldout import beats_uniform, domain_auc
 from steelyard.core.weights.members import all_members
 from steelyard.core.weights.sampling import rejection_sample
@@ -76,6 +77,7 @@ class Shift:
         ]
 
 
+@threads_for()  # Its samples are small.
 def diagnose(
     X_source: Any,
     X_target: Any,

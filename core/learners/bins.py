@@ -1,5 +1,6 @@
 """Rows binned once for XGBoost, and its trees read back in the caller's own columns and units."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
 from steelyard.core.learners.trees import Splits
 from steelyard.core.sample import Sample
+from steelyard.core.threads import tree_threads
 
 ROWS_FOR_EDGES = 4096
 SPARSE_BINS = 8
@@ -21,11 +23,12 @@ class Bins:
         import xgboost
 
         X = sample.X
-        self.is_sparse = sparse.issparse(X)
+        self.is_sparse, self.threads = sparse.issparse(X), tree_threads(X)
+        binned = partial(xgboost.QuantileDMatrix, nthread=self.threads)
         if self.is_sparse:
             self.columns = _telling_columns(sample)
             self.count = min(count, max(SPARSE_BINS, SPARSE_BINS * MAX_SPARSE_COLUMNS // len(self.columns)))
-            self.matrix = xgboost.QuantileDMatrix(self._converted(X), max_bin=self.count)
+            self.matrix = binned(self._converted(X), max_bin=self.count)
             return
         self.columns, self.count = np.arange(X.shape[1]), count
         edges = _edges(X, count)
@@ -34,14 +37,15 @@ class Bins:
         self.low, self.high = edges[0], edges[-1]
         gaps = np.abs(edges - self.centre)
         self.unit = np.minimum(np.where(gaps > 0, gaps, np.inf).min(axis=0), np.finfo(float).max)
-        reference = xgboost.QuantileDMatrix(self._converted(edges), max_bin=count)
-        self.matrix = xgboost.QuantileDMatrix(self._converted(X), max_bin=count, ref=reference)
+        reference = binned(self._converted(edges), max_bin=count)
+        self.matrix = binned(self._converted(X), max_bin=count, ref=reference)
 
     def booster(self, **params: Any) -> Any:
         """A booster with no trees yet."""
         import xgboost
 
-        return xgboost.Booster({"max_bin": self.count, "verbosity": 0, **params}, [self.matrix])
+        fixed = {"max_bin": self.count, "nthread": self.threads, "verbosity": 0}
+        return xgboost.Booster(fixed | params, [self.matrix])
 
     def read(self, booster: Any) -> tuple[Splits, Floats, Ints]:
         """The booster's splits, each node's value if it is a leaf of one output, and each tree's output."""

@@ -16,6 +16,7 @@ from steelyard.core.labels import TASKS, Task, check_task, encode_labels
 from steelyard.core.learners.base import Predictor
 from steelyard.core.method import Method, Size
 from steelyard.core.sample import Sample, pool
+from steelyard.core.threads import threads_for
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ class Trainer(Method, ABC):
             classes.tolist(),
         )
         self.check_size(problem.size)
-        outcome = self.solve(problem)
+        with threads_for(source, target, unlabelled):
+            outcome = self.solve(problem)
 
         self.classes_ = classes
         self.n_features_in_ = source.shape[1]

@@ -16,6 +16,7 @@ from steelyard.core.errors import InputError, Notice
 from steelyard.core.method import Method, Size
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import storable
+from steelyard.core.threads import threads_for
 
 LOW_EFFECTIVE_SHARE = 0.05
 
@@ -129,9 +130,11 @@ class WeightEstimator(Method, ABC):
         scale = domains.fit_scale(scale_rng) if self.scale else None
         domains = domains.scaled(scale)
 
-        refused, notices = self._screen(domains, overlap_rng)
-        estimate = Estimate(UniformRatio(), kind="uniform") if refused else self.estimate(domains, rng)
-        raw = estimate.ratio(domains.source, domains.labels) if estimate.values is None else estimate.values
+        with threads_for(domains.source, domains.target):
+            refused, notices = self._screen(domains, overlap_rng)
+            estimate = Estimate(UniformRatio(), kind="uniform") if refused else self.estimate(domains, rng)
+            raw = estimate.values
+            raw = estimate.ratio(domains.source, domains.labels) if raw is None else raw
         if not self.needs_labels:
             # Copies can differ by rounding, by their folds, or by a solver's arbitrary split between them.
             copies = first_copies(domains.source)
