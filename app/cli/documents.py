@@ -8,6 +8,7 @@ from typer import Argument, Option
 from steelyard.app.cli import options
 from steelyard.app.cli.running import start
 from steelyard.app.client.files import media_type
+from steelyard.app.client.payloads import checked_name
 
 
 def style(
@@ -41,6 +42,7 @@ def tamar(
     out: Annotated[
         Path, Option("--out", "-o", help="Where to save the model. A name in .mln gives the network as text.")
     ] = Path("model.steelyard"),
+    alias: Annotated[str | None, Option(help="A name to serve the model under.")] = None,
     param: options.Params = None,
     time_limit: options.TimeLimit = None,
     seed: options.Seed = None,
@@ -49,8 +51,8 @@ def tamar(
 ) -> None:
     """Move a Markov logic network to the target's databases."""
     networks = {name: given for name, given in [("source", source), ("declarations", declarations)] if given}
-    params = options.method_params(param)
+    params, alias = options.method_params(param), alias and checked_name(alias)
     with start([*networks.values(), *targets], out, url, data_dir) as run:
         inputs = {name: run.ids[given] for name, given in networks.items()}
         databases = [run.ids[given] for given in targets]
-        run.job("tamar", **inputs, target=databases, params=params, time_limit=time_limit, seed=seed)
+        run.job("tamar", alias, **inputs, target=databases, params=params, time_limit=time_limit, seed=seed)

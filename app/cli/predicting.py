@@ -12,7 +12,7 @@ from typer import Argument, Option
 from steelyard.app.cli import options
 from steelyard.app.cli.connecting import connect
 from steelyard.app.cli.running import check_input
-from steelyard.app.cli.terminal import say, show_json, show_metrics, show_notices
+from steelyard.app.cli.terminal import say, show_json, show_metrics, show_notices, show_predicate_scores
 from steelyard.app.client.errors import SteelyardError
 from steelyard.app.client.files import TABLE_TYPES, check_output, media_type, write_whole
 from steelyard.app.client.offline import load_model
@@ -75,14 +75,18 @@ def evaluate(
     else:
         with connect(url, data_dir) as client:
             scores = client.evaluate(model, rows, **options.read_options(read))
-    if as_json or query:
+    if as_json:
         return show_json(scores)
+    if query:
+        return show_predicate_scores(scores["predicates"])
     show_notices("Warning", scores["warnings"], {})
     say(f"On {counted(scores['rows'], 'labelled row')}:")
     show_metrics(scores["metrics"])
 
 
 def _is_file(model: str) -> bool:
+    if model.endswith(".mln"):
+        raise SteelyardError(f"{model} is a network's text. Name the model's id or its .steelyard file.")
     if Path(model).exists() and not Path(model).is_dir():
         return True
     if "/" in model or model.endswith(".steelyard"):

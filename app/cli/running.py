@@ -34,7 +34,7 @@ class Run:
     def names(self) -> dict[str, str]:
         return {id_: given for given, id_ in self.ids.items()}
 
-    def job(self, kind: str, **fields: Any) -> Job:
+    def job(self, kind: str, alias: str | None = None, **fields: Any) -> Job:
         with progress_bar() as bar:
             job = self.client.run(
                 kind, progress=bar or _stage_lines(), idempotency_key=self.job_key, **fields
@@ -45,6 +45,9 @@ class Run:
         page = self.client.download_report(job, report_path(self.out))
         made_id = job.model_id or job.dataset_id or job.weights_id
         show_table([[f"{made}:", saved, made_id], ["Report:", page, job.id]])
+        if alias:
+            self.client.set_alias(alias, job)
+            say(f"Alias:   {alias}")
         return job
 
 

@@ -9,7 +9,6 @@ from typer import Option
 
 from steelyard.app.cli import options
 from steelyard.app.cli.running import start
-from steelyard.app.cli.terminal import say
 from steelyard.app.client.errors import SteelyardError
 from steelyard.app.client.files import TABLE_TYPES, media_type
 from steelyard.app.client.payloads import checked_name
@@ -88,8 +87,9 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         )
         params = options.method_params(param) | ({} if rows is None else {"rows": rows})
         with start(tables, out, url, data_dir, **options.read_options(read)) as run:
-            job = run.job(
+            run.job(
                 kind,
+                alias,
                 source=[{"dataset": run.ids[source], "where": of_source} for source in sources],
                 target={"dataset": run.ids[target], "where": of_target},
                 label=label,
@@ -106,9 +106,6 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 weight_column=weight_column,
                 group_column=group_column,
             )
-            if alias:
-                run.client.set_alias(alias, job)
-                say(f"Alias:   {alias}")
 
     command.__name__, command.__doc__ = name, summary
     return command

@@ -47,6 +47,12 @@ def show_metrics(metrics: Mapping[str, Mapping[str, Any]]) -> None:
     show_table([["Metric", "Value", "95% interval"], *rows])
 
 
+def show_predicate_scores(scores: Mapping[str, Mapping[str, Any]]) -> None:
+    keys = ("atoms", "true_atoms", "average_precision", "conditional_log_likelihood")
+    rows = [[name, *(number(one[key]) for key in keys)] for name, one in scores.items()]
+    show_table([["Predicate", *(key.replace("_", " ").capitalize() for key in keys)], *rows])
+
+
 def show_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -13,7 +13,7 @@ from steelyard.app.client.answers import Dataset, Job, JobStatus, Predictions, W
 from steelyard.app.client.connection import Connection
 from steelyard.app.client.errors import JobFailed, SteelyardError, Unreachable
 from steelyard.app.client.files import REPORT_TYPES, TABLE_TYPES, check_output, media_type, write_whole
-from steelyard.app.client.payloads import Data, as_json, checked_name, is_id, rows_request
+from steelyard.app.client.payloads import Data, Evidence, as_json, checked_name, is_id, question, rows_request
 from steelyard.app.client.progress import Watcher, progress_bar
 from steelyard.app.printable import printable
 
@@ -155,11 +155,16 @@ class Client:
         """Metrics with 95% intervals, on labelled rows."""
         return dict(self._send_rows(f"{_path('models', model)}/evaluate", rows, options))
 
-    def query(self, model: Job | str, evidence: str, predicates: Sequence[str]) -> dict[str, float]:
-        """A relational model's probability for each atom of the predicates, given the text of a .db file."""
-        body = {"evidence": evidence, "query": [predicates] if isinstance(predicates, str) else predicates}
-        answer = self._service.call("POST", f"{_path('models', model)}/predict", **as_json(body))
+    def query(self, model: Job | str, evidence: Evidence, predicates: Sequence[str]) -> dict[str, float]:
+        """A relational model's probability for each atom of the predicates."""
+        route = f"{_path('models', model)}/predict"
+        answer = self._service.call("POST", route, **question(evidence, predicates))
         return dict(zip(answer["atoms"], answer["probabilities"], strict=True))
+
+    def evaluate_query(self, model: Job | str, truth: Evidence, predicates: Sequence[str]) -> dict[str, Any]:
+        """How well a relational model infers each predicate of a complete database from the others."""
+        route = f"{_path('models', model)}/evaluate"
+        return dict(self._service.call("POST", route, **question(truth, predicates)))
 
     def set_alias(self, name: str, model: Job | str) -> None:
         """Make or move a name that stands for the model."""

@@ -68,7 +68,8 @@ class Connection:
     def _refusal(self, response: httpx.Response) -> ServiceError:
         try:
             problem = response.json()
-            error = ServiceError(problem["detail"], problem["code"])
+            advice = " A client takes its key from STEELYARD_API_KEY." if response.status_code == 401 else ""
+            error = ServiceError(problem["detail"] + advice, problem["code"])
         except (ValueError, LookupError, TypeError):
             answer = f"{response.status_code} {response.reason_phrase}"
             error = ServiceError(

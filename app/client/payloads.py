@@ -24,6 +24,8 @@ class Frame(Protocol):
 
 Data: TypeAlias = str | PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Frame
 """A file's path or content, rows, or a data frame."""
+Evidence: TypeAlias = str | PathLike[str]
+"""The text of a .db file, or the `Path` of one in UTF-8."""
 
 
 def is_id(value: object, prefix: str) -> bool:
@@ -42,6 +44,12 @@ def as_json(body: Mapping[str, Any]) -> dict[str, Any]:
     # Unlike orjson, this keeps NaN and infinity for the service to judge.
     content = json.dumps(body, default=_plain, separators=(",", ":")).encode()
     return {"content": content, "headers": {"Content-Type": "application/json"}}
+
+
+def question(evidence: Evidence, predicates: Sequence[str]) -> dict[str, Any]:
+    """Arguments for httpx, to ask a relational model."""
+    text = evidence if isinstance(evidence, str) else Path(evidence).read_text("utf-8-sig")
+    return as_json({"evidence": text, "query": [predicates] if isinstance(predicates, str) else predicates})
 
 
 @contextmanager

@@ -190,9 +190,7 @@ def _notices(training: Training, declared: Network, source: Network | None) -> l
             skipped.setdefault((history.origin, history.reason), []).append(history.written.line)
     for (origin, reason), lines in skipped.items():
         where = ", ".join(map(str, dict.fromkeys(lines)))
-        notices.append(
-            Notice("clause_skipped", f"A clause of the {origin} was skipped at line {where}. {reason}")
-        )
+        notices.append(Notice("clause_skipped", f"Skipped in the {origin}, line(s) {where}: {reason}"))
     if source and not any(item.origin == "source" for item in training.live.values()):
         notices.append(
             Notice("nothing_transferred", "No source clause was kept, so the source added nothing.")

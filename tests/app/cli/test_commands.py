@@ -101,9 +101,8 @@ def test_tamar(run):
     answer = pd.read_csv(io.StringIO(run("predict model.steelyard evidence.db --query teaches").out))
     chances = dict(zip(answer["atom"], answer["probability"], strict=True))
     assert chances["teaches(Ann)"] > 0.5 > chances["teaches(Bob)"]
-    assert (
-        "teaches" in json.loads(run("evaluate model.steelyard target.db --query teaches").out)["predicates"]
-    )
+    header, scores = run("evaluate model.steelyard target.db --query teaches").out.splitlines()
+    assert "Average precision" in header and scores.startswith("teaches")
     assert "manages &rarr; advises" in Path("model.report.html").read_text()
 
 

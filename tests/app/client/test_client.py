@@ -196,3 +196,5 @@ def test_a_relational_model(client, tmp_path):
     offline = steelyard.load_model(client.download(job, tmp_path / "model.steelyard"))
     assert offline.predict(evidence, ["teaches"])["probabilities"] == list(chances.values())
     assert client.download(job, tmp_path / "model.mln").read_text() == offline.to_mln()
+    (truth := tmp_path / "truth.db").write_text(world())
+    assert client.evaluate_query(job, truth, ["teaches"]) == offline.evaluate(world(), ["teaches"])
