@@ -1,6 +1,7 @@
 """Logs as one JSON object a line. They never hold users' rows, keys or passwords."""
 
 import logging
+import re
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -36,6 +37,14 @@ class JsonFormatter(logging.Formatter):
         return orjson.dumps({key: value for key, value in entry.items() if value is not None}).decode()
 
 
+def _without_details(record: logging.LogRecord) -> bool:
+    """DBOS writes exceptions, statements and their values into its messages, after a colon or a line end."""
+    record.msg, record.args = "queue: " + re.split(r"[:\n]", record.getMessage(), maxsplit=1)[0], ()
+    # It recovers by itself from outages and take-overs; what it cannot recover from fails a job.
+    record.levelname = "WARNING"
+    return True
+
+
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
@@ -43,5 +52,5 @@ def configure(level: str) -> None:
     logging.captureWarnings(True)
     logger.setLevel(level)
     # DBOS adds a plain-text handler of its own unless it finds one.
-    logging.getLogger("dbos").handlers = [handler]
-    logging.getLogger("dbos").propagate = False
+    queue = logging.getLogger("dbos")
+    queue.handlers, queue.filters, queue.propagate = [handler], [_without_details], False

@@ -69,7 +69,9 @@ class Supervisor:
     def _conclude(self, attempt: jobs.Attempt, failure: tuple[str, str] | None) -> None:
         if failure is not None:
             patiently(lambda: jobs.fail(self._database, attempt, *failure), wait_for_space=True)
-        logs.log("job ended", error=failure and failure[0])
+        # None if the job was deleted as soon as it ended; `running` if another worker has taken it.
+        status = patiently(lambda: jobs.status(self._database, attempt.job_id))
+        logs.log("job ended", status=status, error=failure and failure[0])
 
     def _attempt(self, attempt: jobs.Attempt) -> tuple[str, str] | None:
         """Run the job's process to its end, and give the code and message of its failure."""

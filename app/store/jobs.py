@@ -40,6 +40,11 @@ def get(database: Database, job_id: str) -> dict[str, Any]:
     return dict(row._mapping)
 
 
+def status(database: Database, job_id: str) -> str | None:
+    row = database.first(sa.select(jobs.c.status).where(jobs.c.id == job_id))
+    return str(row.status) if row else None
+
+
 def page(database: Database, status: str | None, cursor: str | None, limit: int) -> dict[str, Any]:
     query = sa.select(jobs) if status is None else sa.select(jobs).where(jobs.c.status == status)
     rows, next_cursor = database.page(query, cursor, limit)
@@ -97,7 +102,7 @@ def add(
 
 def claim(database: Database, job_id: str) -> Attempt | None:
     """Start a new attempt, which ends any earlier one's right to the job. None if the job has ended."""
-    start = jobs.update().where(jobs.c.id == job_id, _unfinished)
+    start = jobs.update().where(jobs.c.id == job_id, _unfinished).values(stage=None)
     start = start.values(status="running", attempt=jobs.c.attempt + 1, progress=0, started_at=time.time())
     with database.write() as connection:
         row = connection.execute(start.returning(jobs.c.attempt, jobs.c.request)).first()
