@@ -31,6 +31,10 @@ _NAMED_KEY = re.compile(r"^(id|uuid|guid)\b|\b(id|uuid|guid|pk)$|^(index|idx|row
 _MAYBE_KEY = re.compile(r"(\b(key|no|nr|num|number|code|ref|serial|seq|account)|(er|nt|rd)id)$")
 _NAMED_STAMP = re.compile(r"\b(time ?stamp|date ?time)\b|\w (at|ts)$")
 _MAYBE_STAMP = re.compile(r"\b(date|year|epoch|ts|created|updated)\b")
+_NAMED_PLACE = re.compile(
+    r"\b(site|hospital|clinic|cent(er|re)|lab|plant|branch|store|school|city|state|region|country|market"
+    r"|cohort|wave|batch|study|source|domain|data ?set|split|period|season|quarter|month)( (name|code))?$"
+)
 _DATED_TRAIT = re.compile(r"birth|\b(born|dob|built)\b")
 
 
@@ -50,7 +54,7 @@ def why_id_like(name: str, kind: ColumnType, columns: Sequence[pa.ChunkedArray])
     if kind in ("category", "text"):
         if _are_keys(title, [*sources, target]):
             return KEY
-        return DOMAIN_NAME if kind == "category" and _names_domain(sources, target) else None
+        return DOMAIN_NAME if kind == "category" and _names_domain(title, sources, target) else None
     if kind == "boolean":
         return None
     parts = [as_floats(column) for column in (*sources, target)]
@@ -148,9 +152,10 @@ def _are_keys(title: str, columns: Sequence[pa.ChunkedArray]) -> bool:
     return bool(np.mean([fold(value) in known for value in sample]) < 0.1)
 
 
-def _names_domain(sources: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) -> bool:
-    """Whether the target has a few recurring values, which the sources all but lack."""
-    if len(pc.unique(target)) > min(MAX_DOMAIN_NAMES, len(target) / 3):
+def _names_domain(title: str, sources: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) -> bool:
+    """Whether the target has one value, or a few under a name like `site`, that the sources all but lack."""
+    most = MAX_DOMAIN_NAMES if _NAMED_PLACE.search(title) else 1
+    if len(pc.unique(target)) > min(most, len(target) / 3):
         return False
     known = {fold(value) for column in sources for value in pc.unique(column).to_pylist()}
     unseen = sum(rows for value, rows in count_values(target).items() if fold(value) not in known)

@@ -77,9 +77,8 @@ def _read_sheet(sheet: CalamineSheet, options: ReadOptions, limits: Limits) -> R
         for column, cells in zip(columns, zip(*(cells for _, cells in batch), strict=True), strict=True):
             column.add([_value(cell) for cell in cells])
     raw = arrange([column.column() for column in columns], np.array(lines, np.int64), layout, options, "Row")
-    if lines and (
-        empty := lines[-1] - lines[0] + 1 - len(lines) - sum(lines[0] < n < lines[-1] for n in skipped)
-    ):
+    first, last = (lines[0], lines[raw.rows - 1]) if raw.rows else (1, 0)
+    if (empty := last - first + 1 - raw.rows - sum(first < line < last for line in skipped)) > 0:
         raw.notes.append(Notice("empty_rows", f"Left out {empty:,} empty row(s)."))
     return raw
 

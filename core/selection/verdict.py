@@ -71,7 +71,8 @@ def judge(
     earned, alone = gain(metric, blend, target_only, sample), gain(metric, source_only, target_only, sample)
     name = metric.replace("_", " ")
     if earned is None or alone is None or not np.ptp(sample.y):
-        return unknown(metric, f"The target's labels are too few or too alike to compare models by {name}.")
+        what = "labels" if sample.groups is None else "labels, or the groups that they fall in,"
+        return unknown(metric, f"The target's {what} are too few or too alike to compare models by {name}.")
     agrees = agreement(source_only, sample)
     # A source that merely fails to agree is condemned only by labels enough to have shown agreement.
     varied = len(sample) - np.unique(sample.y, return_counts=True)[1].max()

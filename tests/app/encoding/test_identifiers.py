@@ -48,6 +48,7 @@ ID_LIKE = {
     "years": ("year", rng.integers(2018, 2022, N), np.full(N, 2024), STAMP),
     "the file's own name": ("site", ["leeds"] * N, ["york"] * N, FILE_MARK),
     "the target's own site": ("site", ["leeds", "hull"] * N, ["york"] * N, DOMAIN_NAME),
+    "other cities": ("city", ["a", "b"] * N, ["c", "d"] * N, DOMAIN_NAME),
 }
 TRAITS = {
     "floats far apart": ("x", rng.normal(size=N), rng.normal(100, size=N)),
@@ -67,7 +68,7 @@ TRAITS = {
     ),
     "a grid of doses": ("dose", 50 * np.arange(40), 50 * np.arange(40)),
     "dates of birth": ("birth_date", days("1940-01-01", 3000), days("2015-01-01", 3000)),
-    "other cities": ("city", ["a", "b"] * N, ["c", "d"] * N),
+    "other products": ("product", ["a", "b"] * N, ["c", "d"] * N),
     "overlapping dates": ("d", days("2015-01-01", 3000), days("2016-01-01", 3000)),
     "free text": ("c", strings("parcel {} came late", range(N)), strings("the box {} broke", range(N))),
 }
