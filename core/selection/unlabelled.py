@@ -7,6 +7,8 @@ import numpy as np
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, mean_one
+from steelyard.core.diagnostics.support import MIN_ROWS, NOTABLE, find_uncovered
+from steelyard.core.domains import Domains
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import fit_shares, held_out_blend, mix
@@ -48,6 +50,7 @@ def choose_without_labels(problem: Problem, metric: MetricName, clock: Clock, se
     with progress.span(0.5, 0.7):
         weights = _importance_weights(problem, experts.validation, clock, seed)
     if weights is None:
+        choice = _hedged(choice, experts, problem, rng)
         sentence = (
             "Scores are the source's own, since its rows could not be weighted to stand for the target."
         )
@@ -58,6 +61,7 @@ def choose_without_labels(problem: Problem, metric: MetricName, clock: Clock, se
             choice = _try_weighting(
                 choice, problem.source, experts, weights, judges, METRICS[metric].smooth_loss
             )
+        choice = _hedged(choice, experts, problem, rng)
         estimate = _estimate(metric, choice.held_out, judges)
         sentence = (
             f"Weighted source rows put the target's {estimate['metric'].replace('_', ' ')} at "
@@ -133,6 +137,19 @@ def _try_weighting(
         if clearly_worse(before, after, judges):
             return _Choice(field, fit_shares(*entries(field), judges, loss), blended)
     return _Choice(field, np.append(plain.shares, [0, 0]), plain.held_out)
+
+
+def _hedged(choice: _Choice, experts: Experts, problem: Problem, rng: np.random.Generator) -> _Choice:
+    """Source rows cannot rank the families where the target is beyond them, so there all get an equal say."""
+    if problem.is_sparse or min(len(problem.source), problem.unlabelled.shape[0]) < MIN_ROWS:
+        return choice
+    beyond = find_uncovered(Domains.check(problem.source.X, problem.unlabelled, None, None), rng).share
+    if beyond < NOTABLE:
+        return choice
+    equal = np.zeros(len(choice.field))
+    equal[: len(experts.members)] = 1 / len(experts.members)
+    held_out = (1 - beyond) * choice.held_out + beyond * experts.held_out.mean(axis=0)
+    return _Choice(choice.field, (1 - beyond) * choice.shares + beyond * equal, held_out)
 
 
 def _estimate(metric: MetricName, held_out: Floats, judges: Sample) -> dict[str, Any]:
