@@ -22,6 +22,7 @@ from steelyard.app.settings import Settings
 from steelyard.app.store.database import Database
 from steelyard.app.store.migrate import migrate
 from steelyard.core.learners.warm import warm_up
+from steelyard.core.threads import thread_pools
 
 GRACE_SECONDS = 20
 
@@ -44,6 +45,7 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         warm_up()
+        thread_pools().limit(limits=1, user_api="blas")  # Its idle threads would spin on requests' cores.
         gc.freeze()  # Full collections would walk every imported module, pausing predictions.
         sys.setswitchinterval(0.001)  # A small request waits this long for a bulk thread, at each step.
         listener.listen(config.backlog)

@@ -1,7 +1,6 @@
 """One-row predictions beside MLServer, and bulk scoring. Needs `wrk`; takes about two minutes."""
 
 import contextlib
-import io
 import json
 import re
 import socket
@@ -15,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.common import HERE, peer_python, print_table, timed
+import steelyard
+from benchmarks.common import HERE, parquet, peer_python, print_table, timed
 from steelyard.app.tables.read import read_table
-from steelyard.core import storable
 from tests.service import running_service, wait_until
 from tests.tables import customers, endless_job, quick_job
 
@@ -31,10 +30,8 @@ def numbers(count, seed):
     return X, (X[:, 0] * X[:, 1] + X[:, 2:6].sum(axis=1) + rng.normal(size=count) > 0).astype(int)
 
 
-def parquet(X, **more):
-    file = io.BytesIO()
-    pq.write_table(pa.table({**dict(zip(COLUMNS, X.T, strict=True)), **more}), file)
-    return file.getvalue()
+def as_file(X, **more):
+    return parquet(pa.table({**dict(zip(COLUMNS, X.T, strict=True)), **more}))
 
 
 def load(url, body, folder):
@@ -100,7 +97,8 @@ def repeating(call):
 
 def bulk(service, name, model_id, file):
     """Seconds through HTTP, for the predictor alone on the encoded matrix, and for reading the file."""
-    model = storable.from_bytes(service.http.get(f"/v1/models/{model_id}/content").content)
+    with steelyard.Client(service.url) as client:
+        model = steelyard.load_model(client.download(model_id, file.with_name("model.steelyard")))
     matrix, content = model.encoder.transform(read_table(file)), file.read_bytes()
     path = f"/v1/models/{model_id}/predict"
     whole, _ = timed(lambda: service.http.post(path, content=content, headers=PARQUET).raise_for_status(), 7)
@@ -119,7 +117,7 @@ def main(folder):
         theirs = {name: load(f"{url}/{name}/infer", body, folder) for name in ("linear", "gbm")}
 
     with running_service(folder) as service:
-        data = service.upload(parquet(X, y=y))
+        data = service.upload(as_file(X, y=y))
         train = {"kind": "train", "source": data, "target": data, "label": "y", "method": "source_only"}
         models = {name: service.run(**train, learner=name)["model_id"] for name in theirs}
         row = dict(zip(COLUMNS, X[0].tolist(), strict=True))
@@ -137,7 +135,7 @@ def main(folder):
         rows.append(["linear, while a job trains", *measure(models["linear"], row)])
         assert service.wait(job, 0)["status"] == "running"
         service.call("POST", f"/v1/jobs/{job['id']}/cancel")
-        batch = parquet(numbers(100_000, seed=1)[0])
+        batch = as_file(numbers(100_000, seed=1)[0])
         with repeating(lambda: service.http.post(f"/v1/models/{models['gbm']}/predict", content=batch)):
             rows.append(["linear, beside 100,000-row batches", *measure(models["linear"], row)])
         print_table(header[:3], rows)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.common import print_table
+from benchmarks.common import parquet, print_table
 from benchmarks.weights_tasks import gaussian_task
 from tests.service import running_service
 
@@ -20,9 +20,7 @@ PARQUET = {"Accept": "application/vnd.apache.parquet"}
 
 
 def upload(service, X):
-    file = io.BytesIO()
-    pq.write_table(pa.table({f"x{i}": column for i, column in enumerate(X.T)}), file, use_dictionary=False)
-    return service.upload(file.getvalue())
+    return service.upload(parquet(pa.table({f"x{i}": column for i, column in enumerate(X.T)})))
 
 
 def measure(service, rows, methods):

@@ -15,6 +15,7 @@ from steelyard.app.api.access import Access
 from steelyard.app.api.context import Context
 from steelyard.app.api.gate import Gate
 from steelyard.app.api.metrics import Metrics
+from steelyard.app.api.shortcut import PredictionShortcut
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.served import Served
 from steelyard.app.settings import MEGABYTE, Settings
@@ -62,10 +63,11 @@ def create_app(settings: Settings, database: Database, queue: Queue, closing: th
         CapacityLimiter(BULK_THREADS),
         closing,
     )
+    app.add_middleware(PredictionShortcut)
     app.add_middleware(Gate, access=Access(settings), metrics=metrics)
     app.add_middleware(inference.ProtocolErrors)
     problems.install(app)
     # Routes are tried in order, so predictions come first.
-    for module in (models, inference, weights, datasets, jobs, aliases, status, pages):
+    for module in (inference, models, weights, datasets, jobs, aliases, status, pages):
         app.include_router(module.router)
     return app

@@ -77,8 +77,10 @@ def _as_cells(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _parquet(table: Table) -> Iterator[bytes]:
     sink, writer = io.BytesIO(), None
+    # Trying a dictionary on fractions takes most of the time, and saves nothing.
+    repeating = [field.name for field in table.data.schema if not pa.types.is_floating(field.type)]
     for batch in _batches(table, table.data, 16 * _BATCH_CELLS):
-        writer = writer or pq.ParquetWriter(sink, batch.schema)
+        writer = writer or pq.ParquetWriter(sink, batch.schema, use_dictionary=repeating)
         writer.write_table(batch)
         yield _drain(sink)
     if writer:
