@@ -1,6 +1,6 @@
-"""Boosting beside ADAPT, and the time and memory of every boosting method and learner.
+"""Boosting beside ADAPT, and the time and memory of every learner.
 
-python -m benchmarks.boosting_speed        (about three minutes, most of it ADAPT's)
+python -m benchmarks.boosting_speed        (about six minutes, most of it ADAPT's)
 """
 
 import tracemalloc
@@ -10,22 +10,18 @@ import numpy as np
 
 from benchmarks.common import print_table, run_peer, timed
 from steelyard.core import (
-    AdaBoost,
-    MultiSourceTrAdaBoost,
     Pooled,
-    TaskTrAdaBoost,
     TrAdaBoost,
-    TrAdaBoostR2,
     TwoStageTrAdaBoostR2,
 )
 from steelyard.core.learners.warm import warm_up
 
-COLUMNS, TARGET_ROWS, TEST_ROWS = 20, 300, 10_000
+COLUMNS, TARGET_ROWS, TEST_ROWS, DRAWS = 20, 300, 10_000, 3
 
 
-def make_task(shift, rows, regression=False):
+def make_task(shift, rows, regression=False, seed=0):
     """Normal rows under a partly nonlinear rule. `shift` says how the source differs from the target."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     slopes = rng.normal(size=COLUMNS) * 0.8 ** np.arange(COLUMNS)
 
     def draw(count, slopes, mean=0.0):
@@ -43,26 +39,29 @@ def make_task(shift, rows, regression=False):
 
 
 def beside_adapt(method, learner, shift, rows, wanted):
+    draws = [one_draw(method, learner, shift, rows, seed) for seed in range(DRAWS)]
+    seconds, peer_seconds, *errors = np.mean(draws, axis=0).tolist()
+    return [method.name, learner, shift, rows, seconds, peer_seconds, peer_seconds / seconds, wanted, *errors]
+
+
+def one_draw(method, learner, shift, rows, seed):
     regression = method is TwoStageTrAdaBoostR2
-    data, truth = make_task(shift, rows, regression)
-    steps, repeats = 10 if regression else 20, 1 if learner == "tree" else 3
-    theirs = run_peer(
-        "boosting.py", data, method=method.__name__, learner=learner, steps=steps, repeats=repeats
-    )
+    data, truth = make_task(shift, rows, regression, seed)
+    steps = 10 if regression else 20
+    theirs = run_peer("boosting.py", data, method=method.__name__, learner=learner, steps=steps)
     seconds, model = timed(
         lambda: method(learner=learner).fit(data["Xs"], data["ys"], data["Xt"], data["yt"])
     )
     errors = [
         np.mean((found - truth) ** 2.0) for found in (model.predict(data["X_test"]), theirs["predictions"])
     ]
-    peer_seconds = float(theirs["seconds"])
-    return [method.name, learner, shift, rows, seconds, peer_seconds, peer_seconds / seconds, wanted, *errors]
+    return seconds, float(theirs["seconds"]), *errors
 
 
-def cost(trainer, rows):
+def cost(learner, rows):
     """Seconds, and the peak megabytes of arrays beyond the input."""
-    data, _ = make_task("another rule", rows, regression="classification" not in trainer.tasks)
-    fit = partial(trainer.fit, data["Xs"], data["ys"], data["Xt"], data["yt"], source_ids=np.arange(rows) % 3)
+    data, _ = make_task("another rule", rows)
+    fit = partial(Pooled(learner=learner).fit, data["Xs"], data["ys"], data["Xt"], data["yt"])
     seconds, _ = timed(fit, repeats=1)
     tracemalloc.start()
     fit()
@@ -83,20 +82,10 @@ def main():
     header = ["Method", "Learner", "Source", "Source rows", "Seconds", "ADAPT's seconds", "Ratio", "Wanted"]
     print_table([*header, "Error", "ADAPT's error"], [beside_adapt(*run) for run in runs])
 
-    methods = [
-        AdaBoost,
-        TrAdaBoost,
-        TrAdaBoostR2,
-        TwoStageTrAdaBoostR2,
-        MultiSourceTrAdaBoost,
-        TaskTrAdaBoost,
-    ]
-    trainers = {method.name: method() for method in methods}
-    for learner in ("linear", "svm", "kernel_svm", "tree", "forest", "gbm", "knn"):
-        trainers[f"pooled, {learner}"] = Pooled(learner=learner)
+    learners = ("linear", "svm", "kernel_svm", "tree", "forest", "gbm", "knn")
     print_table(
-        ["Method", "Seconds at 5,000", "MB at 5,000", "Seconds at 50,000", "MB at 50,000"],
-        [[name, *cost(trainer, 5000), *cost(trainer, 50_000)] for name, trainer in trainers.items()],
+        ["Learner", "Seconds at 5,000", "MB at 5,000", "Seconds at 50,000", "MB at 50,000"],
+        [[f"`{learner}`", *cost(learner, 5000), *cost(learner, 50_000)] for learner in learners],
     )
 
 

@@ -4,6 +4,7 @@ It prints its URL, and ends when its standard input closes, which happens howeve
 argument is the idempotency key of the command's job; with an empty one it only reads, and runs no jobs.
 """
 
+import importlib
 import logging
 import multiprocessing.util
 import os
@@ -31,6 +32,7 @@ def main(job_key: str) -> None:
     threading.Thread(target=_end_with_command, daemon=True).start()
     if job_key:
         forks.start_early()
+        threading.Thread(target=_prepare_plots, daemon=True).start()
     from steelyard.app import server
 
     logs.logger.addFilter(_announce)
@@ -46,6 +48,12 @@ def main(job_key: str) -> None:
     except (StartupError, OSError) as error:
         sys.stderr.write(f"{error}\n")
     _end_group()
+
+
+def _prepare_plots() -> None:
+    """While the job runs, since its report is asked for next."""
+    _is_listening.wait()
+    importlib.import_module("steelyard.app.pages.canvas")
 
 
 def _announce(record: logging.LogRecord) -> bool:

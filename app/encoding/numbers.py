@@ -12,7 +12,7 @@ from steelyard.core.arrays import Floats, Ints, subsample
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import storable
 
-FITTED_ROWS = 50_000
+FITTED_ROWS, FITTED_ROWS_IF_WIDE, WIDE = 50_000, 10_000, 100
 """The scale is learnt from at most this many values of each table."""
 LARGEST = 1e140
 """Values are cut off here, so that their squares and quotients stay finite."""
@@ -51,7 +51,7 @@ class Numbers:
         flagged, cyclic, periods = [], [], []
         for j, name in enumerate(names):
             columns = [table.data[name] for table in tables]
-            values = _sample(columns)
+            values = _sample(columns, FITTED_ROWS_IF_WIDE if len(names) > WIDE else FITTED_ROWS)
             scale = RobustScale.fit(values[:, None])
             scale = replace(scale, spread=scale.spread.clip(min=1 / LARGEST))
             centre[j], spread[j] = scale.centre[0], scale.spread[0]
@@ -86,9 +86,9 @@ class Numbers:
             out[:, count + flags : count + flags + waves.shape[1]] = np.where(np.isnan(waves), 0.0, waves)
 
 
-def _sample(columns: Iterable[pa.ChunkedArray]) -> Floats:
+def _sample(columns: Iterable[pa.ChunkedArray], rows: int) -> Floats:
     rng = np.random.default_rng(0)
-    parts = [subsample(as_floats(column.drop_null()), FITTED_ROWS, rng) for column in columns]
+    parts = [subsample(as_floats(column.drop_null()), rows, rng) for column in columns]
     values: Floats = np.concatenate(parts).clip(-LARGEST, LARGEST)
     return values
 

@@ -19,12 +19,9 @@ LEARNERS = {
 data, options = np.load(sys.argv[1]), json.loads(sys.argv[3])
 Xs, ys, Xt, yt, X_test = (data[name] for name in ("Xs", "ys", "Xt", "yt", "X_test"))
 method = getattr(instance_based, options["method"])
-seconds = []
-for _ in range(options["repeats"]):
-    learner = LEARNERS[options["method"], options["learner"]]
-    model = method(learner, Xt=Xt, yt=yt, n_estimators=options["steps"], verbose=0, random_state=0)
-    start, start_cpu = time.perf_counter(), time.process_time()
-    model.fit(Xs, ys)
-    seconds.append((time.perf_counter() - start, time.process_time() - start_cpu))
-wall, cpu = np.median(seconds, axis=0)
-np.savez(sys.argv[2], seconds=wall, cpu_seconds=cpu, predictions=np.ravel(model.predict(X_test)))
+learner = LEARNERS[options["method"], options["learner"]]
+model = method(learner, Xt=Xt, yt=yt, n_estimators=options["steps"], verbose=0, random_state=0)
+start = time.perf_counter()
+model.fit(Xs, ys)
+seconds = time.perf_counter() - start
+np.savez(sys.argv[2], seconds=seconds, predictions=np.ravel(model.predict(X_test)))

@@ -49,11 +49,11 @@ class Neighbours:
             queries = X[block] if self.centre is None else X[block] - self.centre
             distance = dense(queries @ self._columns)
             np.subtract(self.handicap, distance, out=distance)
-            found[block] = _smallest(distance, k)
+            found[block] = smallest(distance, k)
         return found
 
 
-def _smallest(values: Floats, k: int) -> Ints:
+def smallest(values: Floats, k: int) -> Ints:
     """The places of each row's `k` smallest values, in order."""
     rows, width = values.shape
     each = np.arange(rows)[:, None]

@@ -18,6 +18,7 @@ from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.selection.blending import fit_shares, mix
 from steelyard.core.selection.clock import Clock
+from steelyard.core.selection.contest import clearly_worse
 from steelyard.core.selection.metrics import LossName, row_losses
 from steelyard.core.selection.spaces import KernelFeatures, plain_space, relevant_space
 
@@ -25,6 +26,7 @@ TRIAL_ROWS = 12_000
 """Models are compared, and penalties chosen, on at most this many source rows."""
 TRIAL_ROWS_PER_SECOND = 3000
 """Under a time limit, divided by the number of classes."""
+ROWS_TO_DEMOTE = 2000
 KERNEL_ROWS = 5000
 ANCHORS = 256
 RELEVANT_COLUMNS = 100
@@ -125,6 +127,12 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     # Left to itself boosting may run hundreds of rounds, too dear for wide rows or a short time limit.
     boosted = quick_boosted(source.n_classes, 6, seed) if is_sparse or hurried else Gbm(seed=seed)
     held_out = [linear_output, validation.held_out(boosted, sample)[0]]
+    judges = sample.take(validation.judged)
+    linear_loss, boosted_loss = row_losses(squared_loss(source), judges.y, np.array(held_out))
+    if len(sample) >= ROWS_TO_DEMOTE and clearly_worse(boosted_loss, 1.3 * linear_loss, judges):
+        # It will have little say, and a second search for its length would be most of the job's time.
+        boosted = quick_boosted(source.n_classes, 4, seed)
+        held_out[1] = validation.held_out(boosted, sample)[0]
 
     report(0.3, "Fitting models of the source")
     members = _fit_in_time({"linear": linear, "boosted": boosted}, source, len(sample), clock, rng)
@@ -141,7 +149,7 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
         members["kernel"] = features.predictor(learner.fit(placed))
         held_out.append(output)
 
-    judges, outputs = sample.take(validation.judged), np.array(held_out)
+    outputs = np.array(held_out)
     shares = fit_shares(outputs, np.ones(len(members)), judges, squared_loss(source), SOURCE_ROWS_COUNTED)
     noise = np.average(
         row_losses(squared_loss(source), judges.y, mix(shares, outputs)), weights=judges.weight

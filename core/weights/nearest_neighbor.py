@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.domains import Domains, domain_folds, domain_shares
 from steelyard.core.errors import LimitError
 from steelyard.core.kernels import distance_blocks
+from steelyard.core.learners.knn import smallest
 from steelyard.core.method import Size
 from steelyard.core.progress import report
 from steelyard.core.storable import storable
@@ -40,9 +41,13 @@ class NeighbourRatio(Ratio):
     def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
         counts = np.empty(X.shape[0])
         for rows, distances in distance_blocks(X.astype(np.float64), self.target):
-            within, reached = _membership(distances, self.radius)
-            counts[rows] = within @ (self.inside - self.edge) + reached @ self.edge
-        return self.uniform_share + (1 - self.uniform_share) * np.maximum(counts, 0)
+            row, ball, within = _members(distances, self.radius)
+            gains = np.where(within, self.inside[ball], self.edge[ball])
+            counts[rows] = np.bincount(row, gains, len(distances))
+        return self.smoothed(counts)
+
+    def smoothed(self, counts: Floats) -> Floats:
+        return self.uniform_share + (1 - self.uniform_share) * counts
 
 
 class NearestNeighbor(WeightEstimator, name="nearest_neighbor"):
@@ -77,27 +82,36 @@ class NearestNeighbor(WeightEstimator, name="nearest_neighbor"):
             uniform_share = self.smoothing / (self.smoothing + domains.m / domains.n)
         k = min(k, int(np.count_nonzero(domains.source_weight)))
         report(0.2, "finding neighbours")
-        ratio = replace(_fit(domains, k), uniform_share=uniform_share)
-        return Estimate(ratio, {"k": k, "uniform_share": uniform_share})
+        ratio, counts = _fit(domains, k)
+        ratio = replace(ratio, uniform_share=uniform_share)
+        values = ratio.smoothed(counts) if len(counts) == domains.n else None
+        return Estimate(ratio, {"k": k, "uniform_share": uniform_share}, values)
 
 
-def _membership(distances: Floats, radius: Floats) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    return distances < radius * (1 - TIE) - TINY, distances <= radius * (1 + TIE) + TINY
+def _members(distances: Floats, radius: Floats) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+    """The rows and columns of the distances that reach `radius`, and which of them lie strictly within."""
+    rows, columns = np.divmod(np.flatnonzero(distances <= radius * (1 + TIE) + TINY), distances.shape[1])
+    own = np.broadcast_to(radius, distances.shape)[rows, columns]
+    return rows, columns, distances[rows, columns] < own * (1 - TIE) - TINY
 
 
-def _fit(domains: Domains, k: int) -> NeighbourRatio:
+def _fit(domains: Domains, k: int) -> tuple[NeighbourRatio, Floats]:
+    """The ratio, and its value at each source row that has weight."""
     used = np.flatnonzero(domains.source_weight)
     source, prior = domains.source[used].astype(np.float64), domains.source_weight[used]
     target = domains.target.astype(np.float64)
-    radius, mass, edge = np.empty((3, domains.m))
+    radius, inside, edge = np.empty((3, domains.m))
+    counts = np.zeros(len(used))
     for rows, distances in distance_blocks(target, source):
-        radius[rows] = np.partition(distances, k - 1, axis=1)[:, k - 1]
-        within, reached = _membership(distances, radius[rows, None])
-        closer = np.count_nonzero(within, axis=1)
-        edge[rows] = (k - closer) / (np.count_nonzero(reached, axis=1) - closer)
-        mass[rows] = (1 - edge[rows]) * (within @ prior) + edge[rows] * (reached @ prior)
-    inside = domains.target_weight / mass * domains.n / domains.m
-    return NeighbourRatio(target, radius, inside, inside * edge)
+        radius[rows] = np.take_along_axis(distances, smallest(distances, k)[:, -1:], axis=1)[:, 0]
+        ball, row, within = _members(distances, radius[rows, None])
+        closer = np.bincount(ball, within)
+        edge[rows] = (k - closer) / (np.bincount(ball) - closer)
+        share = np.where(within, 1, edge[rows][ball])
+        mass = np.bincount(ball, share * prior[row])
+        inside[rows] = domains.target_weight[rows] / mass * domains.n / domains.m
+        counts += np.bincount(row, share * inside[rows][ball], len(used))
+    return NeighbourRatio(target, radius, inside, inside * edge), counts
 
 
 def _search(domains: Domains, rng: np.random.Generator) -> tuple[int, float] | None:
@@ -109,7 +123,7 @@ def _search(domains: Domains, rng: np.random.Generator) -> tuple[int, float] | N
     ratios = np.empty((len(counts), len(pooled)))
     for index in range(fold.max() + 1):
         train, held = sample.take(*np.split(fold != index, [sample.n])), np.flatnonzero(fold == index)
-        ratios[:, held] = [_fit(train, min(k, train.n))(pooled.X[held]) for k in counts]
+        ratios[:, held] = [_fit(train, min(k, train.n))[0](pooled.X[held]) for k in counts]
     ratios /= np.maximum(ratios @ domain_shares(pooled)[0], 1e-12)[:, None]
     shares = np.linspace(0, 0.9, 10)[:, None, None]
     loss = cautious_loss(shares + (1 - shares) * ratios, pooled)
