@@ -61,16 +61,18 @@ class AdaptiveRule(Rule):
         class_shares: Floats,
         cost_unit: float,
         thin: bool,
+        erratic: bool,
         rng: np.random.Generator,
     ) -> None:
         """`fade` is the source's total weight in each round, and `cost_unit` multiplies every cost.
 
         With `thin`, light source rows take part only now and then, at the same weight on average. That is for
-        learners in which a row, however light, rules its own neighbourhood.
+        learners in which a row, however light, rules its own neighbourhood. `erratic` learners, such as single
+        trees, gain more from averaging than from choosing, so their cycles' votes are evened out.
         """
         super().__init__(sample, n_source)
         self.fade, self.cost_unit, self.thin, self.rng = fade, cost_unit, thin, rng
-        self.unlabelled, self.class_shares = unlabelled, class_shares
+        self.unlabelled, self.class_shares, self.erratic = unlabelled, class_shares, erratic
         self.y_source, self.y_target = sample.y[self.source], sample.y[self.target]
         self.source_totals = np.bincount(self.y_source, sample.weight[self.source], sample.n_classes)
         self.target_total = sample.weight[self.target].sum()
@@ -169,7 +171,7 @@ class AdaptiveRule(Rule):
             return fit_threshold(scores, y, weight, mix @ unlabelled, self.class_shares)
 
         losses = np.array([threshold(*pair).loss for pair in zip(held_out, mixes, strict=True)])
-        votes = share_votes(losses, held_out, y, weight)
+        votes = share_votes(losses / (4 if self.erratic else 1), held_out, y, weight)
         self.cycles = [
             {"first_round": cycle.start + 1, "last_round": cycle.stop, "loss": loss, "vote": vote}
             for cycle, loss, vote in zip(cycles, losses.tolist(), votes.tolist(), strict=True)

@@ -14,6 +14,7 @@ from steelyard.core.learners.estimator import Estimator
 from steelyard.core.learners.knn import Knn
 from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.newton import is_narrow
+from steelyard.core.learners.tree import Tree
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaptive import AdaptiveRule, fading
 from steelyard.core.transfer.boosting.base import (
@@ -119,6 +120,7 @@ class TrAdaBoost(Booster, name="tradaboost"):
             # SVMlight's default cost. Long sparse rows are fitted under almost any, which undoes the fading.
             cost_unit=1 / max(total_variance(pooled.X), 1.0) if wide else 1.0,
             thin=isinstance(learner, Knn) or (isinstance(learner, Estimator) and not problem.is_sparse),
+            erratic=isinstance(learner, Tree),
             rng=rng,
         )
         rounds, details = self.run(problem, rule, learner)
