@@ -1,13 +1,9 @@
 """From scores to probabilities."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import optimize, special
 
-from steelyard.core.arrays import Floats, Ints, Matrix
-from steelyard.core.learners.base import Predictor
-from steelyard.core.storable import storable
+from steelyard.core.arrays import Floats, Ints
 
 ABSENT = -1000.0
 """The score of a class that had no training rows."""
@@ -59,19 +55,3 @@ def match_shares(scores: Floats, shares: Floats, weight: Floats | None = None) -
         if np.abs(step).max() < 1e-4:
             break
     return offset
-
-
-@storable("calibrated")
-@dataclass(frozen=True)
-class Calibrated(Predictor):
-    """A classifier whose scores are multiplied by `slope`, then moved by an `offset` for each class."""
-
-    inner: Predictor
-    slope: float
-    offset: Floats
-
-    def scores(self, X: Matrix) -> Floats:
-        return self.inner.scores(X) * self.slope + self.offset
-
-    def predict(self, X: Matrix) -> Floats:
-        return softmax(self.scores(X))

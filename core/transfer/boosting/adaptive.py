@@ -67,8 +67,8 @@ class AdaptiveRule(Rule):
         """`fade` is the source's total weight in each round, and `cost_unit` multiplies every cost.
 
         With `thin`, light source rows take part only now and then, at the same weight on average. That is for
-        learners in which a row, however light, rules its own neighbourhood. `erratic` learners, such as single
-        trees, gain more from averaging than from choosing, so their cycles' votes are evened out.
+        learners in which a row, however light, rules its own neighbourhood. `erratic` learners, such as
+        single trees, gain more from averaging than from choosing, so their cycles' votes are evened out.
         """
         super().__init__(sample, n_source)
         self.fade, self.cost_unit, self.thin, self.rng = fade, cost_unit, thin, rng
