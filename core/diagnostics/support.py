@@ -45,7 +45,8 @@ class Uncovered:
             advice = "No weights can correct that. `ignore` leaves such columns out; or label target rows."
             return [Notice("no_overlap", f"{where} {advice}", self.columns)]
         if self.share >= NOTABLE:
-            return [Notice("partial_overlap", f"{where} The weights correct only the rest.", self.columns)]
+            advice = "The weights correct only the rest. If the calendar is the cause, `ignore` the column."
+            return [Notice("partial_overlap", f"{where} {advice}", self.columns)]
         return []
 
 

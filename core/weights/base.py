@@ -69,7 +69,7 @@ class WeightScorer:
     width: int
     is_sparse: bool
     flatten: float
-    cap: float | None
+    cap: float
     divisor: float
 
     def score(self, X: Any, y: Any = None) -> Floats:
@@ -169,11 +169,12 @@ class WeightEstimator(Method, ABC):
         uncovered = find_uncovered(domains, rng)
         return uncovered.is_most, uncovered.notices()
 
-    def _cap(self, raw: Floats) -> float | None:
-        caps = [] if self.clip is None else [self.clip]
+    def _cap(self, raw: Floats) -> float:
+        # A new row may lie where no source row does, and there the ratio is only extrapolated.
+        caps = [float(np.max(raw**self.flatten)), *([] if self.clip is None else [self.clip])]
         if self.clip_quantile is not None:
             caps.append(float(np.quantile(raw**self.flatten, self.clip_quantile)))
-        return min(caps, default=None)
+        return min(caps)
 
 
 def _concentration_notices(weights: Floats) -> list[Notice]:

@@ -47,6 +47,11 @@ def test_a_clone_with_the_same_seed_gives_the_same_weights(method):
     assert json.dumps(again.details_, allow_nan=False) == json.dumps(fitted(method).details_)
 
 
+def test_rows_beyond_the_source_score_no_higher_than_its_own(method):
+    far = fitted(method).scorer_.score([[4, 0, 0], [50, 0, 0]], ["high", "high"])
+    assert far.max() <= fitted(method).weights_.max() * (1 + 1e-9)
+
+
 def test_units_and_offsets_do_not_matter(method):
     units, offsets = np.array([12, 30_000, 0.0001]), np.array([1e8, 0, 0])
     other = method().fit(SOURCE * units + offsets, TARGET * units + offsets, y_source=LABELS)
