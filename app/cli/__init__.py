@@ -8,6 +8,7 @@ import typer
 
 import steelyard
 from steelyard.app.cli import demo, documents, predicting, results, serving, tabular
+from steelyard.app.cli.terminal import as_options
 from steelyard.app.client.errors import SteelyardError
 from steelyard.app.errors import StartupError
 from steelyard.app.printable import printable
@@ -50,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         cli(arguments, prog_name="steelyard")
     except (StartupError, SteelyardError) as error:
-        sys.exit(f"steelyard: {printable(error)}")
+        sys.exit(f"steelyard: {as_options(printable(error))}")
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
         sys.exit(f"steelyard: {printable(cause)}")

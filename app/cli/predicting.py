@@ -4,6 +4,7 @@ import contextlib
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,7 +51,9 @@ def predict(
         path = out or Path(folder, "predictions.csv")
         if _is_file(model) or query:
             with _offline(model, rows, query, read, url, data_dir) as (loaded, arguments):
-                write_whole(path, _as_file(loaded.predict(*arguments), path))
+                answer = loaded.predict(*arguments)
+            show_notices("Note", [] if query else map(asdict, answer.notes), {})
+            write_whole(path, _as_file(answer, path))
         else:
             with connect(url, data_dir) as client:
                 client.predict_to(model, rows, path, **options.read_options(read))

@@ -1,6 +1,7 @@
 """What the commands print. Results go to standard output, and all else to standard error."""
 
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -14,6 +15,10 @@ from steelyard.app.pages.wording import interval, metric_title, number, with_nam
 from steelyard.app.printable import printable
 
 COLOURS = {"good": "green", "bad": "red", "unsure": "yellow", "plain": None}
+_READ_OPTION = re.compile(
+    r"`(encoding|separator|quotes|sheet|header_line|skip_lines|decimal|date_order|missing|types)(=[^`]*)?`"
+)
+_JOB_FIELD = re.compile(r"`(feature|ignore|task|label|time_limit|(?:id|weight|group)_column)s?`")
 
 
 def say(text: str = "", *, aside: bool = False, **style: Any) -> None:
@@ -24,9 +29,15 @@ def show_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2))
 
 
+def as_options(message: str) -> str:
+    """With the request's fields that it names spelled as the command's options."""
+    message = _READ_OPTION.sub(lambda found: f"`--read {found[1]}{found[2] or '=...'}`", message)
+    return _JOB_FIELD.sub(lambda found: f"`--{found[1].replace('_', '-')}`", message)
+
+
 def show_notices(title: str, notices: Iterable[Mapping[str, Any]], names: Mapping[str, str]) -> None:
     for notice in notices:
-        say(f"{title}: {with_names(notice['message'], names)}", aside=True, fg="yellow")
+        say(f"{title}: {as_options(with_names(notice['message'], names))}", aside=True, fg="yellow")
 
 
 def show_verdicts(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> None:

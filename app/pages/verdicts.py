@@ -60,7 +60,7 @@ def _transfer(report: Report) -> Verdict:
 
 def _shift(report: Report) -> Verdict:
     shift = report["shift"]
-    columns = listed(shift.get("responsible_columns", []))
+    responsible = shift.get("responsible_columns", [])
     match shift["verdict"]:
         case "no_shift":
             detail = "No shift was found in the columns. That says nothing of how labels follow from them."
@@ -69,12 +69,14 @@ def _shift(report: Report) -> Verdict:
             detail = "No shift can be measured until both have more rows, so nothing was corrected."
             return Verdict("unsure", "There are too few rows to compare", detail)
         case "no_overlap":
-            where = f", in {columns}" if columns else ""
+            where = f", in {listed(responsible)}" if responsible else ""
             detail = f"The source has no rows like most of the target's{where}, and no weights can mend that."
             if report.get("weights", {}).get("kind") == "uniform":
                 detail += " These weights correct nothing."
             return Verdict("bad", "The target lies outside the source", detail)
     differs = "The target differs from the source"
+    # In the order of the report's charts.
+    columns = listed([gap["name"] for gap in shift["columns"] if gap["name"] in responsible])
     where = f"most in {columns}" if columns else "in its columns taken together, though no one stands out"
     if not (weighs_for_shift(report) and shift["columns"]):
         return Verdict("plain", differs, f"It differs {where}.")
