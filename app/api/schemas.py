@@ -69,6 +69,8 @@ class Predictions(BaseModel):
     classes: list[Any] = []
     probabilities: list[list[float]] | list[float] = []
     atoms: list[str] = []
+    notes: list[Notice] = []
+    lines: list[int] = Field([], description="Each row's line in its file, if empty rows were left out.")
 
 
 class JobError(BaseModel):

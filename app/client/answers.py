@@ -73,3 +73,6 @@ class Predictions(Answer):
     classes: list[Any] = field(default_factory=list)
     probabilities: list[list[float]] = field(default_factory=list)
     """For each row, one for each of `classes`. Regression has neither."""
+    notes: list[Notice] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    """Each row's line in its file, if empty rows were left out."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from steelyard.app.encoding.categories import Category
+from steelyard.app.encoding.levels import UNSEEN
 from steelyard.app.encoding.names import require_names
 from steelyard.app.encoding.numbers import Numbers, as_floats
 from steelyard.app.encoding.plain_rows import NotPlain, PlainRows
@@ -25,6 +26,8 @@ from steelyard.core.errors import InputError
 from steelyard.core.storable import storable
 
 Rows: TypeAlias = Table | Sequence[dict[str, Any]]
+Unseen: TypeAlias = set[str] | None
+"""Collects the names of the categories that had a value for which the matrix has no column."""
 
 MAX_DENSE_INDICATORS, MAX_DENSE_INDICATOR_CELLS = 500, 100_000_000
 """Past either, the indicators of categories make the matrix sparse."""
@@ -94,38 +97,45 @@ class Encoder:
         types: dict[str, ColumnType | None] = {field.name: field.read_as for field in self.fields}
         return given.expecting(types if label is None else types | {label: "category"}, self.conventions)
 
-    def transform(self, rows: Rows) -> Matrix:
+    def transform(self, rows: Rows, unseen: Unseen = None) -> Matrix:
         if isinstance(rows, Table):
-            return self._from_table(conform(rows, self.fields))
+            return self._from_table(conform(rows, self.fields), unseen)
         try:
-            return self._from_plain_rows(rows)
+            return self._from_plain_rows(rows, unseen)
         except NotPlain:
-            return self.transform(table_from_rows(rows, self.read_options()))
+            return self.transform(table_from_rows(rows, self.read_options()), unseen)
 
-    def transform_in_blocks(self, rows: Rows) -> Iterable[Matrix]:
+    def transform_in_blocks(self, rows: Rows, unseen: Unseen = None) -> Iterable[Matrix]:
         """The same matrix in pieces, so that scoring many rows takes little memory."""
         if not isinstance(rows, Table) or self.is_sparse:
-            return (self.transform(rows),)
+            return (self.transform(rows, unseen),)
         table = conform(rows, self.fields)
         blocks = row_blocks(table.rows, self.width, max(1 << 19, 4096 * self.width))
-        return (self._from_table(Table(table.data[block], table.types)) for block in blocks)
+        return (self._from_table(Table(table.data[block], table.types), unseen) for block in blocks)
 
-    def _from_plain_rows(self, rows: Sequence[dict[str, Any]]) -> Matrix:
+    def _from_plain_rows(self, rows: Sequence[dict[str, Any]], unseen: Unseen) -> Matrix:
         if self.terms:
             raise NotPlain
         numbers, strings = self._plain_rows.read(rows)
         codes = [
             list(map(one.levels.code, cells)) for one, cells in zip(self.categories, strings, strict=False)
         ]
+        self._note_unseen(codes, unseen)
         return self._assemble(len(rows), [(slice(None), numbers)], codes, strings[len(codes) :], None)
 
-    def _from_table(self, table: Table) -> Matrix:
+    def _from_table(self, table: Table, unseen: Unseen) -> Matrix:
         if self.terms and table.sparse is None:
             message = f'The rows must be an svmlight file, or have the one column {FEATURES!r}: "3:0.5 7:1".'
             raise InputError(message, code="missing_column")
         codes = [category.levels.codes(table.data[category.name]) for category in self.categories]
         texts = [table.data[text.name].to_pylist() for text in self.texts]
+        self._note_unseen(codes, unseen)
         return self._assemble(table.rows, self._number_blocks(table), codes, texts, table.sparse)
+
+    def _note_unseen(self, codes: Sequence[Ints | list[int]], unseen: Unseen) -> None:
+        for category, own in zip(self.categories, codes, strict=True):
+            if unseen is not None and not category.has_rare and UNSEEN in own:
+                unseen.add(category.name)
 
     def _number_blocks(self, table: Table) -> Iterator[tuple[slice, Floats]]:
         count = len(self.numbers.names)

@@ -101,17 +101,20 @@ class Model:
 
     def predict(self, rows: Data) -> Predictions:
         rows = as_rows(rows, self.read_options)
-        output = _joined(map(self.predictor.predict, self.encoder.transform_in_blocks(rows)))
+        unseen: set[str] = set()
+        output = _joined(map(self.predictor.predict, self.encoder.transform_in_blocks(rows, unseen)))
+        notes = [_unseen_notice(sorted(unseen))] if unseen else []
         if not isinstance(rows, Table):
-            return Predictions(self.label.classes, output)
-        notes = [note for note in rows.notes if note.code in ROWS_LEFT_OUT]
+            return Predictions(self.label.classes, output, notes)
+        notes += [note for note in rows.notes if note.code in ROWS_LEFT_OUT]
         return Predictions(self.label.classes, output, notes, rows.lines)
 
     def evaluate(self, rows: Data) -> dict[str, Any]:
         """Metrics with 95% intervals, on those of the rows that have a label."""
         table, name = _with_label(as_rows(rows, self.read_options), self.label, self.read_options())
         words, notices = gap_words(table, name, self.label.levels.names)
-        y, output = self.label.with_gaps(words).encode(table, name), self.predict(table).output
+        y, said = self.label.with_gaps(words).encode(table, name), self.predict(table)
+        output, notices = said.output, [*notices, *said.notes]
         labelled, unseen, classes = ~np.isnan(y), y == UNSEEN, len(self.label.classes)
         if gaps := int((~labelled).sum()):
             notices.append(
@@ -158,6 +161,11 @@ def as_stored(value: T, answer: Callable[[T], Floats], expected: Floats) -> T:
     if not np.allclose(found, expected, rtol=1e-3, atol=1e-4 * float(np.abs(expected).max())):
         raise RuntimeError(f"The stored {type(value).__name__} does not answer as the fitted one does.")
     return value
+
+
+def _unseen_notice(columns: list[str]) -> Notice:
+    message = f"Training never saw some values of {listed(columns)}, so they count as none of the known ones."
+    return Notice("unseen_values", message, columns)
 
 
 def _with_label(rows: Rows, label: Label, options: ReadOptions) -> tuple[Table, str]:

@@ -87,3 +87,14 @@ def test_refusals_say_what_would_work(service):
     assert "min, max and other_than" in detail({"dataset": both["source"], "where": {"x": {"gt": 0}}})
     assert "`ignore`" not in detail(target=draw(40, classes=(0, 1)))
     assert "types=income:datetime" in detail(target=draw(40, income=["2024-03-25"] * 40))
+
+
+def test_a_value_that_training_never_saw_is_noted(service):
+    rows = draw(80, plan=["basic", "plus"] * 40)
+    job, _ = run(service, "train", rows[:60], rows[60:], method="pooled", label="y")
+    url, row = f"/v1/models/{job['model_id']}", rows[0]
+    stored = service.upload([row, row | {"plan": "unheard of"}])
+    assert "notes" not in service.call("POST", f"{url}/predict", json={"rows": [row]})
+    for body in ({"rows": [row | {"plan": "unheard of"}]}, {"dataset": stored}):
+        [note] = service.call("POST", f"{url}/predict", json=body)["notes"]
+        assert (note["code"], note["columns"]) == ("unseen_values", ["plan"])
