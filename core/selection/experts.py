@@ -26,7 +26,8 @@ TRIAL_ROWS = 12_000
 """Models are compared, and penalties chosen, on at most this many source rows."""
 TRIAL_ROWS_PER_SECOND = 3000
 """Under a time limit, divided by the number of classes."""
-ROWS_TO_DEMOTE = 2000
+DEAR_TREES = 2_000_000
+"""Values times trees in a round, from which a clearly beaten boosted model is kept short."""
 KERNEL_ROWS = 5000
 ANCHORS = 256
 RELEVANT_COLUMNS = 100
@@ -129,7 +130,8 @@ def fit_experts(source: Sample, seed: int, clock: Clock) -> Experts:
     held_out = [linear_output, validation.held_out(boosted, sample)[0]]
     judges = sample.take(validation.judged)
     linear_loss, boosted_loss = row_losses(squared_loss(source), judges.y, np.array(held_out))
-    if len(sample) >= ROWS_TO_DEMOTE and clearly_worse(boosted_loss, 1.3 * linear_loss, judges):
+    is_dear = source.X.size * max(source.n_classes - 1, 1) >= DEAR_TREES and not is_sparse
+    if is_dear and clearly_worse(boosted_loss, 1.3 * linear_loss, judges):
         # It will have little say, and a second search for its length would be most of the job's time.
         boosted = quick_boosted(source.n_classes, 4, seed)
         held_out[1] = validation.held_out(boosted, sample)[0]
