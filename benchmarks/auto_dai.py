@@ -1,6 +1,6 @@
 """The error of `auto` on the seven tasks of Dai et al. (2007), beside their TrAdaBoost(SVM).
 
-As in the paper, the target labels number 1% of the source's. About two minutes on one core.
+As in the paper, the target labels number 1% of the source's. About five minutes on one core.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def error(task, repeat):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--repeats", type=int, default=10)
     repeats, rows = range(parser.parse_args().repeats), []
     for task in dai_tasks.TASKS:
         ours = float(np.mean([saved("auto_dai", f"{task}/{r}", partial(error, task, r)) for r in repeats]))
