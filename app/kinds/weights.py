@@ -67,7 +67,7 @@ class WeightsJob(TabularJob):
             notices += [with_column_names(notice, data.encoder) for notice in method.notices_]
         else:
             encoder = data.encoder
-            scorer = WeightScorer(UniformRatio(), None, encoder.width, encoder.is_sparse, 1.0, None, 1.0)
+            scorer = WeightScorer(UniformRatio(), None, encoder.width, encoder.is_sparse, 1.0, 1.0, 1.0)
             weights = Weights("uniform", uniform_table(data), Scorer(encoder, scorer))
         progress.report(0.95, "writing the report")
         own = {"method": method.name, "params": params, "details": details}
