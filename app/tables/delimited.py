@@ -29,7 +29,8 @@ Grid = tuple[list[pa.ChunkedArray], NDArray[np.int64]]
 
 
 def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawTable:
-    csv.field_size_limit(limits.cell_length)
+    # The setting is the whole process's, which may be a user's: never lower it.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.cell_length))
     start = _first_lines(file, HEAD_ROWS + (options.header_line or 0))
     given = _NAMES.get(options.separator or "", options.separator) or (
         "\t" if options.format == "tsv" else ""
