@@ -102,8 +102,11 @@ def add(
 
 def claim(database: Database, job_id: str) -> Attempt | None:
     """Start a new attempt, which ends any earlier one's right to the job. None if the job has ended."""
-    start = jobs.update().where(jobs.c.id == job_id, _unfinished).values(stage=None)
-    start = start.values(status="running", attempt=jobs.c.attempt + 1, progress=0, started_at=time.time())
+    start = (
+        jobs.update()
+        .where(jobs.c.id == job_id, _unfinished)
+        .values(status="running", attempt=jobs.c.attempt + 1, progress=0, stage=None, started_at=time.time())
+    )
     with database.write() as connection:
         row = connection.execute(start.returning(jobs.c.attempt, jobs.c.request)).first()
     return None if row is None else Attempt(job_id, row.attempt, row.request)

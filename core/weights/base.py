@@ -170,10 +170,13 @@ class WeightEstimator(Method, ABC):
         return uncovered.is_most, uncovered.notices()
 
     def _cap(self, raw: Floats) -> float:
+        flattened = raw**self.flatten
         # A new row may lie where no source row does, and there the ratio is only extrapolated.
-        caps = [float(np.max(raw**self.flatten)), *([] if self.clip is None else [self.clip])]
+        caps = [float(flattened.max())]
+        if self.clip is not None:
+            caps.append(self.clip)
         if self.clip_quantile is not None:
-            caps.append(float(np.quantile(raw**self.flatten, self.clip_quantile)))
+            caps.append(float(np.quantile(flattened, self.clip_quantile)))
         return min(caps)
 
 
