@@ -22,7 +22,7 @@ from steelyard.app.settings import Settings
 from steelyard.app.store import space
 from steelyard.app.store.database import Database
 from steelyard.app.store.migrate import opened
-from steelyard.core.learners.warm import warm_up
+from steelyard.core.models.warm import warm_up
 from steelyard.core.threads import thread_pools
 
 GRACE_SECONDS = 20

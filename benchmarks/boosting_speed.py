@@ -14,7 +14,7 @@ from steelyard.core import (
     TrAdaBoost,
     TwoStageTrAdaBoostR2,
 )
-from steelyard.core.learners.warm import warm_up
+from steelyard.core.models.warm import warm_up
 
 COLUMNS, TARGET_ROWS, TEST_ROWS, DRAWS = 20, 300, 10_000, 3
 

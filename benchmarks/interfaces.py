@@ -17,7 +17,7 @@ import pyarrow.csv
 import steelyard
 from benchmarks.common import print_table, timed
 from benchmarks.shapes import LABELLED, draw
-from steelyard.core.learners.warm import warm_up
+from steelyard.core.models.warm import warm_up
 from tests.service import running_service
 
 SIZES = list(map(int, sys.argv[1:])) or [5_000, 50_000]

@@ -37,10 +37,9 @@ class RobustScale:
 def unsqueezed(scaled: Floats) -> Floats:
     """Scaled values with their tails as they were, in spreads from the centre."""
     # Anything past 9 was over 1e60 spreads out, and would overflow.
-    beyond = np.clip(np.abs(scaled, dtype=np.float64), LINEAR_RANGE, 9) - LINEAR_RANGE
-    restored: Floats = np.copysign(np.expm1(np.expm1(beyond)), scaled) + scaled.clip(
-        -LINEAR_RANGE, LINEAR_RANGE
-    )
+    beyond = np.minimum(np.maximum(np.float64(np.abs(scaled)), LINEAR_RANGE), 9) - LINEAR_RANGE
+    within = np.minimum(np.maximum(scaled, -LINEAR_RANGE), LINEAR_RANGE)
+    restored: Floats = np.copysign(np.expm1(np.expm1(beyond)), scaled) + within
     return restored
 
 

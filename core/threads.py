@@ -53,10 +53,10 @@ def allowed_threads() -> int:
     return max(int(given), 1) if given.isdecimal() else min(int(joblib.cpu_count()), MAX_THREADS)
 
 
-def side_by_side(tasks: Sequence[Callable[[], T]], stage: str) -> list[T]:
+def side_by_side(tasks: Sequence[Callable[[], T]], stage: str | None = None) -> list[T]:
     """Run tasks that change nothing they share. Each gets one thread, so results do not depend on the cores.
 
-    It pays only where they spend their time in native code. Progress is the share of them that is done.
+    It pays only where they spend their time in native code. A `stage` is told the share that is done.
     """
     if len(tasks) == 1:
         return [tasks[0]()]
@@ -81,7 +81,8 @@ def side_by_side(tasks: Sequence[Callable[[], T]], stage: str) -> list[T]:
         try:
             for done, future in enumerate(futures, 1):
                 future.result()
-                progress.report(done / len(tasks), stage)
+                if stage:
+                    progress.report(done / len(tasks), stage)
         finally:
             for future in futures:
                 future.cancel()

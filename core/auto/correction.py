@@ -1,11 +1,10 @@
 """A model corrected by Gaussian processes, as it is stored and served."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.auto.blending import mix
 from steelyard.core.auto.priors import SUREST
 from steelyard.core.auto.spaces import Partition, Space, similarity
@@ -13,6 +12,8 @@ from steelyard.core.auto.spread import Spread
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.storable import storable
+
+LARGEST_LATENT = 30
 
 
 @storable("kernel_term")
@@ -57,42 +58,13 @@ class Correction:
 
     def apply(self, X: Matrix, outputs: Floats) -> Floats:
         """The corrected output, given that of each member."""
-        terms = sum((term.apply(X) for term in self.terms), np.zeros((X.shape[0], self.coef[..., 0].size)))
-        return Processes([(1.0, np.arange(len(outputs)), self)], len(outputs)).apply(outputs, terms)
-
-
-class Processes:
-    """The processes of some corrections, side by side. Each comes with its share and the members it reads."""
-
-    def __init__(self, corrections: Sequence[tuple[float, Ints, Correction]], members: int) -> None:
-        self.n_classes = corrections[0][2].n_classes
-        count, outputs = sum(len(one.coef) for _, _, one in corrections), corrections[0][2].coef.shape[1]
-        self._shares = np.concatenate([share * one.process_shares for share, _, one in corrections])
-        read = np.unique(np.concatenate([inputs for _, inputs, _ in corrections]))
-        self._blends = np.vstack([np.zeros((count, members)), np.eye(members)[read]])
-        """Each process's blend of the members, and then each member that is read, alone."""
-        self._intercept, self._slope = np.zeros((2, count, 1, outputs))
-        self._coef, self._reach = np.zeros((2, len(read), count, 1, outputs))
-        self._spreads = []
-        processes = ((inputs, one, coef) for _, inputs, one in corrections for coef in one.coef)
-        for at, (inputs, one, coef) in enumerate(processes):
-            self._blends[at, inputs] = one.member_shares
-            self._intercept[at], self._slope[at] = coef[:, 0], coef[:, 1]
-            own = np.searchsorted(read, inputs)
-            self._coef[own, at, 0], self._reach[own, at, 0] = coef[:, 2:].T, np.transpose(one.reach)
-            self._spreads += [(at, one.spread)] if one.spread else []
-        self._least = -self._reach
-
-    def apply(self, outputs: Floats, terms: Floats) -> Floats:
-        """The sum of their shares. `terms` is rows by (processes x outputs)."""
-        count, _, width = self._slope.shape
-        scores = to_latent(mix(self._blends, outputs), self.n_classes)
-        departures = np.minimum(np.maximum(scores[count:, None] - scores[:count], self._least), self._reach)
-        latent = terms.reshape(-1, count, width).swapaxes(0, 1).copy()
-        for at, spread in self._spreads:
-            latent[at] *= spread.at(scores[at, :, :1])
-        latent += self._intercept + self._slope * scores[:count] + np.add.reduce(self._coef * departures)
-        return mix(self._shares, from_latent(latent, self.n_classes))
+        features = score_features(outputs, self.member_shares, self.n_classes)
+        features[..., 2:] = features[..., 2:].clip(-self.reach, self.reach)
+        latent = np.einsum("nkf,hkf->hnk", features, self.coef)
+        size = self.spread.at(features[:, :1, 1]) if self.spread else 1
+        for term in self.terms:
+            latent += (size * term.apply(X)).reshape(-1, *self.coef.shape[:2]).swapaxes(0, 1)
+        return mix(self.process_shares, from_latent(latent, self.n_classes))
 
 
 @storable("corrected")
@@ -131,10 +103,15 @@ def modelled(columns: Floats, n_classes: int) -> Floats:
     return columns[..., 1:] if n_classes == 2 else columns
 
 
+def believed_chances(n_classes: int) -> tuple[float, float]:
+    """The least and the most."""
+    return (1 - SUREST) * 2 / n_classes, SUREST
+
+
 def to_latent(output: Floats, n_classes: int) -> Floats:
     if not n_classes:
         return output[..., None]
-    chance = np.minimum(np.maximum(modelled(output, n_classes), (1 - SUREST) * 2 / n_classes), SUREST)
+    chance = modelled(output, n_classes).clip(*believed_chances(n_classes))
     odds: Floats = np.log(chance / (1 - chance))
     return odds
 
@@ -142,7 +119,7 @@ def to_latent(output: Floats, n_classes: int) -> Floats:
 def from_latent(latent: Floats, n_classes: int) -> Floats:
     if not n_classes:
         return latent[..., 0]
-    chance: Floats = 1 / (1 + np.exp(-np.minimum(np.maximum(latent, -30), 30)))
+    chance: Floats = 1 / (1 + np.exp(-latent.clip(-LARGEST_LATENT, LARGEST_LATENT)))
     if n_classes == 2:
         return np.concatenate([1 - chance, chance], axis=-1)
     chance /= chance.sum(axis=-1, keepdims=True)

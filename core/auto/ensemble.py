@@ -1,23 +1,28 @@
 """The model that `auto` serves: the chosen candidates, with each shared member evaluated once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks, stack_rows
 from steelyard.core.auto.blending import mix
-from steelyard.core.auto.correction import Corrected, Correction, Processes
-from steelyard.core.auto.sums import Part, Sums
+from steelyard.core.auto.correction import Corrected, Correction, outputs_of
+from steelyard.core.auto.fused import fuse
+from steelyard.core.auto.program import Program
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
-from steelyard.core.learners.calibration import softmax
+from steelyard.core.learners.walks import is_worth_loading
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import converts, storable
 from steelyard.core.transfer.unseen import UnseenClassesKept
 
 converts("unseen_classes_kept")(UnseenClassesKept)
+
+BLOCK_ROWS = 2048
+WALKS_PER_ROW = 100
+"""What a row costs the members, beside their own walks down trees."""
 
 
 @storable("ensemble")
@@ -58,36 +63,40 @@ class Ensemble(Predictor):
         )
 
     def predict(self, X: Matrix) -> Floats:
-        width = X.shape[1] if isinstance(X, np.ndarray) else None
-        sums = self._sums.get(width) or self._sums.setdefault(width, self._gathered(width))
-        return self._blend(sums.of(X))
+        return _in_blocks(self._predict, X)
 
-    def _blend(self, sums: Floats) -> Floats:
-        """The members' scores come first, and then the corrections' terms."""
-        count, classes = len(self.members), self.n_classes
-        scores, terms = sums[:, : count * (classes or 1)], sums[:, count * (classes or 1) :]
-        outputs = softmax(scores.reshape(len(sums), count, classes).swapaxes(0, 1)) if classes else scores.T
-        total = mix(self.shares, outputs)
-        return total + self._processes.apply(outputs, terms) if self.corrections else total
+    def _predict(self, X: Matrix) -> Floats:
+        # In double precision throughout, as a `Program` is.
+        X = X.astype(np.float64) if isinstance(X, np.ndarray) else X
+        outputs = outputs_of(self.members, X, self.n_classes)
+        corrected = (share * one.apply(X, outputs[read]) for share, read, one in self.corrections)
+        return sum(corrected, mix(self.shares, outputs))
 
-    def _gathered(self, width: int | None) -> Sums:
-        groups: list[tuple[Sequence[Part], int]] = [([one], self.n_classes or 1) for one in self.members]
-        groups += [(one.terms, one.coef[..., 0].size) for _, _, one in self.corrections]
-        sums, first = Sums(width, sum(size for _, size in groups)), 0
-        for parts, size in groups:
-            for part in parts:
-                sums.add(part, first)
-            first += size
-        return sums
+    def for_serving(self) -> Predictor:
+        return self._fused
 
     @cached_property
-    def _sums(self) -> dict[int | None, Sums]:
-        """By the rows' width, which only the first rows tell."""
-        return {}
+    def _fused(self) -> Predictor:
+        return _Fused(self)
 
-    @cached_property
-    def _processes(self) -> Processes:
-        return Processes(self.corrections, len(self.members))
+
+class _Fused(Predictor):
+    """The ensemble's answers, but for rounding, from one compiled call once that is worth loading."""
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble = ensemble
+        self._programs: dict[int, Program | None] = {}
+
+    def predict(self, X: Matrix) -> Floats:
+        own, (rows, width) = self._ensemble, X.shape
+        if not (isinstance(X, np.ndarray) and is_worth_loading(WALKS_PER_ROW * rows)):
+            return own.predict(X)
+        if width not in self._programs:
+            self._programs[width] = fuse(width, own.n_classes, own.members, own.shares, own.corrections)
+        program = self._programs[width]
+        if not program:
+            return own.predict(X)
+        return program.run(X) if own.n_classes else program.run(X)[:, 0]
 
 
 @storable("scaled_input")
@@ -99,9 +108,17 @@ class ScaledInput(Predictor):
     scale: RobustScale | None
 
     def predict(self, X: Matrix) -> Floats:
-        if X.shape[0] <= 2048:
-            return self.inner.predict(scaled(X, self.scale))
-        return np.concatenate([self.predict(X[block]) for block in row_blocks(X.shape[0], 512)])
+        return _in_blocks(lambda rows: self.inner.predict(scaled(rows, self.scale)), X)
+
+    def for_serving(self) -> Predictor:
+        inner = self.inner.for_serving()
+        return inner if self.scale is None else replace(self, inner=inner)
+
+
+def _in_blocks(predict: Callable[[Matrix], Floats], X: Matrix) -> Floats:
+    if X.shape[0] <= BLOCK_ROWS:
+        return predict(X)
+    return np.concatenate([predict(X[rows]) for rows in row_blocks(X.shape[0], 1, BLOCK_ROWS)])
 
 
 def scaled(X: Matrix, scale: RobustScale | None) -> Matrix:

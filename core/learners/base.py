@@ -31,6 +31,10 @@ class Predictor(ABC):
         """One column for each class, whose softmax is the probabilities; for regression, the values."""
         return log_probabilities(self.predict(X))
 
+    def for_serving(self) -> "Predictor":
+        """The same model in the form that answers soonest, which need not be storable."""
+        return self
+
     @classmethod
     def side_by_side(cls, members: Sequence[Self]) -> Callable[[Matrix], Floats]:
         """A function for all the members' scores, on axis 1. Subclasses share work between members."""

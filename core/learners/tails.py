@@ -54,33 +54,34 @@ class Tails(Expansion):
         return cls(columns.astype(np.intp), -low, high)._that_matter(some, numbers)
 
     def rows(self, X: Matrix) -> Matrix:
-        values, taken = self._restored(squeezed := dense(X[:, self.columns]))
+        values, taken = restored(squeezed := dense(X[:, self.columns]), self.low, self.high)
         if not sparse.issparse(X):
             wide = np.concatenate([X, taken], axis=1, dtype=X.dtype)
             wide[:, self.columns] = values
             return wide
         places = sparse.eye_array(X.shape[1], format="csr")[self.columns]
-        restored = X + sparse.csr_array(values - squeezed) @ places
-        return sparse.hstack([restored, sparse.csr_array(taken)], format="csr", dtype=X.dtype)
+        changed = X + sparse.csr_array(values - squeezed) @ places
+        return sparse.hstack([changed, sparse.csr_array(taken)], format="csr", dtype=X.dtype)
 
     def _that_matter(self, sample: Sample, numbers: list[Floats]) -> Self:
         """Those that change a linear model's predictions for these numbers by more than a trifle."""
         rows = self.sample(sample)
         line, width = Linear().fit(rows), sample.X.shape[1]
         noise = np.average((line.predict(rows.X) - rows.y) ** 2, weights=rows.weight)
-        taken = np.concatenate([self._restored(part[:, self.columns])[1] for part in numbers])
+        taken = np.concatenate([restored(part[:, self.columns], self.low, self.high)[1] for part in numbers])
         effect = (line.coef[self.columns] + line.coef[width:]) ** 2 * np.mean(taken**2, axis=0)
         kept = effect > LEAST_EFFECT * noise
         return type(self)(self.columns[kept], self.low[kept], self.high[kept])
 
-    def _restored(self, squeezed: Floats) -> tuple[Floats, Floats]:
-        """The values, and what the squeeze took from them."""
-        values = unsqueezed(squeezed)
-        is_believed = (self.low <= values) & (values <= self.high)
-        return values * is_believed, (values - squeezed) * is_believed
-
 
 NO_TAILS = Tails(np.zeros(0, np.intp), np.zeros(0), np.zeros(0))
+
+
+def restored(squeezed: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The values, and what the squeeze took from them. Like `unsqueezed`, it is also compiled."""
+    values = unsqueezed(squeezed)
+    is_believed = (low <= values) & (values <= high)
+    return values * is_believed, (values - squeezed) * is_believed
 
 
 def _believed(reach: float, values: Floats) -> float:

@@ -24,11 +24,15 @@ class Loops(NamedTuple):
     add_leaves: Callable[..., None]
 
 
-def loops_for(walks: int) -> Loops:
+def is_worth_loading(walks: int) -> bool:
+    """Whether to use compiled loops for work that costs as much as so many walks."""
     global _walked
     _walked += walks + WALKS_PER_CALL
-    is_loaded = "steelyard.core.learners.compiled" in sys.modules
-    return compiled_loops() if is_loaded or _walked > WORTH_LOADING else ARRAY_LOOPS
+    return _walked > WORTH_LOADING or "steelyard.core.learners.compiled" in sys.modules
+
+
+def loops_for(walks: int) -> Loops:
+    return compiled_loops() if is_worth_loading(walks) else ARRAY_LOOPS
 
 
 @cache

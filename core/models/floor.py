@@ -1,6 +1,6 @@
 """Counts, prices and the like are never predicted below zero."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class NeverNegative(Predictor):
 
     def predict(self, X: Matrix) -> Floats:
         return np.maximum(self.inner.predict(X), 0)
+
+    def for_serving(self) -> Predictor:
+        return replace(self, inner=self.inner.for_serving())
 
 
 def floored(predictor: Predictor, values: Floats) -> Predictor:

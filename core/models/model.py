@@ -155,7 +155,7 @@ class Model:
         return drift(self.profile, self.encoder, self.unit_columns, as_table(rows, self.read_options()))
 
     def _answer(self, X: Matrix, interval: float | None, explain: int | None) -> Predictions:
-        output = joined([self.predictor.predict(X)])
+        output = joined([self._served.predict(X)])
         answer = Predictions(self.label.classes, output)
         if self.costs:
             answer.decided = decide(output, self.costs)
@@ -175,7 +175,7 @@ class Model:
         surprises: Surprises = {}
         outputs, prints, start = [], [], 0
         for X in self.encoder.transform_in_blocks(table, surprises):
-            outputs.append(self.predictor.predict(X))
+            outputs.append(self._served.predict(X))
             prints.append(fingerprints(X, y[start : (start := start + X.shape[0])], self.encoder.layout))
         known, is_trained = ~np.isnan(y), np.zeros(len(y), bool)
         if self.trained:
@@ -184,8 +184,12 @@ class Model:
         return Scored(self.label, self.costs, y, joined(outputs), is_trained, notices)
 
     @cached_property
+    def _served(self) -> Predictor:
+        return self.predictor.for_serving()
+
+    @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.predictor, self.encoder.layout, self.background)
+        return Explainer(self._served, self.encoder.layout, self.background)
 
 
 def _rows_left_out(table: Table) -> list[Notice]:

@@ -227,7 +227,8 @@ class Trainer(Method, ABC):
     def _output(self, X: Any) -> Floats:
         check_is_fitted(self)
         matrix = matched_matrix(X, "X", known_names(self), self.n_features_in_)
-        return self.predictor_.predict(sparse.csr_array(matrix) if self.sparse_input_ else dense(matrix))
+        rows = sparse.csr_array(matrix) if self.sparse_input_ else dense(matrix)
+        return self.predictor_.for_serving().predict(rows)
 
 
 def _unit_codes(source_groups: Any, target_groups: Any, n: int, m: int) -> tuple[Ints | None, Ints | None]:

@@ -1,6 +1,6 @@
 """Classes that no target label shows. A few labels easily miss a class, so its absence proves little."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,6 +36,9 @@ class UnseenClassesKept(Predictor):
         source = self.source.predict(X)
         seen = np.delete(np.arange(source.shape[1]), self.unseen) if self.seen is None else self.seen
         return divide_seen(self.inner.predict(X), source, seen)
+
+    def for_serving(self) -> Predictor:
+        return replace(self, inner=self.inner.for_serving())
 
 
 def divide_seen(inner: Floats, source: Floats, seen: Ints) -> Floats:

@@ -26,8 +26,8 @@ from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.registry import check_learner
 from steelyard.core.learners.svm import Svm
 from steelyard.core.learners.tree import Tree
-from steelyard.core.learners.warm import warm_up
 from steelyard.core.method import Size
+from steelyard.core.models.warm import warm_up
 from steelyard.core.sample import Sample
 from steelyard.core.storable import from_bytes, to_bytes
 
@@ -217,6 +217,7 @@ def test_refusals_name_the_cause():
 def test_warming_up_leaves_nothing_to_compile():
     loops = compiled.descend, compiled.find_leaves, compiled.add_leaves
     warm_up()
+    ready = [len(loop.signatures) for loop in loops]
     for shape in ("wide", "sparse"):
         sample = draw(shape, 3)
         frozen = dense(sample.X).copy(order="F")
@@ -226,4 +227,4 @@ def test_warming_up_leaves_nothing_to_compile():
             for X in (sample.X.astype(np.float32), sample.X[:1], frozen):
                 model.predict(X)
 
-    assert [len(loop.signatures) for loop in loops] == [2, 2, 1]
+    assert [len(loop.signatures) for loop in loops] == ready

@@ -1,10 +1,11 @@
-"""Pays the learners' start-up costs ahead of the first job or request."""
+"""Pays the models' start-up costs ahead of the first job or request."""
 
 import importlib
 
 import numpy as np
 from scipy import sparse
 
+from steelyard.core.auto.program import Writer
 from steelyard.core.learners.linear_solver import NARROW
 from steelyard.core.learners.svm import Svm
 from steelyard.core.learners.tree_predictor import Splits, TreesPredictor
@@ -20,3 +21,5 @@ def warm_up() -> None:
         Svm().prepare(Sample(X, np.arange(2), np.ones(2), 2)).fit(np.ones(2))
         leaf = Splits(first, np.array([np.inf]), first, zero_side, first, first)
         TreesPredictor(leaf, np.zeros((1, 1)), first, np.zeros(1), "value").predict(X)
+    writer = Writer(NARROW)
+    writer.finish(writer.one).run(wide)

@@ -1,0 +1,187 @@
+"""The served blend as one `Program`, where its members would each make their own array calls."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints
+from steelyard.core.auto import priors
+from steelyard.core.auto.additive import Bends, Exponential
+from steelyard.core.auto.correction import LARGEST_LATENT, Correction, KernelTerm, LeafTerm, believed_chances
+from steelyard.core.auto.program import Program, Step, Values, Writer, joined, linear, scaled
+from steelyard.core.auto.spaces import KernelPredictor, Partition, Space
+from steelyard.core.auto.spread import Spread
+from steelyard.core.auto.views import View, Viewed
+from steelyard.core.learners.base import Predictor
+from steelyard.core.learners.blend import Blend
+from steelyard.core.learners.expansion import Expanded
+from steelyard.core.learners.gbm import StartedTrees
+from steelyard.core.learners.linear import LinearPredictor
+from steelyard.core.learners.tails import Tails
+from steelyard.core.learners.tree_predictor import Splits, TreesPredictor
+
+
+def fuse(
+    width: int,
+    n_classes: int,
+    members: Sequence[Predictor],
+    shares: Floats,
+    corrections: Sequence[tuple[float, Ints, Correction]],
+) -> Program | None:
+    """Of an `Ensemble`, for dense rows. None if it has a part that no step can do."""
+    fuser = _Fuser(width, n_classes)
+    try:
+        outputs = [fuser.output(member, fuser.inputs) for member in members]
+        corrected = [fuser.corrected(one, [outputs[at] for at in read]) for _, read, one in corrections]
+        all_shares = [*shares, *(share for share, _, _ in corrections)]
+        return fuser.finish(fuser.mixed(all_shares, outputs + corrected))
+    except NotImplementedError:
+        return None
+
+
+class _Fuser(Writer):
+    def __init__(self, width: int, n_classes: int) -> None:
+        super().__init__(width)
+        self.n_classes = n_classes
+        self._done: dict[Hashable, tuple[Values, Values]] = {}
+
+    def output(self, model: Predictor, X: Values) -> Values:
+        """As `model.predict`."""
+        return self._once(self._output, model, X)
+
+    def mixed(self, shares: Sequence[float] | Floats, outputs: Sequence[Values]) -> Values:
+        total = self.constant(np.zeros(self.n_classes or 1))
+        return sum((share * output for share, output in zip(shares, outputs, strict=True)), total)
+
+    def corrected(self, correction: Correction, outputs: list[Values]) -> Values:
+        """As `correction.apply`."""
+        count, width, _ = correction.coef.shape
+        score = self._latent(self.mixed(correction.member_shares, outputs))
+        features = [self.constant(np.ones(width)), score]
+        if outputs:
+            reach = np.broadcast_to(correction.reach, (width, len(outputs))).T.ravel()
+            departures = self._latent(*outputs) - joined([score] * len(outputs))
+            features.append(self.apply(Step.CLIP, departures, -reach, reach))
+        terms = sum(map(self._term, correction.terms), self.constant(np.zeros(count * width)))
+        if correction.spread:
+            terms = self.times(terms, self._size(correction.spread, score))
+        processes, place = [], np.tile(np.eye(width), (correction.coef.shape[2], 1))
+        for at, coef in enumerate(correction.coef):
+            latent = linear(scaled(joined(features), coef.T.ravel()), place)
+            processes.append(self._from_latent(latent + terms[at * width : (at + 1) * width]))
+        return self.mixed(correction.process_shares, processes)
+
+    def _once(self, work: Callable[[Any, Values], Values], part: object, X: Values) -> Values:
+        key = work, _identity(part), id(X)
+        if key not in self._done:
+            self._done[key] = work(part, X), X  # Holding X keeps its identity from being reused.
+        return self._done[key][0]
+
+    def _output(self, model: Predictor, X: Values) -> Values:
+        match model:
+            case Viewed(inner, view):
+                return self.output(inner, self._rows(view, X))
+            case Expanded(inner, expansion):
+                return self.output(inner, self._once(self._rows, expansion, X))
+            case Blend(members, shares):
+                used, parts = np.flatnonzero(shares).tolist(), np.divide(shares, np.sum(shares))
+                return self.mixed(parts[used], [self.output(members[at], X) for at in used])
+            case Exponential(inner, offset, factor, highest):
+                capped = self.apply(Step.CLIP, logs := self.output(inner, X), -np.inf, highest)
+                grown = self.times(self.apply(Step.EXP, capped), self.one + logs - capped)
+                return factor * grown - offset * self.one
+        scores = self._scores(model, X)
+        if self.n_classes == 2:
+            return self._pair(scores[1:] - scores[:1])
+        return self.apply(Step.SOFTMAX, scores) if self.n_classes else self.held(scores)
+
+    def _scores(self, model: Predictor, X: Values) -> Values:
+        match model:
+            case LinearPredictor(coef, intercept):
+                return linear(X, coef) + self.constant(intercept)
+            case Expanded(inner, expansion):
+                return self._scores(inner, self._once(self._rows, expansion, X))
+            case StartedTrees(start, trees):
+                return self._scores(start, X) + self._scores(trees, X)
+            case TreesPredictor(Splits(zero_side=None) as splits, leaves, first, base, "scores" | "value"):
+                return self.trees(X, splits, leaves, first, len(base)) + self.constant(base)
+            case KernelPredictor(space, anchors, LinearPredictor(coef, intercept)):
+                return self._kernel(KernelTerm(space, True, anchors, coef), X) + self.constant(intercept)
+        raise NotImplementedError
+
+    def _rows(self, change: object, X: Values) -> Values:
+        match change:
+            case View(None, guides, None, marks_target):
+                outputs = [self.held(self.output(guide, X)) for guide in guides]
+                return joined([X, *outputs, *[self.one] * marks_target])
+            case Bends(columns, knots):
+                return joined([X, priors.BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
+            case Tails(columns, low, high):
+                both = self.apply(Step.UNSQUEEZE, X[np.tile(columns, 2)], np.tile(low, 2), np.tile(high, 2))
+                order = np.r_[: X.shape[0], X.shape[0] + len(columns) : X.shape[0] + 2 * len(columns)]
+                order[columns] = X.shape[0] + np.arange(len(columns))
+                return joined([X, both])[order]
+        raise NotImplementedError
+
+    def _term(self, term: KernelTerm | LeafTerm) -> Values:
+        match term:
+            case KernelTerm():
+                return self._kernel(term, self.inputs)
+            case LeafTerm(Partition(Splits(zero_side=None) as splits, view), leaves):
+                first = np.zeros(len(splits.roots), int)
+                return self.trees(self._rows(view, self.inputs), splits, leaves, first, leaves.shape[1])
+        raise NotImplementedError
+
+    def _kernel(self, term: KernelTerm, X: Values) -> Values:
+        space: Space = term.space
+        if space.topics is not None:
+            raise NotImplementedError
+        raw = (self._once(self._rows, space.tails, X) if space.tails else X)[space.columns]
+        slopes = space.stretch[:, None] * (term.anchors.T @ np.column_stack([term.dual]))
+        line = linear(raw, slopes) - self.constant(space.centre @ slopes)
+        if not term.smooth:
+            return line
+        # The rows are not centred, so that their zeros stay: |x s - a|^2 = |x s|^2 - 2 x s a + |a|^2.
+        anchors = term.anchors + space.centre * space.stretch
+        coef = np.vstack([np.ones(len(anchors)), -2 * (anchors * space.stretch).T, (anchors**2).sum(axis=1)])
+        squared = linear(joined([self.squares(raw, space.stretch**2), raw, self.one]), 2 * coef)
+        smooth = linear(self.apply(Step.MATERN, squared), term.dual)
+        return priors.SMOOTH_PART * smooth + priors.LINEAR_PART * line
+
+    def _size(self, spread: Spread, score: Values) -> Values:
+        """As `spread.at`: a sum of ramps."""
+        low, high = spread.values[:-1], spread.values[1:]
+        if not (high - low > 1e-6 * np.abs(high)).all():
+            raise NotImplementedError
+        ramps = self.apply(Step.CLIP, score[np.zeros(len(low), int)], low, high) - self.constant(low)
+        return spread.sizes[0] * self.one + linear(ramps, np.diff(spread.sizes) / (high - low))
+
+    def _latent(self, *outputs: Values) -> Values:
+        """As `to_latent`."""
+        if not self.n_classes:
+            return joined(outputs)
+        chances = joined([output[1:] if self.n_classes == 2 else output for output in outputs])
+        return self.apply(Step.LOG_ODDS, self.apply(Step.CLIP, chances, *believed_chances(self.n_classes)))
+
+    def _from_latent(self, latent: Values) -> Values:
+        if not self.n_classes:
+            return latent
+        latent = self.apply(Step.CLIP, latent, -LARGEST_LATENT, LARGEST_LATENT)
+        if self.n_classes == 2:
+            return self._pair(latent)
+        return self.apply(Step.NORMALISE, self.apply(Step.SIGMOID, latent))
+
+    def _pair(self, log_odds: Values) -> Values:
+        held = self.held(log_odds)
+        return self.apply(Step.SIGMOID, joined([-held, held]))
+
+
+def _identity(part: Any) -> Hashable:
+    """Loading a model copies a part that it holds twice, but not the part's arrays."""
+    if is_dataclass(part):
+        return type(part).__name__, _identity([getattr(part, field.name) for field in fields(part)])
+    if isinstance(part, list):
+        return tuple(map(_identity, part))
+    return id(part) if isinstance(part, np.ndarray) else part
