@@ -25,7 +25,8 @@ class Loaded:
     value: Any
     size: int
     seconds: float = float("inf")
-    """How long its last small request took."""
+    """How long its last timed small request took."""
+    inline_calls: int = 0
 
 
 class Served:

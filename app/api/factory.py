@@ -10,8 +10,20 @@ from typing import Any
 import sqlalchemy as sa
 from anyio import CapacityLimiter
 from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from steelyard.app.api import aliases, datasets, inference, jobs, models, pages, problems, status, weights
+from steelyard.app.api import (
+    aliases,
+    datasets,
+    inference,
+    jobs,
+    models,
+    pages,
+    problems,
+    shortcut,
+    status,
+    weights,
+)
 from steelyard.app.api.access import Access
 from steelyard.app.api.context import Context
 from steelyard.app.api.evidence import Question
@@ -19,7 +31,6 @@ from steelyard.app.api.gate import Gate
 from steelyard.app.api.memory import Budget
 from steelyard.app.api.metrics import Metrics, read_figures
 from steelyard.app.api.options import SentRows
-from steelyard.app.api.shortcut import PredictionShortcut
 from steelyard.app.api.watchers import Endings, Probe
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.served import Served
@@ -32,6 +43,12 @@ QUICK_THREADS = 8
 
 
 class Api(FastAPI):
+    predictions: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        await (self.predictions if shortcut.is_prediction(scope) else super().__call__)(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         for model in (problems.Problem, SentRows, Question):
@@ -74,8 +91,9 @@ def create_app(settings: Settings, database: Database, queue: Queue, closing: th
         Probe(lambda: database.first(sa.select(workers).limit(1))),
         Endings(database, closing.is_set),
     )
-    app.add_middleware(PredictionShortcut)
-    app.add_middleware(Gate, access=Access(settings), metrics=metrics)
+    access = Access(settings)
+    app.predictions = Gate(shortcut.predict, access, metrics)
+    app.add_middleware(Gate, access=access, metrics=metrics)
     app.add_middleware(inference.ProtocolErrors)
     problems.install(app)
     # Routes are tried in order, so predictions come first.

@@ -36,6 +36,8 @@ SMALL_BODY_BYTES = 1 << 16
 SMALL_ANSWER_VALUES = 20_000
 # Handing a call to a thread costs about this much itself.
 INLINE_SECONDS = 0.002
+CALLS_PER_TIMING = 8
+"""Reading a thread's clock is a system call, which costs a tenth of a small prediction."""
 BYTES_PER_VALUE = 64
 """Of an answer: as a number, as text, and the copies of both."""
 STREAMING_BYTES = 48 * MEGABYTE
@@ -156,7 +158,8 @@ async def call_model(
         return content
 
     if use.is_plain and rows * loaded.seconds < INLINE_SECONDS:
-        return timed()
+        loaded.inline_calls += 1
+        return b"".join(call()) if loaded.inline_calls % CALLS_PER_TIMING else timed()
     return await to_thread.run_sync(timed, limiter=service.quick)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.auto.program import Step
+from steelyard.core.auto.steps import Step
 from steelyard.core.jit import compiled
 from steelyard.core.learners.compiled import add_leaves, find_leaves
 from steelyard.core.learners.tails import restored

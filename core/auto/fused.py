@@ -10,9 +10,10 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.auto import priors
 from steelyard.core.auto.additive import Bends, Exponential
 from steelyard.core.auto.correction import LARGEST_LATENT, Correction, KernelTerm, LeafTerm, believed_chances
-from steelyard.core.auto.program import Program, Step, Values, Writer, joined, linear, scaled
+from steelyard.core.auto.program import Program, Values, Writer, joined, linear, scaled
 from steelyard.core.auto.spaces import KernelPredictor, Partition, Space
 from steelyard.core.auto.spread import Spread
+from steelyard.core.auto.steps import Step
 from steelyard.core.auto.views import View, Viewed
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend

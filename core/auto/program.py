@@ -5,7 +5,6 @@ a sum of slots times factors. So linear work costs no step until something that 
 """
 
 from collections.abc import Sequence
-from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
+from steelyard.core.auto.steps import Step
 from steelyard.core.learners.tree_predictor import Splits
 from steelyard.core.threads import side_by_side
 
@@ -23,24 +23,6 @@ Values: TypeAlias = Matrix
 ROWS_PER_TASK = 512
 MANY_VALUES = 8
 """From so many, sums that share their slots are quicker as a matrix."""
-
-
-class Step(IntEnum):
-    SUMS = 0
-    PRODUCT = 1
-    SQUARES = 2
-    TREES = 3
-    # The rest change their slots in place.
-    ABS = 4
-    CLIP = 5
-    EXP = 6
-    SIGMOID = 7
-    LOG_ODDS = 8
-    MATERN = 9
-    SOFTMAX = 10
-    NORMALISE = 11
-    TIMES = 12
-    UNSQUEEZE = 13
 
 
 class Program(NamedTuple):
