@@ -88,6 +88,22 @@ def tasks(held_out, draw):
                 yield table_task(table, rule, seeded(table + rule))
 
 
+def large_tasks(draw):
+    """Each shift again on 50,000 and 20,000 rows. A table's rows are redrawn, with noise on their numbers."""
+    rng, (n, m) = np.random.default_rng(draw), (50_000, 20_000)
+    for name, (width, _, _, mean, spread) in (GAUSSIANS | OTHER_GAUSSIANS).items():
+        yield gaussian_task(name, width, n, m, mean, spread, rng)
+    for table in TUNING_TABLES[:3]:
+        for rule in TUNING_RULES + OTHER_RULES:
+            X, numbers, codes = load(table)
+            if rule != "category" or codes:
+                ratio = draw_rule(rule, rng.permutation(numbers, axis=1), codes, rng)
+                source, target = rng.choice(len(X), n), rng.choice(len(X), m, p=ratio / ratio.sum())
+                noise = 0.02 * np.array([len(np.unique(column)) > 2 for column in X.T])
+                sides = (X[rows] + noise * rng.normal(size=X[rows].shape) for rows in (source, target))
+                yield Task(table, rule, *sides, ratio[source])
+
+
 def gaussian_task(name, width, n, m, mean, spread, rng):
     mean, spread = np.pad(mean, (0, width - len(mean))), np.append(spread, np.ones(width - len(spread)))
     source, target = rng.normal(size=(n, width)), rng.normal(mean, spread, size=(m, width))

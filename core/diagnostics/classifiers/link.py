@@ -6,7 +6,7 @@ from scipy import optimize
 from steelyard.core.arrays import Floats
 from steelyard.core.diagnostics.classifiers.logistic import prior_log_odds
 from steelyard.core.diagnostics.classifiers.sparse_bayes import Term, fit_terms
-from steelyard.core.diagnostics.classifiers.splines import Axis, Curves
+from steelyard.core.diagnostics.classifiers.splines import Axis, Curves, Offered, Rows
 from steelyard.core.diagnostics.domains import domain_shares
 from steelyard.core.independence import effective_size
 from steelyard.core.sample import Sample
@@ -31,7 +31,8 @@ def fit_bend(logs: Floats, pooled: Sample) -> Curves | None:
     terms = [Term([hinge], 2 * BEND_COST) for hinge in (*ceilings, *floors)] + [Term(line, BEND_COST)]
     terms += [Term(group, BEND_COST) for group in (ceilings, [*ceilings, *floors, *line], [*line, *gentle])]
     base = prior_log_odds(pooled)
-    fit = fit_terms(shapes.design(logs[:, None]), terms, pooled, logs + base, logs + base)
+    features = Offered(Rows(logs[:, None]), [shapes])
+    fit = fit_terms(features, terms, pooled, logs + base, logs + base)
     if not fit.coef.any():
         return None
     bent = axis.knots + shapes.values @ fit.coef + fit.intercept

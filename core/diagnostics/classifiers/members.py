@@ -66,4 +66,4 @@ def fit_default_stack(sample: Domains, folds: int, seed: int, rng: np.random.Gen
     members["spline"] = partial(fit_splines, sample.categories())
     if min(sample.n, sample.m) >= MIN_ROWS_FOR_TREES:
         members["boosted"] = partial(fit_trees, seed)
-    return fit_stack(members, pooled, domain_folds(pooled, folds, rng), COSTS)
+    return fit_stack(members, pooled, domain_folds(pooled, folds, rng), COSTS, raced="boosted")

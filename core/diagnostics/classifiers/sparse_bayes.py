@@ -7,16 +7,18 @@ columns of fifty is estimated almost as well as if the two were known.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Ints, row_blocks
+from steelyard.core.arrays import Floats, Ints, row_blocks, subsample
 from steelyard.core.diagnostics.classifiers.logistic import (
     fit_logistic,
     prior_log_odds,
     residual_and_curvature,
 )
+from steelyard.core.diagnostics.classifiers.splines import Offered
 from steelyard.core.sample import Sample
 
 SIGNAL_TO_NOISE = np.append(0, 10.0 ** np.arange(-1, 4.6, 0.25))
@@ -24,6 +26,7 @@ SIGNAL_TO_NOISE = np.append(0, 10.0 ** np.arange(-1, 4.6, 0.25))
 CURVATURE_FLOOR = 0.08
 """A share of the curvature with no terms. Without it a term that separates its rows would look idle."""
 CACHED_CELLS = 1 << 17
+SCREEN_ROWS, SCREEN_FEATURES, SCREEN_COST = 6000, 100, 0.6
 MAX_ROUNDS = 4
 MAX_MOVES = 40
 MIN_GAIN = 0.1
@@ -47,40 +50,82 @@ class Fit:
 
 
 def fit_terms(
-    features: Floats,
+    features: Offered,
     terms: Sequence[Term],
     pooled: Sample,
     start: Floats | None = None,
     offset: Floats | float = 0.0,
 ) -> Fit:
     """Choose among the terms, expanding the likelihood first around the log-odds `start`."""
-    mean = features.mean(axis=0)
-    centred = (features[rows] - mean for rows in row_blocks(len(features), len(mean), CACHED_CELLS))
-    information = sum(np.einsum("ij,ij->j", block, block) for block in centred)
-    information *= pooled.weight.mean() / 4
+    shortlist = np.arange(features.width)
+    screen = _Screen(features) if _Screen.pays(features) else None
+    design = screen.design if screen else features.design(shortlist)
+    information = _spreads(design) * pooled.weight.sum() / 4
     by_size = defaultdict(list)
     for term in terms:
         by_size[len(term.features)].append(term)
     batches = [_Batch(same_size, information) for same_size in by_size.values()]
-    coef, intercept = np.zeros(features.shape[1]), prior_log_odds(pooled)
+    coef, intercept = np.zeros(features.width), prior_log_odds(pooled)
     log_odds = np.full(len(pooled), intercept) + offset if start is None else start
     least_curvature = CURVATURE_FLOOR * residual_and_curvature(np.full(len(pooled), intercept), pooled)[1]
     for count in range(MAX_ROUNDS):
         residual, curvature = residual_and_curvature(log_odds, pooled)
         curvature = np.maximum(curvature, least_curvature)
-        variance, gained = _ascend(*_expand(features, log_odds - offset, residual, curvature), batches)
+        point = log_odds - offset, residual, curvature
+        if screen:
+            design = features.design(shortlist := screen.shortlist(point, batches))
+        gram, score = np.zeros((features.width, features.width)), np.zeros(features.width)
+        gram[np.ix_(shortlist, shortlist)], score[shortlist] = _expand(design, *point)
+        variance, gained = _ascend(gram, score, batches)
         if count and not gained:
             break
-        used = variance > 0
+        is_used = variance[shortlist] > 0
+        used = shortlist[is_used]
         before = log_odds
         fitted, log_odds = fit_logistic(
-            features[:, used], pooled, variance[used], np.append(coef[used], intercept), offset
+            design[:, is_used], pooled, variance[used], np.append(coef[used], intercept), offset
         )
         coef, intercept = np.zeros_like(coef), float(fitted[-1])
         coef[used] = fitted[:-1]
         if np.std(log_odds - before) < 0.3:
             break
     return Fit(coef, intercept, log_odds)
+
+
+class _Screen:
+    """Finds, among many features on many rows, the few that are worth working out in full.
+
+    The features' scores come from every row, so a weak term is not missed. Their Gram matrix, which costs far
+    more, comes from a sample.
+    """
+
+    def __init__(self, features: Offered) -> None:
+        count = len(features.rows.X)
+        self._features, self._rows = (
+            features,
+            subsample(np.arange(count), SCREEN_ROWS, np.random.default_rng(0)),
+        )
+        self.design = features.of(self._rows).design(np.arange(features.width))
+
+    @staticmethod
+    def pays(features: Offered) -> bool:
+        return len(features.rows.X) > 2 * SCREEN_ROWS and features.width > SCREEN_FEATURES
+
+    def shortlist(self, point: tuple[Floats, Floats, Floats], batches: Sequence["_Batch"]) -> Ints:
+        """The features in use, and those that would be if terms cost less."""
+        fitted, residual, curvature = point
+        some = curvature[self._rows] * (curvature.sum() / curvature[self._rows].sum())
+        gram, score = _expand(self.design, fitted[self._rows], np.zeros(len(some)), some)
+        score += self._features.gather(residual - curvature * (residual.sum() / curvature.sum()))
+        trial = [batch.discounted() for batch in batches]
+        return np.flatnonzero(_ascend(gram, score, trial)[0] + _feature_variances(batches, len(score)))
+
+
+def _spreads(design: Floats) -> Floats:
+    """Each column's variance."""
+    mean = design.mean(axis=0)
+    centred = (design[rows] - mean for rows in row_blocks(len(design), len(mean), CACHED_CELLS))
+    return sum((np.einsum("ij,ij->j", block, block) for block in centred), np.zeros(len(mean))) / len(design)
 
 
 def _expand(features: Floats, fitted: Floats, residual: Floats, curvature: Floats) -> tuple[Floats, Floats]:
@@ -109,6 +154,11 @@ class _Batch:
         typical = information[self.features].mean(axis=1)
         self.grid = np.outer((typical > 1e-9) / np.maximum(typical, 1e-9), SIGNAL_TO_NOISE)
         self.variance = np.zeros(len(terms))
+
+    def discounted(self) -> "_Batch":
+        cheaper = copy(self)
+        cheaper.cost, cheaper.variance = SCREEN_COST * self.cost, self.variance.copy()
+        return cheaper
 
     def best_move(self, gram: Floats, score: Floats) -> tuple[float, int, float]:
         """The largest gain from changing one term's variance, that term, and its new variance."""

@@ -9,13 +9,15 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.core.arrays import Floats, Ints, dense, row_blocks
+from steelyard.core.arrays import Floats, Ints, dense
 from steelyard.core.diagnostics.classifiers.logistic import prior_log_odds, residual_and_curvature
 from steelyard.core.diagnostics.classifiers.sparse_bayes import Fit, Term, fit_terms
 from steelyard.core.diagnostics.classifiers.splines import (
     Axis,
     Lines,
+    Offered,
     Products,
+    Rows,
     Shapes,
     SplineLogRatio,
     Surfaces,
@@ -36,14 +38,15 @@ class Dictionary:
 
     def __init__(self, pooled: Sample, columns: Ints) -> None:
         self.pooled, self.columns = pooled, columns
-        self.X = dense(pooled.X[:, columns]).astype(np.float32, copy=False)
+        self.X = np.asfortranarray(dense(pooled.X[:, columns]), np.float32)
+        self.rows = Rows(self.X)
         self.shapes: list[tuple[Shapes, range]] = []
         self.terms: list[Term] = []
 
     def offer(self, shapes: Shapes, *, each: float | None = None, together: float | None = None) -> range:
         """Add features, with the cost of each alone and of all as one term. Returns their indices."""
         start = self.shapes[-1][1].stop if self.shapes else 0
-        features = range(start, start + shapes.design(self.X[:1]).shape[1])
+        features = range(start, start + shapes.width(self.rows))
         self.shapes.append((shapes, features))
         self.price(features, each, together)
         return features
@@ -59,10 +62,9 @@ class Dictionary:
             self.terms.append(Term(features, cost))
 
     def fit(self, start: Floats | None = None) -> Fit:
-        features = np.empty((len(self.X), self.shapes[-1][1].stop), np.float32)
-        for rows in row_blocks(*features.shape):
-            np.concatenate([shapes.design(self.X[rows]) for shapes, _ in self.shapes], 1, features[rows])
-        return fit_terms(features, self.terms, self.pooled, start)
+        return fit_terms(
+            Offered(self.rows, [each for each, _ in self.shapes]), self.terms, self.pooled, start
+        )
 
     def model(self, fit: Fit) -> SplineLogRatio:
         parts = [(shapes, fit.coef[features]) for shapes, features in self.shapes if fit.coef[features].any()]
@@ -122,7 +124,7 @@ def _offer_curves(dictionary: Dictionary, axes: list[Axis], straight: Fit, cost:
     shift = residual_and_curvature(
         np.full(len(dictionary.X), prior_log_odds(dictionary.pooled)), dictionary.pooled
     )
-    tests = np.array([_binned_tests(dictionary.X[:, axis.column], axis, misfit, shift) for axis in numbers])
+    tests = np.array([_binned_tests(dictionary.rows, axis, misfit, shift) for axis in numbers])
     if not numbers:
         return []
     priority = tests[:, 0] + np.sqrt(np.clip(tests[:, 1] - 1, 0, 9))
@@ -146,9 +148,10 @@ def _offer_curves(dictionary: Dictionary, axes: list[Axis], straight: Fit, cost:
     return [axis.column for axis in chosen]
 
 
-def _binned_tests(values: Floats, axis: Axis, *fits: tuple[Floats, Floats]) -> list[float]:
+def _binned_tests(rows: Rows, axis: Axis, *fits: tuple[Floats, Floats]) -> list[float]:
     """How far each fit's residuals depend on the column: a chi-square over bins, in standard deviations."""
-    bins = np.interp([-1.6, -1, -0.5, 0, 0.5, 1, 1.6], axis.scores, axis.knots).searchsorted(values)
+    of_knots = np.searchsorted([-1.65, -1.05, -0.55, -0.05, 0.45, 0.95, 1.55], axis.scores)
+    bins = of_knots.take(rows.place(axis.column, axis.knots)[0])
     tests = []
     for residual, curvature in fits:
         variance = np.bincount(bins, curvature)
@@ -176,16 +179,18 @@ def _offer_products(
     if left.size:
         dictionary.offer(Products(left, right), each=2 * cost)
     # A long tail drowns a product of the values themselves, but not of their ranks.
-    ranks = dictionary.X.copy()
+    ranks = dictionary.X.copy(order="F")
     for column in numbers:
-        ranks[:, column] = np.interp(ranks[:, column], axes[column].knots, axes[column].ranks)
+        ranks[:, column] = axes[column].curves(axes[column].ranks).design(dictionary.rows)[:, 0]
     left, right = _likeliest_pairs(np.maximum(chi_square, _product_tests(ranks, residual, curvature)), cost)
     return list(zip(left.tolist(), right.tolist(), strict=True))
 
 
 def _product_tests(X: Floats, residual: Floats, curvature: Floats) -> Floats:
     """For each two columns, the chi-square of the residuals' dependence on their product."""
+    residual, curvature = residual.astype(X.dtype), curvature.astype(X.dtype)
     centred = X - curvature @ X / curvature.sum()
+    centred /= np.maximum(np.abs(centred).max(axis=0), 1)  # Fourth powers could overflow.
     squares = centred**2
     mean = (centred.T * curvature) @ centred / curvature.sum()
     variance = (squares.T * curvature) @ squares - mean**2 * curvature.sum()

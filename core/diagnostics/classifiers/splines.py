@@ -1,8 +1,9 @@
 """The shapes from which the spline domain classifier is built: lines, products, curves and surfaces."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -14,21 +15,59 @@ from steelyard.core.storable import storable
 KNOT_LEVELS = np.concatenate([[0], ndtr(np.linspace(-3, 3, 61)), [1]])
 
 
+ALL = slice(None)
+Chosen: TypeAlias = Ints | slice
+
+
+class Rows:
+    """Dense rows, which remember where a column's values lie among its knots."""
+
+    def __init__(self, X: Floats) -> None:
+        self.X = X
+        self._places: dict[tuple[int, int], tuple[Ints, Floats]] = {}
+
+    def place(self, column: int, knots: Floats) -> tuple[Ints, Floats]:
+        """Each value's last knot, and how far it is on the way to the next."""
+        if (key := (column, id(knots))) not in self._places:
+            values = np.ascontiguousarray(self.X[:, column])
+            # Counting is ten times as fast as a search, whose branches the processor cannot guess.
+            passed = values >= knots[1:, None].astype(values.dtype)
+            below = np.add.reduce(passed.view(np.uint8), dtype=np.uint8).astype(np.intp)
+            beyond = (values - knots.take(below)) / np.diff(knots, append=np.inf).take(below)
+            self._places[key] = below, beyond.clip(0, 1).astype(np.float32)
+        return self._places[key]
+
+
 class Shapes(ABC):
     """A few features of dense rows."""
 
-    @abstractmethod
-    def design(self, X: Floats) -> Floats: ...
+    def width(self, rows: Rows) -> int:
+        return int(self.design(Rows(rows.X[:0])).shape[1])
 
-    def combine(self, X: Floats, coef: Floats) -> Floats:
-        return self.design(X) @ coef
+    @abstractmethod
+    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+        """Rows by the chosen features."""
+
+    @abstractmethod
+    def combine(self, rows: Rows, coef: Floats) -> Floats:
+        """`design(rows) @ coef`, without the design."""
+
+    @abstractmethod
+    def gather(self, rows: Rows, factors: Floats) -> Floats:
+        """`factors @ design(rows)`, likewise."""
 
 
 @storable("spline_lines")
 @dataclass(frozen=True)
 class Lines(Shapes):
-    def design(self, X: Floats) -> Floats:
-        return X
+    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+        return rows.X[:, chosen]
+
+    def combine(self, rows: Rows, coef: Floats) -> Floats:
+        return rows.X @ coef
+
+    def gather(self, rows: Rows, factors: Floats) -> Floats:
+        return factors @ rows.X
 
 
 @storable("spline_products")
@@ -37,14 +76,18 @@ class Products(Shapes):
     left: Ints
     right: Ints
 
-    def design(self, X: Floats) -> Floats:
-        return X[:, self.left] * X[:, self.right]
+    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+        return rows.X[:, self.left[chosen]] * rows.X[:, self.right[chosen]]
 
-    def combine(self, X: Floats, coef: Floats) -> Floats:
-        form = np.zeros((X.shape[1], X.shape[1]))
+    def combine(self, rows: Rows, coef: Floats) -> Floats:
+        form = np.zeros((rows.X.shape[1], rows.X.shape[1]))
         np.add.at(form, (self.left, self.right), coef)
-        combined: Floats = np.einsum("ij,ij->i", X @ form, X)
+        combined: Floats = np.einsum("ij,ij->i", rows.X @ form, rows.X)
         return combined
+
+    def gather(self, rows: Rows, factors: Floats) -> Floats:
+        sums: Floats = ((rows.X.T * factors) @ rows.X)[self.left, self.right]
+        return sums
 
 
 @storable("spline_curves")
@@ -57,18 +100,24 @@ class Curves(Shapes):
     values: Floats
     """One row for each knot and one column for each function."""
 
-    def design(self, X: Floats) -> Floats:
-        position = np.interp(X[:, self.column], self.knots, np.arange(len(self.knots)))
-        below = position.astype(np.intp)
-        values = self.values.astype(np.float32)
-        design: Floats = np.diff(values, axis=0, append=values[-1:]).take(below, axis=0)
-        design *= (position - below).astype(np.float32)[:, None]
-        design += values.take(below, axis=0)
-        return design
+    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+        return self._between(rows, self.values[:, chosen].astype(np.float32))
 
-    def combine(self, X: Floats, coef: Floats) -> Floats:
-        combined: Floats = np.interp(X[:, self.column], self.knots, self.values @ coef)
-        return combined
+    def combine(self, rows: Rows, coef: Floats) -> Floats:
+        return self._between(rows, (self.values @ coef)[:, None])[:, 0]
+
+    def gather(self, rows: Rows, factors: Floats) -> Floats:
+        below, beyond = rows.place(self.column, self.knots)
+        at, after = (np.bincount(below, part, len(self.knots)) for part in (factors, factors * beyond))
+        sums: Floats = at @ self.values + after[:-1] @ np.diff(self.values, axis=0)
+        return sums
+
+    def _between(self, rows: Rows, values: Floats) -> Floats:
+        below, beyond = rows.place(self.column, self.knots)
+        found: Floats = np.diff(values, axis=0, append=values[-1:]).take(below, axis=0)
+        found *= beyond[:, None]
+        found += values.take(below, axis=0)
+        return found
 
 
 @storable("spline_surfaces")
@@ -79,13 +128,44 @@ class Surfaces(Shapes):
     left: Curves
     right: Curves
 
-    def design(self, X: Floats) -> Floats:
-        return (self.left.design(X)[:, :, None] * self.right.design(X)[:, None, :]).reshape(len(X), -1)
+    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+        counts = self.left.values.shape[1], self.right.values.shape[1]
+        left, right = np.indices(counts).reshape(2, -1)[:, chosen]
+        return self.left.design(rows, left) * self.right.design(rows, right)
 
-    def combine(self, X: Floats, coef: Floats) -> Floats:
-        left = self.left.design(X)
-        combined: Floats = np.einsum("ij,ij->i", left @ coef.reshape(left.shape[1], -1), self.right.design(X))
+    def combine(self, rows: Rows, coef: Floats) -> Floats:
+        left, right = self.left.design(rows), self.right.design(rows)
+        combined: Floats = np.einsum("ij,ij->i", left @ coef.reshape(left.shape[1], -1), right)
         return combined
+
+    def gather(self, rows: Rows, factors: Floats) -> Floats:
+        sums: Floats = (self.left.design(rows).T * factors) @ self.right.design(rows)
+        return sums.ravel()
+
+
+class Offered:
+    """The features of some shapes, side by side. They are worked out only as far as they are asked for."""
+
+    def __init__(self, rows: Rows, shapes: Sequence[Shapes]) -> None:
+        self.rows, self._shapes = rows, shapes
+        self._ends = np.cumsum([each.width(rows) for each in shapes])
+        self.width = int(self._ends[-1])
+
+    def of(self, rows: Ints) -> "Offered":
+        return Offered(Rows(self.rows.X[rows]), self._shapes)
+
+    def design(self, chosen: Ints) -> Floats:
+        """Of features in rising order."""
+        design = np.empty((len(self.rows.X), len(chosen)), np.float32)
+        bounds, starts = np.r_[0, np.searchsorted(chosen, self._ends)], np.r_[0, self._ends]
+        for shapes, start, first, last in zip(self._shapes, starts, bounds, bounds[1:], strict=False):
+            if first < last:
+                design[:, first:last] = shapes.design(self.rows, chosen[first:last] - start)
+        return design
+
+    def gather(self, factors: Floats) -> Floats:
+        single = factors.astype(np.float32)
+        return np.concatenate([shapes.gather(self.rows, single) for shapes in self._shapes], dtype=np.float64)
 
 
 @storable("spline_log_ratio")
@@ -98,8 +178,8 @@ class SplineLogRatio(LogRatio):
 
     def __call__(self, X: Matrix) -> Floats:
         total = np.full(X.shape[0], self.intercept)
-        for rows in row_blocks(X.shape[0], len(self.columns)):
-            block = dense(X[rows] if len(self.columns) == X.shape[1] else X[rows][:, self.columns])
+        for rows in row_blocks(X.shape[0], max(len(self.columns), len(KNOT_LEVELS))):
+            block = Rows(dense(X[rows] if len(self.columns) == X.shape[1] else X[rows][:, self.columns]))
             for shapes, coef in self.parts:
                 total[rows] += shapes.combine(block, coef)
         return total

@@ -1,15 +1,16 @@
 """Cross-fitted domain classifiers, combined in log-odds by shares fitted on their held-out scores."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
+from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.diagnostics.classifiers.link import choose_cap, fit_bend
 from steelyard.core.diagnostics.classifiers.logistic import (
@@ -18,7 +19,7 @@ from steelyard.core.diagnostics.classifiers.logistic import (
     prior_log_odds,
     residual_and_curvature,
 )
-from steelyard.core.diagnostics.classifiers.splines import Curves
+from steelyard.core.diagnostics.classifiers.splines import Curves, Rows
 from steelyard.core.diagnostics.domains import splits
 from steelyard.core.diagnostics.held_out import domain_auc
 from steelyard.core.sample import Sample
@@ -29,6 +30,8 @@ MAX_LOG_ODDS = float(np.log(1e6 - 1))
 """A probability is kept within 1e-6 of 0 and 1."""
 MIN_GAIN = 3.0
 """The held-out log-likelihood, in nats, by which a stack must beat equal weights."""
+ROWS_TO_RACE, PLAIN_GAIN = 3000, 50.0
+"""A fold needs so many rows, and the stack this gain on them, before it may drop a member."""
 
 Member = Callable[[Sample], LogRatio]
 
@@ -59,7 +62,7 @@ class StackedRatio:
         return total
 
     def bent(self, logs: Floats) -> Floats:
-        return logs if self.bend is None else self.bend.combine(logs[:, None], np.ones(1))
+        return logs if self.bend is None else self.bend.combine(Rows(logs[:, None]), np.ones(1))
 
     def from_logs(self, logs: Floats) -> Floats:
         log_odds = np.minimum(self.bent(logs), self.cap) + self.prior_log_odds
@@ -77,19 +80,36 @@ class CrossFit:
     held_out: Floats
 
 
-def cross_fit(members: Collection[Member], pooled: Sample, fold: Ints) -> list[CrossFit]:
-    def fit(member: Member, kept: Ints, held_out: Ints) -> tuple[LogRatio, Floats]:
-        model = member(pooled.take(kept))
-        return model, model(pooled.X[held_out])
+class _Folds:
+    """Members' models and held-out scores, each fitted when it is first asked for."""
 
-    folds = splits(fold)
-    tasks = [partial(fit, member, *each) for member in members for each in folds]
-    done, fits = iter(side_by_side(tasks, "fitting the domain classifiers")), []
-    places = np.argsort(np.concatenate([held_out for _, held_out in folds]))
-    for _ in members:
-        models, outputs = zip(*islice(done, len(folds)), strict=True)
-        fits.append(CrossFit(MeanLogRatio(list(models)), np.concatenate(outputs, dtype=np.float64)[places]))
-    return fits
+    def __init__(self, pooled: Sample, fold: Ints) -> None:
+        self.pooled, self.folds = pooled, splits(fold)
+        self.done: dict[tuple[Member, int], tuple[LogRatio, Floats]] = {}
+
+    def fit(self, wanted: Iterable[tuple[Member, int]]) -> None:
+        new = [each for each in wanted if each not in self.done]
+        tasks = [partial(self._fit, *each) for each in new]
+        self.done |= zip(new, side_by_side(tasks, "fitting the domain classifiers"), strict=True)
+
+    def cross_fit(self, members: Collection[Member]) -> list[CrossFit]:
+        every = range(len(self.folds))
+        self.fit(product(members, every))
+        places = np.argsort(np.concatenate([held_out for _, held_out in self.folds]))
+        parts = (zip(*(self.done[member, at] for at in every), strict=True) for member in members)
+        return [
+            CrossFit(MeanLogRatio(list(models)), np.concatenate(outputs, dtype=np.float64)[places])
+            for models, outputs in parts
+        ]
+
+    def _fit(self, member: Member, at: int) -> tuple[LogRatio, Floats]:
+        kept, held_out = self.folds[at]
+        model = member(self.pooled.take(kept))
+        return model, model(self.pooled.X[held_out])
+
+
+def cross_fit(members: Collection[Member], pooled: Sample, fold: Ints) -> list[CrossFit]:
+    return _Folds(pooled, fold).cross_fit(members)
 
 
 def fit_shares(
@@ -130,6 +150,7 @@ class Stack:
     shares: Floats
     intercept: float
     gain: float
+    dropped: Sequence[str] = ()
 
     @property
     def finds_shift(self) -> bool:
@@ -155,17 +176,43 @@ class Stack:
     def details(self) -> dict[str, Any]:
         return {
             "domain_auc": domain_auc(self.held_out, self.pooled),
-            "shares": dict(zip(self.fits, self.shares.tolist(), strict=True)),
+            "shares": dict(zip(self.fits, self.shares.tolist(), strict=True))
+            | dict.fromkeys(self.dropped, 0.0),
             "held_out_gain": self.gain,
         }
 
 
 def fit_stack(
-    members: Mapping[str, Member], pooled: Sample, fold: Ints, costs: Mapping[str, float] | None = None
+    members: Mapping[str, Member],
+    pooled: Sample,
+    fold: Ints,
+    costs: Mapping[str, float] | None = None,
+    raced: str | None = None,
 ) -> Stack:
-    """`costs` are the nats that a member must gain to earn a whole share."""
-    fits = dict(zip(members, cross_fit(members.values(), pooled, fold), strict=True))
+    """`costs` are the nats that a member must gain to earn a whole share.
+
+    The `raced` member is dear. On many rows it is dropped after one fold if it adds nothing there.
+    """
+    folds, cost = _Folds(pooled, fold), {name: (costs or {}).get(name, 0.0) for name in members}
+    kept, start = dict(members), 0.0
+    if raced in members and len(folds.folds[0][1]) >= ROWS_TO_RACE:
+        with progress.span(0, start := 0.7):
+            if _adds_nothing(raced, members, cost, folds):
+                del kept[raced]
+    with progress.span(start, 1):
+        fits = dict(zip(kept, folds.cross_fit(kept.values()), strict=True))
     logs = np.column_stack([fit.held_out for fit in fits.values()])
-    return Stack(
-        pooled, fits, *fit_shares(logs, pooled, np.array([(costs or {}).get(name, 0.0) for name in fits]))
-    )
+    found = fit_shares(logs, pooled, np.array([cost[name] for name in fits]))
+    return Stack(pooled, fits, *found, dropped=[name for name in members if name not in fits])
+
+
+def _adds_nothing(
+    raced: str, members: Mapping[str, Member], cost: Mapping[str, float], folds: _Folds
+) -> bool:
+    """In the first fold, to a shift that is plain there. The others' further folds keep the cores busy."""
+    others = [member for name, member in members.items() if name != raced]
+    folds.fit([(members[raced], 0), *product(others, range(len(folds.folds)))])
+    logs = np.column_stack([folds.done[member, 0][1] for member in members.values()])
+    judges = folds.pooled.take(folds.folds[0][1])
+    shares, _, gain = fit_shares(logs, judges, np.array(list(cost.values())) / len(folds.folds))
+    return gain >= PLAIN_GAIN and not shares[list(members).index(raced)]
