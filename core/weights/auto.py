@@ -15,7 +15,7 @@ from steelyard.core.diagnostics.shift import LEVEL, Shift
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
 
-FIT_CELLS = 800_000
+FIT_CELLS = 1_000_000
 MAX_OPTIMISM = 0.05
 """How much lower, in log-odds, a member may score the source rows that it was fitted on."""
 

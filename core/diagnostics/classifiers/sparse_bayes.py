@@ -26,7 +26,7 @@ SIGNAL_TO_NOISE = np.append(0, 10.0 ** np.arange(-1, 4.6, 0.25))
 CURVATURE_FLOOR = 0.08
 """A share of the curvature with no terms. Without it a term that separates its rows would look idle."""
 CACHED_CELLS = 1 << 17
-SCREEN_ROWS, SCREEN_FEATURES, SCREEN_COST = 6000, 100, 0.6
+SCREEN_ROWS, SCREEN_FEATURES, SCREEN_COST = 6000, 50, 0.6
 MAX_ROUNDS = 4
 MAX_MOVES = 40
 MIN_GAIN = 0.1
@@ -109,7 +109,10 @@ class _Screen:
 
     @staticmethod
     def pays(features: Offered) -> bool:
-        return len(features.rows.X) > 2 * SCREEN_ROWS and features.width > SCREEN_FEATURES
+        return (
+            len(features.rows.X) > 2 * SCREEN_ROWS
+            and features.width - len(features.plainest) > SCREEN_FEATURES
+        )
 
     def shortlist(self, point: tuple[Floats, Floats, Floats], batches: Sequence["_Batch"]) -> Ints:
         """The features in use, and those that would be if terms cost less."""
@@ -118,7 +121,9 @@ class _Screen:
         gram, score = _expand(self.design, fitted[self._rows], np.zeros(len(some)), some)
         score += self._features.gather(residual - curvature * (residual.sum() / curvature.sum()))
         trial = [batch.discounted() for batch in batches]
-        return np.flatnonzero(_ascend(gram, score, trial)[0] + _feature_variances(batches, len(score)))
+        wanted = _ascend(gram, score, trial)[0] + _feature_variances(batches, len(score))
+        # On a sample, a curve that is nearly a line may beat the line by chance.
+        return np.union1d(np.flatnonzero(wanted), self._features.plainest)
 
 
 def _spreads(design: Floats) -> Floats:

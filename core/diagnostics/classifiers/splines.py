@@ -149,7 +149,8 @@ class Offered:
     def __init__(self, rows: Rows, shapes: Sequence[Shapes]) -> None:
         self.rows, self._shapes = rows, shapes
         self._ends = np.cumsum([each.width(rows) for each in shapes])
-        self.width = int(self._ends[-1])
+        self.width, self.plainest = int(self._ends[-1]), np.arange(self._ends[0])
+        """The plainest features are those of the first shapes."""
 
     def of(self, rows: Ints) -> "Offered":
         return Offered(Rows(self.rows.X[rows]), self._shapes)
