@@ -89,6 +89,16 @@ def row_blocks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def count_passed(values: Floats, cuts: Floats) -> NDArray[np.uint8]:
+    """For each value, how many of under 256 `cuts` it reaches.
+
+    Counting is ten times as fast as a search, whose branches the processor cannot guess.
+    """
+    passed = np.ascontiguousarray(values) >= cuts[:, None].astype(values.dtype)
+    counts: NDArray[np.uint8] = np.add.reduce(passed.view(np.uint8), dtype=np.uint8)
+    return counts
+
+
 def subsample(X: Matrix, at_most: int, rng: np.random.Generator) -> Matrix:
     """All the rows, or a random `at_most` of them in their original order."""
     rows = X.shape[0]

@@ -1,8 +1,9 @@
 """What a candidate declares, and the rows that it is given to learn from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 from steelyard.core.auto.priors import Hypothesis
@@ -25,11 +26,16 @@ class Rows:
     """Of the whole target, so that every fold makes the same kind of model."""
     cache: dict[Any, Any] = field(default_factory=dict)
 
-    def shared(self, work: Callable[["Rows", int], T], seed: int) -> T:
-        """`work(self, seed)`, done once for all folds. It must not read the labels that they hold out."""
-        if work not in self.cache:
-            self.cache[work] = work(self, seed)
-        return cast(T, self.cache[work])
+    def shared(self, work: Callable[["Rows", int], T], seed: int, by: Hashable = None) -> T:
+        """`work(self, seed)`, done once for all the folds that have the same `by`.
+
+        It must not read what sets those folds apart, such as the labels that they hold out.
+        """
+        lock, done = self.cache.setdefault((work, by), (Lock(), []))
+        with lock:
+            if not done:
+                done.append(work(self, seed))
+        return cast(T, done[0])
 
 
 class Cost(IntEnum):

@@ -5,7 +5,7 @@ The folds are of the target's labelled rows or, where there are none, of the sou
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -15,7 +15,7 @@ from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.auto import priors
 from steelyard.core.auto.blending import clearly_worse
-from steelyard.core.auto.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.candidate import Candidate, Rows
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.correction import members_of, outputs_of
 from steelyard.core.auto.corrector import Corrector
@@ -103,8 +103,8 @@ class Runner:
     def _entry(self, candidate: Candidate) -> Entry | None:
         prior = candidate.prior(self.whole, self.seed) if callable(candidate.prior) else candidate.prior
         entry = partial(Entry, candidate.name, candidate.uses_source, prior)
-        build = partial(candidate.fit, self.whole, self.seed)
-        held_out = self._held_out(candidate) if prior and candidate.is_judged else np.zeros(0)
+        build = cache(partial(candidate.fit, self.whole, self.seed))
+        held_out = self._held_out(candidate, build) if prior and candidate.is_judged else np.zeros(0)
         if not prior or held_out is None:
             return None
         if candidate.corrections is None:
@@ -113,7 +113,7 @@ class Runner:
         model, held_out = self._corrector.fit(build(), held_out.swapaxes(0, 1), hypotheses)
         return entry(held_out, lambda: model)
 
-    def _held_out(self, candidate: Candidate) -> Floats | None:
+    def _held_out(self, candidate: Candidate, build: Callable[[], Predictor]) -> Floats | None:
         """Fold by fold while it keeps up; None if time ran out. A correction needs each member's output."""
 
         def predict(rows: Rows, held_out: Ints) -> Floats:
@@ -122,11 +122,13 @@ class Runner:
                 return model.predict(X)
             return outputs_of(members_of(model)[0], X, self.sample.n_classes).swapaxes(0, 1)
 
-        tasks = [
+        tasks: list[Callable[[], Any]] = [
             partial(predict, rows, own) for rows, (_, own) in zip(self.fold_rows, self.folds, strict=True)
         ]
         # Dear folds are fitted a few at once, but raced one by one, so that the cores decide nothing.
-        count, parts = allowed_threads() if candidate.cost == Cost.HEAVY else 1, []
+        count, parts = allowed_threads() if candidate.cost else 1, []
+        if len(tasks) % count:
+            tasks.append(build)  # A core would otherwise be idle.
         waves = (side_by_side(tasks[at : at + count], candidate.name) for at in range(0, len(tasks), count))
         for output in chain.from_iterable(waves):
             parts.append(output)

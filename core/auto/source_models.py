@@ -1,7 +1,9 @@
 """The source's models, of four families, with their shares from held-out source rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -34,6 +36,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.scaling import RobustScale
 from steelyard.core.selection.folds import out_of_fold
 from steelyard.core.selection.metrics import squared_loss
+from steelyard.core.threads import side_by_side
 
 FAMILIES = "linear", "boosted", "additive", "kernel"
 
@@ -113,10 +116,14 @@ def fit_source_models(source: Sample, layout: Layout, seed: int, clock: Clock) -
         relevance = column_relevance(started, subsample(rows, priors.RELEVANCE_ROWS, rng), rng)
         partition = Partition.of(started.trees.splits, view)
         bends = Bends.of(rows, _columns_to_bend(relevance, layout, source.n_classes))
-        if len(bends.columns) and clock.allows("source_additive", priors.TRIALS_UNTIL):
-            families["additive"], members["additive"] = _additive(boosted, validation, bends, tails)
-        if clock.allows("source_kernel", priors.TRIALS_UNTIL):
-            families["kernel"], members["kernel"] = _kernel(boosted, validation, relevance, seed, rng)
+        more = (
+            {"additive": partial(_additive, boosted, validation, bends, tails)} if len(bends.columns) else {}
+        )
+        more["kernel"] = partial(_kernel, boosted, validation, relevance, seed, rng)
+        tasks = [partial(_if_time, clock, f"source_{name}", fit) for name, fit in more.items()]
+        for name, found in zip(more, side_by_side(tasks), strict=True):
+            if found:
+                families[name], members[name] = found
 
     outputs, loss = np.array([family.held_out for family in families.values()]), squared_loss(source)
     shares = fit_shares(outputs, np.ones(len(members)), judges, loss, priors.SOURCE_ROWS_COUNTED)
@@ -133,6 +140,12 @@ def fit_source_models(source: Sample, layout: Layout, seed: int, clock: Clock) -
         None if source.n_classes else Spread.of(blended, losses),
         not view.width or (bool(view.guides) and not clearly_worse(linear.losses, losses, judges)),
     )
+
+
+def _if_time(
+    clock: Clock, name: str, fit: Callable[[], tuple[Family, Predictor]]
+) -> tuple[Family, Predictor] | None:
+    return fit() if clock.allows(name, priors.TRIALS_UNTIL) else None
 
 
 def _thrifty(boosted: Family, validation: Validation) -> Gbm:
@@ -214,7 +227,8 @@ def _kernel(
     """On the boosted model's rows, in a space that its use of the columns has shaped."""
     small = validation.thinned(priors.KERNEL_ROWS, rng)
     seen = subsample(boosted.rows.X[validation.rows], priors.SPACE_ROWS, rng)
-    features = KernelFeatures(relevant_space(seen, relevance, seed), subsample(seen, priors.ANCHORS, rng))
+    anchors = int(np.clip(priors.ANCHORS_BY_CLASSES // max(boosted.rows.n_classes, 1), *priors.ANCHORS))
+    features = KernelFeatures(relevant_space(seen, relevance, seed), subsample(seen, anchors, rng))
     rows = boosted.rows.take(small.rows)
     placed = replace(rows, X=features.of(rows.X))
     best = replace(small, rows=np.arange(len(placed))).best_linear(placed, priors.KERNEL_COSTS, boosted.view)

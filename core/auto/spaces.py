@@ -10,7 +10,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks
 from steelyard.core.auto import priors
 from steelyard.core.auto.views import View
 from steelyard.core.features.layout import Kind, Layout
-from steelyard.core.kernels import Nystrom, squared_distances
+from steelyard.core.kernels import Nystrom, squared_norms
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.gbm import StartedTrees
 from steelyard.core.learners.linear import LinearPredictor
@@ -117,7 +117,10 @@ def similarity(placed: Floats, anchors: Floats, smooth: bool) -> Floats:
     linear = placed @ anchors.T
     if not smooth:
         return linear
-    smoothed = matern(2 * squared_distances(placed, anchors))
+    squared = -4 * linear
+    squared += 2 * squared_norms(placed)[:, None]
+    squared += 2 * squared_norms(anchors)
+    smoothed = matern(np.maximum(squared, 0, out=squared))
     mixed: Floats = priors.SMOOTH_PART * smoothed + priors.LINEAR_PART * linear
     return mixed
 

@@ -12,7 +12,8 @@ from steelyard.core.auto import priors
 from steelyard.core.auto.views import View
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.calibration import softmax
-from steelyard.core.learners.linear import Linear
+from steelyard.core.learners.expansion import Expanded
+from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, fold_outputs
 from steelyard.core.selection.metrics import row_losses, squared_loss
@@ -89,7 +90,7 @@ class Validation:
         """The best of these values of C, in the best of a linear learner's `forms`, if any are given."""
         trials = [
             # A factor on a linear model's weights is its C.
-            replace(family, learner=form(Linear(cost, priors.TOLERANCE)))
+            replace(family, learner=form(Linear(cost, priors.TOLERANCE, _classifier(family.fold_models[0]))))
             for form in forms or [lambda learner: learner]
             for cost, family in zip(
                 costs, self._trials(form(Linear(1, priors.TOLERANCE)), rows, view, costs), strict=True
@@ -112,3 +113,10 @@ class Validation:
             Family(learner, view, rows, [each[at] for each in models], output, self.losses(output))
             for at, output in enumerate(softmax(scores) if sample.n_classes else scores)
         ]
+
+
+def _classifier(model: Predictor) -> LinearPredictor | None:
+    """A trial's linear model, from which later fits start. A regression has no search to shorten."""
+    while isinstance(model, Expanded):
+        model = model.inner
+    return model if isinstance(model, LinearPredictor) and model.coef.ndim > 1 else None

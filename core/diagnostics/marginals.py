@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import rel_entr
 
-from steelyard.core.arrays import Floats, Ints, dense, stack_rows
+from steelyard.core.arrays import Floats, Ints, count_passed, dense, stack_rows
 from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.features.layout import Kind
 
@@ -63,7 +63,4 @@ def _bin(values: Floats) -> Ints:
     # Cutting on both sides of a tied value keeps it apart from its neighbours.
     quantiles = np.sort(values)[np.arange(1, BINS) * len(values) // BINS]
     cuts, repeats = np.unique(quantiles, return_counts=True)
-    bins: Ints = (
-        np.union1d(cuts, np.nextafter(cuts[repeats > 1], -np.inf)).searchsorted(values).astype(np.uint8)
-    )
-    return bins
+    return count_passed(values, np.union1d(np.nextafter(cuts, np.inf), cuts[repeats > 1]))

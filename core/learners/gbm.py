@@ -23,7 +23,7 @@ ROUNDS_PER_CHECK = 8
 PATIENCE = 3
 """Checks without progress that end the search."""
 
-MANY_ROWS = 20_000
+MANY_ROWS, MANY_COLUMNS = 20_000, 150
 MANY_CLASSES = 10
 """Each round grows a tree for every class, so more than these get fewer, longer steps."""
 
@@ -38,7 +38,7 @@ class Gbm(Learner):
     columns: float = 0.5
     """The share of the columns that each split chooses from."""
     seed: int = 0
-    start: Learner | None = None
+    start: Learner | Predictor | None = None
     """A model for the trees to improve. Trees are flat beyond their rows, where a linear one goes on."""
     ignored: tuple[int, ...] = ()
     """Dense columns that the trees do not read, and so do not pay for."""
@@ -67,14 +67,20 @@ class _Grower:
     def __init__(self, sample: Sample, learner: Gbm) -> None:
         self.learner = learner
         # Every node pays for every column's bins, which only enough rows for each column can repay.
-        is_long = len(sample) >= max(5000, 50 * (sample.X.size // len(sample) - len(learner.ignored)))
-        self.bins = Bins(sample, 256 if is_long else 64, learner.ignored)
+        rows, columns = len(sample), sample.X.size // len(sample) - len(learner.ignored)
+        is_long = rows >= max(5000, 50 * columns, 500 * sample.n_classes)
+        is_wide = columns > MANY_COLUMNS and isinstance(sample.X, np.ndarray)
+        count = (
+            256 if is_long else 64 if not is_wide or rows >= 20 * columns else 32 if rows > columns else 16
+        )
+        self.bins = Bins(sample, count, learner.ignored)
 
     def grow(self, sample: Sample) -> Predictor:
         if self.learner.start is None:
             base = _base(sample)
             return replace(self._grow_from(np.tile(base, (len(sample), 1)), sample), base=base)
-        start = self.learner.start.fit(sample)
+        start = self.learner.start
+        start = start.fit(sample) if isinstance(start, Learner) else start
         return StartedTrees(start, self._grow_from(start.scores(sample.X).reshape(len(sample), -1), sample))
 
     def _grow_from(self, scores: Floats, sample: Sample) -> TreesPredictor:
@@ -110,7 +116,7 @@ class _Grower:
             "eta": learner.learning_rate or usual_rate,
             "min_child_weight": 0.5 * min(1, 4 / n_classes) if n_classes else 2,
             "lambda": 3.0,
-            "subsample": 0.8 if rows < MANY_ROWS else 1.0,
+            "subsample": 0.8 if rows < MANY_ROWS and n_classes <= MANY_CLASSES else 1.0,
             "colsample_bynode": learner.columns if len(self.bins.columns) > 4 else 1.0,
             "seed": learner.seed,
             "base_score": 0.5,

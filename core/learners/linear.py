@@ -1,7 +1,7 @@
 """Logistic and ridge regression."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from steelyard.core.learners.calibration import ABSENT, prediction_of
 from steelyard.core.learners.linear_solver import Design, Loss, minimise
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
+
+_NO_CLASSES = np.zeros(0, int)
 
 
 @storable("linear")
@@ -54,6 +56,8 @@ class Linear(Learner):
     C: float = 1.0
     tolerance: float = 1e-6
     """The last Newton step promises less than this share of the objective."""
+    near: LinearPredictor | None = field(default=None, compare=False, repr=False)
+    """A classifier from which to start the search. Any further columns start at 0."""
 
     def fit(self, sample: Sample) -> LinearPredictor:
         predictor = self.prepare(sample).fit(sample.weight).predictor
@@ -109,24 +113,33 @@ class _LinearFitter(Fitter):
             )
         elif len(present) == 2:
             loss = _Logistic(sample.y == present[1], cost)
-            coef, intercept, scores = self._solve(loss, prior[1:] - prior[0], present.tobytes())
+            coef, intercept, scores = self._solve(loss, prior[1:] - prior[0], present)
         else:
             index = np.minimum(np.searchsorted(present, sample.y), len(present) - 1)
-            coef, intercept, scores = self._solve(
-                _Softmax(index, cost), prior - prior.mean(), present.tobytes()
-            )
+            coef, intercept, scores = self._solve(_Softmax(index, cost), prior - prior.mean(), present)
         return class_fit(coef, intercept, scores, present, sample.n_classes)
 
-    def _solve(self, loss: Loss, intercept: Floats, classes: bytes = b"") -> tuple[Floats, Floats, Floats]:
-        if classes in self.last:
-            theta, scores = self.last[classes]
-        else:
-            theta = np.zeros((len(intercept), self.design.width))
-            theta[:, -1] = intercept
-            scores = np.repeat(intercept[:, None], self.design.rows, axis=1)
+    def _solve(
+        self, loss: Loss, intercept: Floats, present: Ints = _NO_CLASSES
+    ) -> tuple[Floats, Floats, Floats]:
+        theta, scores = self.last.get(present.tobytes()) or self._start(intercept, present)
         theta, scores = minimise(self.design, loss, theta, scores, self.learner.tolerance)
-        self.last = {classes: (theta, scores)}
+        self.last = {present.tobytes(): (theta, scores)}
         return *self.design.uncentred(theta), scores
+
+    def _start(self, intercept: Floats, present: Ints) -> tuple[Floats, Floats]:
+        theta, near = np.zeros((len(intercept), self.design.width)), self.learner.near
+        theta[:, -1] = intercept
+        if near is None or not len(present):
+            return theta, np.repeat(intercept[:, None], self.design.rows, axis=1)
+        given = np.vstack([near.coef, near.intercept]).T[present]
+        # A class that it never saw starts as a rare one.
+        is_seen = given[:, -1] > ABSENT / 2
+        given[~is_seen, -1] = given[is_seen, -1].min(initial=0) + intercept.min()
+        given = given[1:] - given[:1] if len(present) == 2 else given
+        theta[:, : len(near.coef)] = given[:, :-1]
+        theta[:, -1] = given[:, -1] + theta[:, :-1] @ self.design.centre
+        return theta, self.design.scores(theta)
 
 
 class _Squared(Loss):

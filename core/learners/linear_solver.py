@@ -85,12 +85,14 @@ class Design:
         return single
 
     def gather_squares(self, values: Floats) -> Floats:
-        sums: Floats = (self._squares @ values.T).T
+        """As `gather`, of the squared rows, and roughly."""
+        sums: Floats = (self._squares @ self.rounded(values).T).T
         return sums
 
     @cached_property
     def _squares(self) -> Matrix:
-        return self.transposed * self.transposed
+        columns = self._single.T if self.is_rough else self.transposed
+        return columns * columns
 
     def gram(self, weight: Floats) -> Floats:
         """X'WX of a dense design."""

@@ -47,11 +47,7 @@ def _target(rows: Rows, seed: int) -> Matrix:
 
 def _fit(rows: Rows, seed: int) -> Predictor:
     # Folds differ only where their labels trust other sources, and they have other models then.
-    key = _fit, id(rows.models)
-    if key not in rows.cache:
-        rows.cache[key] = _carried_over(rows, seed)
-    model: Predictor = rows.cache[key]
-    return model
+    return rows.shared(_carried_over, seed, by=id(rows.models))
 
 
 def _carried_over(rows: Rows, seed: int) -> Predictor:

@@ -7,6 +7,7 @@ import numpy as np
 from steelyard.core.auto import priors
 from steelyard.core.auto.candidate import Candidate, Cost, Rows
 from steelyard.core.auto.candidates.target import boosted_learner
+from steelyard.core.auto.validation import Family
 from steelyard.core.auto.views import View, with_columns
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.gbm import Gbm
@@ -21,19 +22,33 @@ def to_pool(source: Sample, target: Sample, label_count: int, seed: int) -> tupl
     return source, target.with_weight(target.weight * max(1, (len(source) / label_count) ** 0.5))
 
 
+def _both(family: Family, rows: Rows, seed: int) -> Sample:
+    source, target = to_pool(family.rows, family.view.sample(rows.problem.target), rows.label_count, seed)
+    both, is_target = pool([source, target]), np.repeat([[0], [1]], [len(source), len(target)], axis=0)
+    return replace(both, X=with_columns(both.X, is_target))
+
+
+def _line(rows: Rows, seed: int) -> Predictor:
+    family = rows.models.families["linear"]
+    return family.learner.fit(_both(family, rows, seed))
+
+
+def _trees(rows: Rows, seed: int) -> Predictor:
+    family = rows.models.families["boosted"]
+    usual, own = family.learner, boosted_learner(rows, priors.MIDDLING, seed)
+    assert isinstance(usual, Gbm)
+    # Unless text sets the two families apart, the trees start from the very model that `pooled_linear` is.
+    is_same = usual.start is rows.models.families["linear"].learner
+    start = rows.shared(_line, seed, by=id(rows)) if is_same else usual.start
+    return replace(own, start=start, ignored=usual.ignored).fit(_both(family, rows, seed))
+
+
 def _pooled(name: str, cost: Cost) -> Candidate:
     is_linear = name == "linear"
 
     def fit(rows: Rows, seed: int) -> Predictor:
-        family = rows.models.families[name]
-        source, target = to_pool(family.rows, family.view.sample(rows.problem.target), rows.label_count, seed)
-        both, is_target = pool([source, target]), np.repeat([[0], [1]], [len(source), len(target)], axis=0)
-        learner = family.learner
-        if isinstance(learner, Gbm):
-            own = boosted_learner(rows, priors.MIDDLING, seed)
-            learner = replace(own, start=learner.start, ignored=learner.ignored)
-        model = learner.fit(replace(both, X=with_columns(both.X, is_target)))
-        return family.view.wrap(View(marks_target=True).wrap(model))
+        model = rows.shared(_line, seed, by=id(rows)) if is_linear else _trees(rows, seed)
+        return rows.models.families[name].view.wrap(View(marks_target=True).wrap(model))
 
     def prior(rows: Rows, seed: int) -> float:
         (floor, factor), share = priors.POOLED_LINEAR, rows.models.shares["linear"]

@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks
+from steelyard.core.arrays import Floats, Ints, Matrix, count_passed, dense, row_blocks
 from steelyard.core.diagnostics.classifiers.logistic import LogRatio
 from steelyard.core.storable import storable
 
@@ -30,9 +30,7 @@ class Rows:
         """Each value's last knot, and how far it is on the way to the next."""
         if (key := (column, id(knots))) not in self._places:
             values = np.ascontiguousarray(self.X[:, column])
-            # Counting is ten times as fast as a search, whose branches the processor cannot guess.
-            passed = values >= knots[1:, None].astype(values.dtype)
-            below = np.add.reduce(passed.view(np.uint8), dtype=np.uint8).astype(np.intp)
+            below = count_passed(values, knots[1:]).astype(np.intp)
             beyond = (values - knots.take(below)) / np.diff(knots, append=np.inf).take(below)
             self._places[key] = below, beyond.clip(0, 1).astype(np.float32)
         return self._places[key]

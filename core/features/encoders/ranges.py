@@ -52,10 +52,16 @@ def notable(tally: Ints) -> dict[int, int]:
 NO_LIMITS = -np.inf, np.inf, -np.inf, np.inf
 
 
+def _tails(values: Floats) -> Floats:
+    """As `np.quantile`, whose checks take longer than sorting a few thousand values."""
+    places = np.arange(len(values))
+    return np.interp(places[-1] * np.array([TAIL, 1 - TAIL]), places, np.sort(values))
+
+
 def limits_of(columns: Sequence[pa.ChunkedArray], samples: Sequence[Floats]) -> Sequence[float]:
     """One column's four limits, from its cells and a sample of them in each table."""
     ends = [end for column in columns for end in pc.min_max(column).as_py().values() if end is not None]
-    usual = [np.quantile(some, [TAIL, 1 - TAIL]) for sample in samples if len(some := sample[sample != 0])]
+    usual = [_tails(some) for sample in samples if len(some := sample[sample != 0])]
     if not usual or sum(map(len, samples)) < ENOUGH_VALUES:
         return NO_LIMITS
     low, high = float(min(ends)), float(max(ends))
