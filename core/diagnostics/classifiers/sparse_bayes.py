@@ -57,7 +57,7 @@ def fit_terms(
     offset: Floats | float = 0.0,
 ) -> Fit:
     """Choose among the terms, expanding the likelihood first around the log-odds `start`."""
-    shortlist = np.arange(features.width)
+    shortlist: Ints = np.arange(features.width)
     screen = _Screen(features) if _Screen.pays(features) else None
     design = screen.design if screen else features.design(shortlist)
     information = _spreads(design) * pooled.weight.sum() / 4

@@ -195,7 +195,7 @@ def fit_stack(
     """
     folds, cost = _Folds(pooled, fold), {name: (costs or {}).get(name, 0.0) for name in members}
     kept, start = dict(members), 0.0
-    if raced in members and len(folds.folds[0][1]) >= ROWS_TO_RACE:
+    if raced and raced in members and len(folds.folds[0][1]) >= ROWS_TO_RACE:
         with progress.span(0, start := 0.7):
             if _adds_nothing(raced, members, cost, folds):
                 del kept[raced]

@@ -55,7 +55,8 @@ NO_LIMITS = -np.inf, np.inf, -np.inf, np.inf
 def _tails(values: Floats) -> Floats:
     """As `np.quantile`, whose checks take longer than sorting a few thousand values."""
     places = np.arange(len(values))
-    return np.interp(places[-1] * np.array([TAIL, 1 - TAIL]), places, np.sort(values))
+    found: Floats = np.interp(places[-1] * np.array([TAIL, 1 - TAIL]), places, np.sort(values))
+    return found
 
 
 def limits_of(columns: Sequence[pa.ChunkedArray], samples: Sequence[Floats]) -> Sequence[float]:
