@@ -40,12 +40,16 @@ def write_stored_batches(tables: Iterable[Table], file: IO[bytes]) -> None:
         "coded": first.coded,
     }
     schema = _flat(first.slice(0, 0)).schema.with_metadata({_KEY: json.dumps(about)})
-    # Dictionaries, statistics and compression cost floats much time and save little.
+    # Dictionaries, statistics and compression cost floats much time and save little. Whole numbers and dates
+    # pack smaller, and sooner, as differences.
+    counts = [one.name for one in schema if one.type == pa.int64() or pa.types.is_timestamp(one.type)]
+    plain = {*counts, *(one.name for one in schema if one.type == pa.float64())}
     with pq.ParquetWriter(
         file,
         schema,
         use_dictionary=[name for name, kind in first.types.items() if kind == "category"],
-        compression={field.name: "none" if field.type == pa.float64() else "snappy" for field in schema},
+        column_encoding=dict.fromkeys(counts, "DELTA_BINARY_PACKED"),
+        compression={name: "none" if name in plain else "snappy" for name in schema.names},
         write_statistics=False,
     ) as writer:
         for table in chain([first], rest):
