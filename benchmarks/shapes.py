@@ -42,6 +42,24 @@ def draw(shape, rows, labelled, drift, seed):
         columns |= {f"x{j}": np.exp(X[:, j]) for j in range(10, 14)}
         columns |= {f"x{j}": pa.array(X[:, j], mask=rng.random(rows) < 0.05) for j in (6, 15)}
         columns |= {f"c{j}": np.char.add("level", own.astype(str)) for j, own in enumerate(levels)}
+    if shape == "orders":
+        # As an export spells them: customers who come back, many products, prices, and dates day first.
+        product, moments = rng.zipf(1.3, rows) % 5000, rng.integers(0, 10**6, rows) + 28_000_000
+        value += fixed.normal(size=5000)[product]
+        columns = {name: columns[name].round(3) for name in list(columns)[:8]} | {
+            "customer_id": np.char.add(f"C{seed}-", rng.integers(0, rows // 3, rows).astype(str)),
+            "product": np.char.add("item", product.astype(str)),
+            "price": [f"${each:,.2f}" for each in np.exp(6 + X[:, 8])],
+            "placed": [f"{each:%d/%m/%Y %H:%M}" for each in moments.astype("datetime64[m]").tolist()],
+            "gift": np.where(X[:, 9] > 1, "Yes", "No"),
+            "c0": np.char.add("level", rng.integers(0, 6, rows).astype(str)),
+        }
+    if shape == "survey":
+        # Eighty answers on a scale of six that share a few causes, a tenth of them blank.
+        leanings = X[:, :6] @ fixed.normal(size=(6, 80)) / 2 + rng.normal(size=(rows, 80))
+        answers = np.char.add("level", np.digitize(leanings, [-1.5, -0.5, 0, 0.5, 1.5]).astype(str))
+        blank = rng.random((80, rows)) < 0.1 * (np.arange(80) > 0)[:, None]
+        columns = {"x0": X[:, 0]} | {f"c{j}": pa.array(answers[:, j], mask=blank[j]) for j in range(80)}
     if shape == "text":
         # Word frequencies follow Zipf's law; a tenth of the words tell the class, and a tenth the domain.
         words = rng.zipf(1.2, (rows, 80)) % 30_000

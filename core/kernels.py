@@ -41,8 +41,15 @@ def squared_distances(X: Matrix, Y: Matrix) -> Floats:
 
 def distance_blocks(X: Matrix, Y: Matrix) -> Iterator[tuple[slice, Floats]]:
     """`squared_distances`, a few rows of `X` at a time."""
-    for rows in row_blocks(X.shape[0], Y.shape[0]):
-        yield rows, squared_distances(X[rows], Y)
+    if sparse.issparse(X) or sparse.issparse(Y):
+        yield from ((rows, squared_distances(X[rows], Y)) for rows in row_blocks(X.shape[0], Y.shape[0]))
+        return
+    # The norms ride along as two more columns, which saves two passes over each block.
+    others = np.vstack([-2 * Y.T, np.ones(len(Y), Y.dtype), squared_norms(Y)])
+    for rows in row_blocks(len(X), len(Y)):
+        own = X[rows]
+        distances = np.column_stack([own, squared_norms(own), np.ones(len(own), X.dtype)]) @ others
+        yield rows, np.maximum(distances, 0, out=distances)
 
 
 def gaussian(distances: Floats, bandwidth: float) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.walks import is_worth_loading
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import converts, storable
+from steelyard.core.threads import side_by_side
 from steelyard.core.transfer.unseen import UnseenClassesKept
 
 converts("unseen_classes_kept")(UnseenClassesKept)
@@ -118,7 +119,13 @@ class ScaledInput(Predictor):
 def _in_blocks(predict: Callable[[Matrix], Floats], X: Matrix) -> Floats:
     if X.shape[0] <= BLOCK_ROWS:
         return predict(X)
-    return np.concatenate([predict(X[rows]) for rows in row_blocks(X.shape[0], 1, BLOCK_ROWS)])
+
+    def predict_block(rows: slice) -> Floats:
+        return predict(X[rows])
+
+    return np.concatenate(
+        side_by_side([partial(predict_block, rows) for rows in row_blocks(X.shape[0], 1, BLOCK_ROWS)])
+    )
 
 
 def scaled(X: Matrix, scale: RobustScale | None) -> Matrix:

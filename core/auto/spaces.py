@@ -1,6 +1,7 @@
 """The spaces in which kernel models compare rows, and the kernel learner that works in one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,12 +38,19 @@ class Space:
             raw = dense((self.tails.rows(X) if self.tails else X)[:, self.columns])
         else:
             # Renumbering the entries costs far less than SciPy's selection of columns.
-            places = np.minimum(np.searchsorted(self.columns, X.indices), len(self.columns) - 1)
-            values = (X.data * (self.columns[places] == X.indices)).astype(np.float32)
+            places = self._places.take(X.indices, mode="clip")
+            values = (X.data * (self.columns.take(places) == X.indices)).astype(np.float32)
             raw = sparse.csr_array((values, places, X.indptr), (X.shape[0], len(self.columns))) @ self.topics
             raw = raw / np.maximum(np.linalg.norm(raw, axis=1, keepdims=True), 1e-6)
         placed: Floats = (raw - self.centre) * self.stretch
         return placed
+
+    @cached_property
+    def _places(self) -> Ints:
+        """Of each column among `columns`, if it is one of them."""
+        places = np.zeros(self.columns[-1] + 1, np.int32)
+        places[self.columns] = np.arange(len(self.columns))
+        return places
 
 
 def plain_space(rows: Matrix, seed: int, first_term: int = 0) -> Space:

@@ -120,7 +120,7 @@ class Encoder:
 
     @cached_property
     def _plain_rows(self) -> PlainRows:
-        return PlainRows(self.fields)
+        return PlainRows(self.fields, self.conventions)
 
 
 @converts("encoder")

@@ -7,7 +7,7 @@ both ways give the same answer.
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -35,6 +35,10 @@ _TRUTH: dict[object, int | None] = {None: None, False: 0, True: 1} | {
     word: truth for pair in BOOLEAN_PAIRS for truth, word in enumerate(pair)
 }
 _ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+_TYPED_DATE = re.compile(r"(\d\d?)([/.])(\d\d?)\2(\d{4})((?: \d\d:\d\d(?::\d\d)?)?)", re.ASCII)
+_DIGITS = re.compile(r"-?\d{1,15}(\.(\d\d?|\d{4,20}))?", re.ASCII)
+"""With three decimals, the point may be a thousands separator."""
+_WITH_POINT = re.compile(r"([$€£]?)(-?(?:\d{1,15}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d{1,20})?)", re.ASCII)
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -46,9 +50,31 @@ def _boolean(value: Any) -> int | None:
     return _TRUTH[value.lower() if type(value) is str else value]
 
 
-def _seconds(usual_offset: int | None, value: Any) -> float | None:
-    if value is None:
+def _numbers(mark: str | None, texts: Sequence[Any]) -> list[float | None]:
+    """A column of strings, as forms and `csv.DictReader` give. `mark` is its decimal mark in training."""
+    signs, numbers = set(), list[float | None]()
+    for text in texts:
+        if text is None or text == "":
+            numbers.append(None)
+        elif _DIGITS.fullmatch(text):
+            numbers.append(float(text))
+        elif mark == "." and (typed := _WITH_POINT.fullmatch(text)):
+            signs.add(typed[1])
+            numbers.append(float(typed[2].replace(",", "")))
+        else:
+            raise NotPlain
+    if len(signs) > 1:
+        raise NotPlain
+    return numbers
+
+
+def _seconds(usual_offset: int | None, order: str | None, value: Any) -> float | None:
+    """`order` is that of day and month in training."""
+    if value is None or value == "":
         return None
+    if order in ("dmy", "mdy") and (typed := _TYPED_DATE.fullmatch(value)):
+        day, month = typed.group(1, 3) if order == "dmy" else typed.group(3, 1)
+        value = f"{typed[4]}-{month:0>2}-{day:0>2}{typed[5]}"
     if not _ISO_DATE.fullmatch(value):
         raise NotPlain
     moment = datetime.fromisoformat(value)
@@ -86,10 +112,10 @@ def _vector(value: Any) -> list[float] | None:
     return list(map(float, value))
 
 
-def _reader(field: Field) -> Callable[[Any], Any]:
+def _reader(field: Field, convention: str | None) -> Callable[[Any], Any]:
     readers: dict[str, Callable[[Any], Any]] = {
         "boolean": _boolean,
-        "datetime": partial(_seconds, field.usual_offset),
+        "datetime": partial(_seconds, field.usual_offset, convention),
         "category": _category,
         "text": _text,
         "vector": _vector,
@@ -126,14 +152,20 @@ class _PlainCells:
 
 
 class PlainRows:
-    def __init__(self, fields: Sequence[Field]) -> None:
+    def __init__(self, fields: Sequence[Field], conventions: Mapping[str, str]) -> None:
+        if {"dmy", "mdy"} <= set(conventions.values()):
+            conventions = {}  # A date in one column could overrule the training of another.
         numbers = [field for field in fields if field.type in NUMERIC]
         strings = [field for field in fields if field.type not in NUMERIC]
         self._names = [field.name for field in (*numbers, *strings)]
         self._count = len(numbers)
         self._readers = [
-            (at, _reader(field)) for at, field in enumerate((*numbers, *strings)) if field.type != "number"
+            (at, _reader(field, conventions.get(field.name)))
+            for at, field in enumerate((*numbers, *strings))
+            if field.type != "number"
         ]
+        self._marks = [conventions.get(field.name) for field in numbers]
+        self._declares_gaps = any(field.missing for field in numbers)
         self._vectors = [field.name for field in strings if field.type == "vector"]
         self._sentinels = {one for field in numbers for one in numbers_among(field.missing)}
         # The name more keeps the result a tuple where there is one column.
@@ -152,7 +184,7 @@ class PlainRows:
                     row[at] = reader(row[at])
             numbers = [row[: self._count] for row in cells]
             if not _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(numbers))):
-                raise NotPlain
+                numbers = self._with_strings_read(numbers)
             if self._sentinels and not self._sentinels.isdisjoint(chain.from_iterable(numbers)):
                 raise NotPlain
             values = np.array(numbers, np.float64)
@@ -162,6 +194,15 @@ class PlainRows:
         if any(len({len(one) for one in others[name] if one}) > 1 for name in self._vectors):
             raise NotPlain
         return _PlainCells(len(rows), values, others, self._vectors)
+
+    def _with_strings_read(self, rows: list[list[Any]]) -> list[list[Any]]:
+        if self._declares_gaps:
+            raise NotPlain
+        columns = [
+            own if _PLAIN_NUMBERS.issuperset(map(type, own)) else _numbers(mark, own)
+            for mark, own in zip(self._marks, zip(*rows, strict=True), strict=True)
+        ]
+        return list(map(list, zip(*columns, strict=True)))
 
     def _pick_by_any_spelling(self, rows: Sequence[dict[Any, Any]]) -> list[list[Any]]:
         """A key that some rows have is a gap in the others."""

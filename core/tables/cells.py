@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,6 +39,10 @@ class Cells:
 
     def holding(self, values: pa.ChunkedArray) -> Self:
         return replace(self, values=values)
+
+    @cached_property
+    def some(self) -> pa.ChunkedArray:
+        return sample(self.values)
 
     def cite(self, mask: pa.ChunkedArray) -> str:
         """The place and value of the first cell under the mask."""
@@ -164,11 +169,11 @@ def cast_or_none(values: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray | 
 
 def sample(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Some filled cells from all over the column, for the cheap checks that spare whole-column ones."""
+    if filled(values) <= SAMPLE_SIZE:
+        return values.drop_null() if values.null_count else values
+    rows = np.sort(np.random.default_rng(0).choice(filled(values), SAMPLE_SIZE, replace=False))
     if values.null_count:
-        values = values.drop_null()
-    if len(values) <= SAMPLE_SIZE:
-        return values
-    rows = np.sort(np.random.default_rng(0).choice(len(values), SAMPLE_SIZE, replace=False))
+        rows = np.flatnonzero(values.is_valid())[rows]
     # Taking from a chunked array would first copy it whole.
     ends = np.cumsum([len(chunk) for chunk in values.chunks])
     parts = zip(values.chunks, np.split(rows, np.searchsorted(rows, ends)), ends, strict=False)

@@ -18,12 +18,10 @@ from steelyard.core.tables.cells import (
     blank_out,
     count,
     filled,
-    sample,
 )
 from steelyard.core.tables.counted_dates import dates_from_numbers, may_be_serial_dates
 from steelyard.core.tables.dates import finish_dates, read_dates, read_iso_dates
 from steelyard.core.tables.numbers import FEW_CODES, finish_numbers, read_numbers, read_plain_numbers
-from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.table import ColumnType
 from steelyard.core.tables.vectors import VECTOR, finish_vectors, read_vectors
 from steelyard.core.tables.words import (
@@ -87,7 +85,7 @@ def _from_text(cells: Cells, wanted: ColumnType | None) -> Typed | Ambiguous:
             return typed
     cells = cells.holding(trimmed(cells.values))
     notes: list[Notice] = []
-    if wanted in STORED_AS or (wanted is None and not _are_plain_words(cells.values, options)):
+    if wanted in STORED_AS or (wanted is None and not _are_plain_words(cells)):
         strict, gaps = without_gaps(cells, GAPS_AMONG_NUMBERS + options.missing)
         if wanted and not filled(strict.values):
             return Typed(pa.chunked_array([pa.nulls(len(cells.values), STORED_AS[wanted])]), wanted, gaps)
@@ -105,13 +103,13 @@ def _from_text(cells: Cells, wanted: ColumnType | None) -> Typed | Ambiguous:
     return replace(typed, notes=notes + gaps + typed.notes)
 
 
-def _are_plain_words(values: pa.ChunkedArray, options: ReadOptions) -> bool:
+def _are_plain_words(cells: Cells) -> bool:
     """Whether a sample is enough to rule out numbers, dates and booleans."""
-    some = sample(values)
-    some = some.filter(pc.invert(pc.is_in(some, pa.array(GAPS_AMONG_NUMBERS + options.missing))))
+    gaps = pa.array(GAPS_AMONG_NUMBERS + cells.options.missing)
+    some = cells.some.filter(pc.invert(pc.is_in(cells.some, gaps)))
     with_digits = count(pc.match_substring_regex(some, _FIGURE))
     # In a column of mostly gaps, the few sampled words may be strays among numbers.
-    telling = len(some) > min(50, filled(values) // 2)
+    telling = len(some) > min(50, filled(cells.values) // 2)
     return telling and with_digits <= len(some) / 2 and not may_be_booleans(some)
 
 
@@ -124,7 +122,7 @@ def _infer(cells: Cells) -> Typed | Ambiguous | Notice | None:
 
 def _are_codes(cells: Cells) -> bool:
     """Whether whole numbers were made strings on purpose, unlike in a file that quotes everything."""
-    some = sample(cells.values)
+    some = cells.some
     if not all_match(cells.values, r"[+-]?\d+"):
         return False
     return cells.beside_numbers or len(pc.unique(some)) <= min(FEW_CODES, len(some) / 2)

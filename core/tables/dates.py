@@ -21,7 +21,6 @@ from steelyard.core.tables.cells import (
     count,
     filled,
     matches,
-    sample,
 )
 from steelyard.core.tables.zones import iso_offsets
 
@@ -84,7 +83,7 @@ def read_dates(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice | N
     if _are_months(given, imposed):
         cells = cells.holding(pc.replace_substring_regex(cells.values, r"^(\d{4}-\d\d)$", r"\1-01"))
     if not imposed:
-        some = _spaced(sample(cells.values))
+        some = _spaced(cells.some)
         if count(matches(some, _DATE)) <= len(some) / 2:
             return None
     if iso := read_iso_dates(cells):

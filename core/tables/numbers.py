@@ -18,7 +18,6 @@ from steelyard.core.tables.cells import (
     count,
     filled,
     matches,
-    sample,
     text_bytes,
 )
 from steelyard.core.tables.originals import lost_spellings
@@ -115,7 +114,7 @@ def read_numbers(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice |
         return plain
     text = cells.values
     if not imposed:
-        some = sample(text)
+        some = cells.some
         if count(matches(_without_accounting(_narrow(some)), ANY_NUMBER)) <= len(some) / 2:
             return None
         if count(matches(text, r"0\d+(?:[.,]\d+)?")):

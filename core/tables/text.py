@@ -44,7 +44,7 @@ def open_text(path: Path, charset: str | None, line_length: int) -> TextFile:
         message = f"The file is not text in {' or '.join(charsets)}. Name its charset with `encoding`."
         raise InputError(message, code="unreadable_file")
     if best.encoding == "utf_8":
-        return TextFile(path, best.raw.removeprefix(codecs.BOM_UTF8), best.encoding, line_length)
+        return TextFile(path, bytes(best.raw).removeprefix(codecs.BOM_UTF8), best.encoding, line_length)
     text, encoding = str(best), best.encoding
     del best  # It holds the file's bytes, a third copy.
     return TextFile(path, text.encode(errors="replace"), encoding, line_length)

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.tables.cells import Cells, Typed, accept_strays, blank_out, count, filled, matches, sample
+from steelyard.core.tables.cells import Cells, Typed, accept_strays, blank_out, count, filled, matches
 
 VECTOR = pa.list_(pa.float64())
 _NUMBER = r"(?:[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf|infinity))|null|None|NULL)"
@@ -19,7 +19,7 @@ _ANY = rf"{_SEVERAL}|\[\s*{_NUMBER}?\s*\]|\{{{_NUMBER}?\}}"
 def read_vectors(cells: Cells, *, imposed: bool) -> Typed | Notice | None:
     """Cells such as [0.3, -1.2] as vectors. If they are none: None, or a note if they look like them."""
     if not imposed:
-        some = sample(cells.values)
+        some = cells.some
         if count(matches(some, _ANY)) <= len(some) / 2 or not count(matches(some, _SEVERAL)):
             return None
     if not accept_strays(cells, matches(cells.values, _ANY), "a list of numbers", imposed=imposed):

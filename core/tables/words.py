@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.core.errors import Notice
-from steelyard.core.tables.cells import Cells, Typed, accept_strays, blank_out, count, sample, shown
+from steelyard.core.tables.cells import Cells, Typed, accept_strays, blank_out, count, shown
 
 SPREADSHEET_ERRORS = ["#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"]
 GAPS_ANYWHERE = ["N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "\\N", "?", *SPREADSHEET_ERRORS]
@@ -61,7 +61,7 @@ def may_be_booleans(some: pa.ChunkedArray) -> bool:
 
 def read_booleans(cells: Cells, *, imposed: bool) -> Typed | None:
     truth = _TRUTH | _DIGIT_TRUTH if imposed else _TRUTH
-    if not imposed and not may_be_booleans(sample(cells.values)):
+    if not imposed and not may_be_booleans(cells.some):
         return None
     tally = [entry for entry in pc.value_counts(cells.values).to_pylist() if entry["values"] is not None]
     tally.sort(key=lambda entry: entry["counts"])
@@ -94,7 +94,7 @@ def _spelling(commonest: dict[bool, str], quoted: bool) -> tuple[str, str] | Non
 
 def read_words(cells: Cells) -> Typed:
     """Free text if the cells are phrases that seldom repeat; else a category."""
-    some = sample(cells.values).to_pylist()
+    some = cells.some.to_pylist()
     if not some:
         return Typed(cells.values, "category", [cells.note("empty_column", "The column has no values.")])
     distinct = set(some)

@@ -8,20 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from steelyard.core.arrays import Floats, Ints, Matrix, mean_one
+from steelyard.core.arrays import Floats, Ints, Matrix, mean_one, row_blocks
 from steelyard.core.diagnostics.classifiers.logistic import LogRatio
 from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.errors import LimitError
 from steelyard.core.kernels import distance_blocks
-from steelyard.core.learners.knn import smallest
 from steelyard.core.method import Size
 from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
+from steelyard.core.threads import side_by_side
 from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
 from steelyard.core.weights.smoothed import choose_smoothing
 
-MAX_PAIRS = 1_000_000_000
+MAX_PAIRS, PAIRS_PER_TASK = 1_000_000_000, 50_000_000
 SEARCH_ROWS = 1_000
 NEIGHBOURS = (10, 30, 100)
 ADDED_VOTES = 2
@@ -150,17 +150,24 @@ def _fit(domains: Domains, k: int, smoothing: float) -> tuple[NeighbourRatio, Fl
     source, prior = domains.source[used].astype(np.float64), domains.source_weight[used]
     target = domains.target.astype(np.float64)
     radius, inside, edge = np.empty((3, domains.m))
-    counts = np.zeros(len(used))
+
     # A library's search would cut off the rows that tie with the last neighbour, which must share.
-    for rows, distances in distance_blocks(target, source):
-        radius[rows] = np.take_along_axis(distances, smallest(distances, k)[:, -1:], axis=1)[:, 0]
-        ball, row, within = _members(distances, radius[rows, None])
-        closer = np.bincount(ball, within)
-        edge[rows] = (k - closer) / (np.bincount(ball) - closer)
-        share = np.where(within, 1, edge[rows][ball])
-        mass = np.bincount(ball, share * prior[row])
-        inside[rows] = domains.target_weight[rows] / mass * domains.n / domains.m
-        counts += np.bincount(row, share * inside[rows][ball], len(used))
+    def votes(own: slice) -> Floats:
+        counts = np.zeros(len(used))
+        for block, distances in distance_blocks(target[own], source):
+            rows = slice(own.start + block.start, own.start + block.stop)
+            radius[rows] = np.partition(distances, k - 1, axis=1)[:, k - 1]
+            ball, row, within = _members(distances, radius[rows, None])
+            closer = np.bincount(ball, within)
+            edge[rows] = (k - closer) / (np.bincount(ball) - closer)
+            share = np.where(within, 1, edge[rows][ball])
+            mass = np.bincount(ball, share * prior[row])
+            inside[rows] = domains.target_weight[rows] / mass * domains.n / domains.m
+            counts += np.bincount(row, share * inside[rows][ball], len(used))
+        return counts
+
+    parts = row_blocks(domains.m, len(used), PAIRS_PER_TASK)
+    counts = np.sum(side_by_side([partial(votes, own) for own in parts]), axis=0)
     return NeighbourRatio(
         target, radius, inside, inside * edge, smoothing / (smoothing + domains.m / domains.n)
     ), counts

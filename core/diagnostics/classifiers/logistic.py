@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.special import expit
 
-from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.arrays import Floats, Matrix, row_blocks
 from steelyard.core.newton import Point, newton
 from steelyard.core.sample import Sample
 
@@ -37,18 +37,30 @@ def fit_logistic(
     features: Floats, pooled: Sample, variance: Floats, start: Floats, offset: Floats | float = 0.0
 ) -> tuple[Floats, Floats]:
     """Newton from `start`: the coefficients, with a free intercept last, and the rows' log-odds."""
-    design = np.column_stack([features, np.ones(len(pooled))])
+    # Once centred, single precision is enough, and takes half the time.
+    centre = features[:: 1 + len(pooled) // 1024].mean(axis=0)
+    design = np.ones((len(pooled), len(start)), np.float32)
+    np.subtract(features, centre, out=design[:, :-1])
     precision = np.append(1 / variance, 1e-9)
+
+    def scores(coef: Floats) -> Floats:
+        return np.asarray(design @ coef.astype(np.float32), np.float64)
 
     def objective(coef: Floats, log_odds: Floats) -> float:
         return log_loss(log_odds, pooled) + float(precision @ coef**2) / 2
 
     def direction(coef: Floats, log_odds: Floats) -> tuple[Point, float]:
         residual, curvature = residual_and_curvature(log_odds, pooled)
-        descent, rooted = residual @ design - precision * coef, design * np.sqrt(curvature)[:, None]
-        step = np.linalg.solve(rooted.T @ rooted + np.diag(precision), descent)
-        return (step, design @ step), float(descent @ step)
+        descent, hessian = -precision * coef, np.diag(precision)
+        for rows in row_blocks(*design.shape, 1 << 18):
+            rooted = design[rows] * np.sqrt(curvature[rows, None], dtype=np.float32)
+            hessian += rooted.T @ rooted
+            descent += residual[rows].astype(np.float32) @ design[rows]
+        hessian.flat[:: len(coef) + 1] *= 1 + 1e-6  # This outweighs the rounding, where features are alike.
+        step = np.linalg.solve(hessian, descent)
+        return (step, scores(step)), float(descent @ step)
 
     # Convergence is quadratic, so what is left after so small a gain is far smaller still.
-    (coef, log_odds), _ = newton(objective, direction, (start, design @ start + offset), absolute=0.1)
-    return coef, log_odds
+    start = np.append(start[:-1], start[-1] + start[:-1] @ centre)
+    (coef, log_odds), _ = newton(objective, direction, (start, scores(start) + offset), absolute=0.1)
+    return np.append(coef[:-1], coef[-1] - coef[:-1] @ centre), log_odds

@@ -19,7 +19,7 @@ from steelyard.core.storable import storable
 
 PRIOR_VARIANCES = {"stiff linear": 0.5, "linear": 5.0, "loose linear": 50.0}
 """Of the log-odds, for a matrix too wide for the evidence to choose the penalty."""
-FOLDS = 5
+FOLDS, TOLERANCE = 5, 1e-4
 COSTS = {"linear": 2.0, "boosted": 8.0}
 """In nats. The splines include the lines, and a share that trees win by luck adds all of their noise."""
 MIN_ROWS_FOR_TREES = 750
@@ -55,7 +55,8 @@ def linear_members(pooled: Sample) -> dict[str, Member]:
         return {"linear": fit_ridge}
     spread = total_variance(pooled.X) or 1.0
     return {
-        name: partial(fit_learner, Linear(C=variance / spread)) for name, variance in PRIOR_VARIANCES.items()
+        name: partial(fit_learner, Linear(variance / spread, TOLERANCE))
+        for name, variance in PRIOR_VARIANCES.items()
     }
 
 

@@ -110,6 +110,45 @@ def test_a_plain_row_builds_no_table(monkeypatch):
     assert np.array_equal(dense(ENCODER.transform([shouted])), dense(ENCODER.transform([ROWS[5]])))
 
 
+TYPED = {
+    "price": st.from_regex(r"[$€]?-?\d{0,4}([.,]\d{3}){0,2}([.,]\d{1,4})?", fullmatch=True).filter(
+        str.isascii
+    ),
+    "count": st.sampled_from([None, "", 3, 2.5, "12", "007", "-0.50", "1.200", "950", "1,5"]),
+    "day": st.none()
+    | st.from_regex(r"[0-3]?[0-9][/.][01]?[0-9][/.]202[34]( [012]3:59(:30)?)?", fullmatch=True),
+}
+
+
+def typed_encoder(price, day):
+    return Encoder.fit([table(price=[price, "5", "70"], count=[1, 2, 30], day=[day, "2021-01-01", None])])
+
+
+@pytest.mark.parametrize(
+    "training", [("$1,234.50", "25/03/2024"), ("1234,5", "3/25/2024"), ("9", "2024-03-25")]
+)
+@given(rows=st.lists(st.fixed_dictionaries(TYPED), min_size=1, max_size=2))
+def test_numbers_and_dates_as_typed_are_read_as_their_table_is(training, rows):
+    encoder = typed_encoder(*training)
+
+    def outcome(form):
+        try:
+            return encoder.transform(form()).tolist()
+        except InputError as error:
+            return error.code
+
+    assert outcome(lambda: rows) == outcome(lambda: table_from_rows(rows, encoder.read_options()))
+
+
+def test_a_row_typed_as_in_training_builds_no_table(monkeypatch):
+    encoder = typed_encoder("$1,234.50", "25/03/2024")
+    monkeypatch.delattr(encoder_module, "table_from_rows")
+    typed = encoder.transform([{"price": "$1,040.25", "count": "12", "day": "3/4/2024 10:30"}])
+    assert np.array_equal(
+        typed, encoder.transform([{"price": 1040.25, "count": 12, "day": "2024-04-03T10:30"}])
+    )
+
+
 @pytest.mark.parametrize("form", [list, table_from_rows])
 def test_a_missing_column_is_named(form):
     with pytest.raises(InputError, match="'income'") as raised:
