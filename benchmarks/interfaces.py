@@ -1,8 +1,12 @@
 """What a user waits for, feature by feature: in the library, through the client, as a command, in the pages.
 
-It takes about a minute and a half. `python -m benchmarks.interfaces 500` tries other numbers of source rows.
+python -m benchmarks.interfaces [--shape mixed|orders|survey] [SOURCE_ROWS ...]
+
+It takes about two minutes.
 """
 
+import argparse
+import csv
 import json
 import os
 import subprocess
@@ -20,7 +24,7 @@ from benchmarks.shapes import LABELLED, draw
 from steelyard.core.models.warm import warm_up
 from tests.service import running_service
 
-SIZES = list(map(int, sys.argv[1:])) or [5_000, 50_000]
+ONE_ROW_CALLS = 200
 MARGINS = {"c0": {f"level{n}": n + 3 for n in range(6)}, "x0": {"mean": 0.2}}
 INTERFACES = ("library", "client", "command")
 
@@ -43,19 +47,26 @@ def write(folder, shape, rows):
     return paths
 
 
-def features(service, client, folder, rows):
+def features(service, client, folder, shape, rows):
     """Each task with its seconds in each of the INTERFACES. The commands use no service."""
-    run, (old, new, few) = partial(command, folder), write(folder, "mixed", rows)
+    run, (old, new, few) = partial(command, folder), write(folder, shape, rows)
     (own, model), (served, job) = (once(each.train, old, new, label="class") for each in (steelyard, client))
-    yield "train", own, served, ""
+    yield "train", own, served, run("train", old, new, "--label", "class")
     model.save(folder / "model.steelyard")
     seconds = [once(each.weigh, old, margins=MARGINS)[0] for each in (steelyard, client)]
     yield "rake", *seconds, run("weigh", old, "--margins", json.dumps(MARGINS))
+    seconds = [once(each.weigh, old, new, ignore=["class"])[0] for each in (steelyard, client)]
+    yield "default weights", *seconds, run("weigh", old, new, "--ignore", "class")
+    with few.open() as file:
+        row = [next(csv.DictReader(file))]
+    calls = partial(model.predict, row), partial(client.predict, job, row)
+    yield "one row of strings", *(timed(call, ONE_ROW_CALLS)[0] for call in calls), ""
     for task, verb, file, keywords in (
         ("predict the source", "predict", old, {}),
         ("with intervals", "predict", old, {"interval": 0.9}),
         ("reasons for a 250th of it", "predict", few, {"explain": 3}),
         ("drift", "drift", old, {}),
+        ("evaluate", "evaluate", old, {}),
     ):
         own = once(getattr(model, verb), file, **keywords)[0]
         served = once(getattr(client, verb), job, file, **keywords)[0]
@@ -65,6 +76,8 @@ def features(service, client, folder, rows):
             served,
             run(verb, "model.steelyard", file, *(f"--{k}={v}" for k, v in keywords.items())),
         )
+    suggest = "suggest", old, new, "--label", "class", "--out", "to_label.csv"
+    yield "suggest rows", "", once(client.suggest, old, new, label="class")[0], run(*suggest)
     yield from ((task, "", seconds, "") for task, seconds in service_only(service, client, job, old))
     old, new, _ = write(folder, "text", rows // 5)
     (own, model), (served, job) = (once(each.train, old, new, label="class") for each in (steelyard, client))
@@ -96,7 +109,7 @@ def side_by_side(tables):
     return [[rows[0][0], *(cell for row in rows for cell in row[1:])] for rows in zip(*tables, strict=True)]
 
 
-def main(folder):
+def main(folder, shape, sizes):
     os.environ["STEELYARD_TEXT_ENCODER"] = "none"  # Embeddings are timed by `text_speed`.
     with running_service(folder / "service"):
         pass  # The very first start compiles loops and creates the database.
@@ -104,14 +117,17 @@ def main(folder):
     with running_service(folder / "service") as service, steelyard.Client(service.url) as client:
         ready = time.perf_counter() - started
         warm_up()
-        tables = [list(features(service, client, folder, rows)) for rows in SIZES]
+        tables = [list(features(service, client, folder, shape, rows)) for rows in sizes]
     print_table(
         ["`steelyard serve` until ready, s", "`steelyard --help`, s"], [[ready, command(folder, "--help")]]
     )
-    header = [f"{interface}, {rows:,}" for rows in SIZES for interface in INTERFACES]
+    header = [f"{interface}, {rows:,}" for rows in sizes for interface in INTERFACES]
     print_table(["Seconds, by source rows", *header], side_by_side(tables))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[5_000, 50_000])
+    parser.add_argument("--shape", choices=("mixed", "orders", "survey"), default="mixed")
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), **vars(parser.parse_args()))

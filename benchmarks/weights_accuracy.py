@@ -1,20 +1,23 @@
 """Error against a known density ratio, beside ADAPT and skada.
 
-    python -m benchmarks.weights_accuracy [--cache FOLDER]
+    python -m benchmarks.weights_accuracy [--cache FOLDER | --large]
 
-The peers take most of the time; with `--cache` their weights are computed once.
+The peers take most of the time; with `--cache` their weights are computed once. `--large` gives
+the default weights alone, on 50,000 rows.
 """
 
 import argparse
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
-from benchmarks.common import print_table, run_peer
-from benchmarks.weights_tasks import tasks
+from benchmarks.common import print_table, run_peer, timed
+from benchmarks.weights_tasks import large_tasks, tasks
 from steelyard.core.method import find_method
 
 OURS = ["auto", "classifier", "kmm", "kliep", "ulsif"]
@@ -70,9 +73,26 @@ def show(title, table):
     )
 
 
+def show_large(draws=3):
+    rows = []
+    for draw in range(draws):
+        for task in large_tasks(draw):
+            seconds, fit = timed(partial(find_method("weights", "auto")().fit, task.source, task.target), 1)
+            rows.append({"family": task.family, "error": task.error(fit.weights_), "seconds": seconds})
+    table = pd.DataFrame(rows)
+    groups = [*table.groupby("family", sort=False), ("**All**", table)]
+    print_table(
+        ["Tasks", "Count", "Error", "Worst", "Median seconds"],
+        [[name, len(own), gmean(own.error), own.error.max(), own.seconds.median()] for name, own in groups],
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path)
+    parser.add_argument("--large", action="store_true")
+    if parser.parse_args().large:
+        sys.exit(show_large())
     with tempfile.TemporaryDirectory() as folder:
         cache = parser.parse_args().cache or Path(folder)
         cache.mkdir(parents=True, exist_ok=True)

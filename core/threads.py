@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -32,10 +32,32 @@ def thread_pools() -> Any:
     return ThreadpoolController()
 
 
+class _SharedLimit:
+    """BLAS has one limit for the whole process. Of callers that overlap, the last to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit.enter_context(thread_pools().limit(limits=1, user_api="blas"))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _SharedLimit()
+
+
 @contextmanager
 def threads_for(*matrices: Matrix) -> Iterator[None]:
     is_large = sum(X.size for X in matrices) >= CELLS_FOR_THREADS
-    with nullcontext() if is_large else thread_pools().limit(limits=1, user_api="blas"):
+    with nullcontext() if is_large else _ONE_BLAS_THREAD:
         yield
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from steelyard.core import AutoTransfer, progress
 from steelyard.core.method import find_method
-from steelyard.core.threads import allowed_threads, side_by_side
+from steelyard.core.threads import allowed_threads, side_by_side, thread_pools, threads_for
 
 
 def test_tasks_run_at_once_on_one_thread_each_and_answer_in_order(monkeypatch):
@@ -43,3 +43,17 @@ def test_a_task_that_fails_raises_its_error_in_the_caller(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with pytest.raises(ZeroDivisionError):
         side_by_side([lambda: 1, lambda: 1 / 0, lambda: 2], "working")
+
+
+def test_callers_that_overlap_leave_the_blas_limit_as_it_was():
+    def limits():
+        return {pool["num_threads"] for pool in thread_pools().select(user_api="blas").info()}
+
+    first, second = threads_for(), threads_for()
+    with thread_pools().limit(limits=2, user_api="blas"):
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert limits() == {1}
+        second.__exit__(None, None, None)
+        assert limits() == {2}
