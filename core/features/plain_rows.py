@@ -153,8 +153,6 @@ class _PlainCells:
 
 class PlainRows:
     def __init__(self, fields: Sequence[Field], conventions: Mapping[str, str]) -> None:
-        if {"dmy", "mdy"} <= set(conventions.values()):
-            conventions = {}  # A date in one column could overrule the training of another.
         numbers = [field for field in fields if field.type in NUMERIC]
         strings = [field for field in fields if field.type not in NUMERIC]
         self._names = [field.name for field in (*numbers, *strings)]

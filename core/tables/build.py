@@ -130,11 +130,17 @@ def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
             found = dict(zip(expected, pool.map(read, expected), strict=True))
     else:
         found = {name: read(name) for name in expected}
-    proven = {one.convention for one in found.values() if isinstance(one, Typed) and one.convention}
-    columns = {
-        name: one if isinstance(one, Typed) else _settle(name, one, proven, expected[name].convention, raw)
-        for name, one in found.items()
-    }
+    shown_by = {name: one.convention for name, one in found.items() if isinstance(one, Typed)}
+    proven = set(filter(None, shown_by.values()))
+    changed = {own for name, own in shown_by.items() if own and own != expected[name].convention}
+
+    def settled(name: str, column: Ambiguous) -> Typed:
+        trained = expected[name].convention
+        # A column that is written as it was in training is no sign that another has changed.
+        evidence = changed | (proven & {trained}) if trained in column.readings else proven
+        return _settle(name, column, evidence, trained, raw)
+
+    columns = {name: one if isinstance(one, Typed) else settled(name, one) for name, one in found.items()}
     data = {name: column.values for name, column in columns.items()}
     return Table(
         pa.table(data) if data else pa.table({"": pa.nulls(raw.rows)}).select([]),

@@ -77,7 +77,9 @@ def read_json_lines(file: TextFile, options: ReadOptions, limits: Limits) -> Raw
                 row = _parse(line.rstrip(), number, limits)
                 if len(numbers) == 1 and _is_wrapper(row, options):
                     _check_depth(row, limits)
-                    raise InputError(f"{_SHAPE} This has {shown(next(iter(row)))}.", code="invalid_json")
+                    is_one = isinstance(row.get("rows"), dict)
+                    found = "Put the row in an array." if is_one else f"This has {shown(next(iter(row)))}."
+                    raise InputError(f"{_SHAPE} {found}", code="invalid_json")
                 yield row
 
     return _gather(rows(), lambda row: f"Line {numbers[row]}", options, limits)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from steelyard.core.tables.cells import as_text, date_unit, dates_as_text, matches
 from steelyard.core.tables.svmlight import FEATURES, features_as_text
 from steelyard.core.tables.table import ColumnType, Table
+from steelyard.core.tables.zones import on_own_clocks
 
 OutputFormat = Literal["json", "csv", "parquet"]
 
@@ -30,7 +31,7 @@ def write_tables(parts: Callable[[], Iterable[Table]], format: OutputFormat) -> 
     """One table from its parts, at least one. They are asked for twice if they hold dates."""
     if format == "parquet":
         return _parquet(_batches(parts(), _PARQUET_CELLS))
-    return (_json if format == "json" else _csv)(_with_dates_as_text(parts))
+    return (_json if format == "json" else _csv)(_with_dates_as_text(parts, with_offsets=format == "csv"))
 
 
 def _batches(parts: Iterable[Table], cells: int) -> Iterator[Table]:
@@ -46,7 +47,7 @@ def _batches(parts: Iterable[Table], cells: int) -> Iterator[Table]:
             yield batch
 
 
-def _with_dates_as_text(parts: Callable[[], Iterable[Table]]) -> Iterator[Table]:
+def _with_dates_as_text(parts: Callable[[], Iterable[Table]], with_offsets: bool) -> Iterator[Table]:
     """A column is spelt one way throughout, so all its dates are seen first."""
     first = next(rest := iter(parts()))
     dates = [name for name, kind in first.types.items() if kind == "datetime"]
@@ -58,6 +59,8 @@ def _with_dates_as_text(parts: Callable[[], Iterable[Table]]) -> Iterator[Table]
         spelt = {
             name: dates_as_text(values, units[name]) if name in units else values for name, values in named
         }
+        for name in batch.offsets if with_offsets else ():
+            spelt[name] = pc.coalesce(on_own_clocks(batch, name, units[name]), spelt[name])
         yield replace(batch, data=pa.table(spelt)) if dates else batch
 
 

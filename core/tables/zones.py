@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steelyard.core.tables.cells import TIMESTAMP
+from steelyard.core.tables.cells import TIMESTAMP, dates_as_text
 from steelyard.core.tables.table import Table
 
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
@@ -41,3 +41,17 @@ def clock_times(table: Table, name: str, usual_offset: int) -> pa.ChunkedArray:
         return table.data[name]
     ahead = pc.multiply(table.offsets[name].fill_null(usual_offset).cast(pa.int64()), 1_000_000)
     return pc.add(table.data[name].cast(pa.int64()), ahead).cast(TIMESTAMP)
+
+
+def on_own_clocks(table: Table, name: str, unit: int) -> pa.ChunkedArray:
+    """The dates as text that ends in their offsets; null where they have none. `unit` is a `date_unit`."""
+    minutes = pc.divide(table.offsets[name].cast(pa.int64()), 60)
+    local = pc.add(table.data[name].cast(pa.int64()), pc.multiply(minutes, 60_000_000)).cast(TIMESTAMP)
+    distinct = pc.unique(minutes).drop_null()
+    zones = [
+        f"{'-' if one < 0 else '+'}{abs(one) // 60:02}:{abs(one) % 60:02}" for one in distinct.to_pylist()
+    ]
+    clock = pc.utf8_rtrim(dates_as_text(local, min(unit, 1_000_000)), "Z")
+    return pc.binary_join_element_wise(
+        clock, pc.take(pa.array(zones, pa.string()), pc.index_in(minutes, distinct)), ""
+    )

@@ -140,6 +140,15 @@ def test_numbers_and_dates_as_typed_are_read_as_their_table_is(training, rows):
     assert outcome(lambda: rows) == outcome(lambda: table_from_rows(rows, encoder.read_options()))
 
 
+@pytest.mark.parametrize("ordered", ["25/03/2024", "05/03/2024", "25 Mar 2024"])
+def test_a_column_written_as_in_training_does_not_overrule_anothers_order(ordered):
+    encoder = Encoder.fit([table(ordered=["25/03/2024", "01/02/2024"], shipped=["03/25/2024", "02/01/2024"])])
+    row = {"ordered": ordered, "shipped": "01/12/2024"}
+    expected = encoder.transform([row | {"shipped": "2024-01-12"}])
+    for rows in ([row], table_from_rows([row], encoder.read_options())):
+        assert np.array_equal(encoder.transform(rows), expected)
+
+
 def test_a_row_typed_as_in_training_builds_no_table(monkeypatch):
     encoder = typed_encoder("$1,234.50", "25/03/2024")
     monkeypatch.delattr(encoder_module, "table_from_rows")

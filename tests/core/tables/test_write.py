@@ -77,3 +77,10 @@ def test_tables_are_stored_read_and_written_in_batches(text):
         batches = list(read_stored_batches(file, rows=2, start=start, stop=stop))
         assert [batch.rows for batch in batches] == sizes
         assert_same(batches[0], table.slice(start, sizes[0]))
+
+
+def test_csv_keeps_each_times_own_offset():
+    times = ["2024-03-25T00:30:00-08:00", "2024-03-25T05:30:00+05:30", "2024-03-25T00:00:00Z", ""]
+    text = "at,n\n" + "".join(f"{time},1\n" for time in times)
+    assert written(read(text), "csv").decode() == text
+    assert json.loads(written(read(text), "json"))["rows"][0]["at"] == "2024-03-25T08:30:00Z"
