@@ -83,6 +83,21 @@ def stack_sparse(parts: Sequence[Matrix]) -> Matrix:
     )
 
 
+def join_sparse(parts: Sequence[Matrix]) -> Matrix:
+    """Dense and CSR blocks of the same rows, as one CSR matrix."""
+    if parts[0].shape[0] != 1:
+        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+    # For one row SciPy's checks cost several times the work.
+    values, columns, width = [], [], 0
+    for part in parts:
+        own = part.indices if sparse.issparse(part) else part.nonzero()[1].astype(np.int32)
+        values.append(part.data if sparse.issparse(part) else part[0, own])
+        columns.append(own + width)
+        width += part.shape[1]
+    data = np.concatenate(values)
+    return sparse.csr_array((data, np.concatenate(columns), np.array([0, len(data)], np.int32)), (1, width))
+
+
 def row_blocks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
     """Slices whose `width` values per row come to about `cells`, so that temporaries stay small."""
     step = max(1, cells // max(1, width))

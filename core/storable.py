@@ -8,7 +8,7 @@ under a new name, and let a function marked `@converts` build it from the old on
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from importlib import import_module
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -165,6 +165,17 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
                 return node
 
     return build(manifest["root"])
+
+
+def identity(part: Any) -> Hashable:
+    """Equal for a part that a model holds twice. Loading copies such a part, but not its arrays."""
+    if dataclasses.is_dataclass(part):
+        return type(part).__name__, identity(
+            [getattr(part, field.name) for field in dataclasses.fields(part)]
+        )
+    if isinstance(part, list):
+        return tuple(map(identity, part))
+    return id(part) if isinstance(part, np.ndarray) else part
 
 
 def _is_known(name: str) -> bool:

@@ -1,6 +1,8 @@
 """A model corrected by Gaussian processes, as it is stored and served."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from steelyard.core.auto.spaces import Partition, Space, similarity
 from steelyard.core.auto.spread import Spread
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
-from steelyard.core.storable import storable
+from steelyard.core.storable import identity, storable
 
 LARGEST_LATENT = 30
 
@@ -25,8 +27,25 @@ class KernelTerm:
     dual: Floats
     """Anchors by (processes x outputs)."""
 
+
+class _SpaceTerms:
+    """The sum of the terms that share a space."""
+
+    def __init__(self, terms: list[KernelTerm]) -> None:
+        self._space, self._kernels = terms[0].space, list[KernelTerm]()
+        for term in sorted(terms, key=lambda term: term.smooth):
+            last = self._kernels[-1] if self._kernels else None
+            if last and last.smooth == term.smooth and np.array_equal(last.anchors, term.anchors):
+                self._kernels[-1] = replace(last, dual=last.dual + term.dual)
+            else:
+                self._kernels.append(term)
+
     def apply(self, X: Matrix) -> Floats:
-        return similarity(self.space.place(X), self.anchors, self.smooth) @ self.dual
+        placed = self._space.place(X)
+        total: Floats = np.sum(
+            [similarity(placed, k.anchors, k.smooth) @ k.dual for k in self._kernels], axis=0
+        )
+        return total
 
 
 @storable("leaf_term")
@@ -62,9 +81,21 @@ class Correction:
         features[..., 2:] = features[..., 2:].clip(-self.reach, self.reach)
         latent = np.einsum("nkf,hkf->hnk", features, self.coef)
         size = self.spread.at(features[:, :1, 1]) if self.spread else 1
-        for term in self.terms:
+        for term in self._merged:
             latent += (size * term.apply(X)).reshape(-1, *self.coef.shape[:2]).swapaxes(0, 1)
         return mix(self.process_shares, from_latent(latent, self.n_classes))
+
+    @cached_property
+    def _merged(self) -> list["_SpaceTerms | LeafTerm"]:
+        """Sparse rows have one space for every kernel, and placing them in it is most of the work."""
+        by_space: dict[Hashable, list[KernelTerm]] = {}
+        for term in self.terms:
+            if isinstance(term, KernelTerm):
+                by_space.setdefault(identity(term.space), []).append(term)
+        return [
+            *map(_SpaceTerms, by_space.values()),
+            *(one for one in self.terms if isinstance(one, LeafTerm)),
+        ]
 
 
 @storable("corrected")

@@ -1,7 +1,6 @@
 """The served blend as one `Program`, where its members would each make their own array calls."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from steelyard.core.learners.gbm import StartedTrees
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.learners.tails import Tails
 from steelyard.core.learners.tree_predictor import Splits, TreesPredictor
+from steelyard.core.storable import identity
 
 
 def fuse(
@@ -75,7 +75,7 @@ class _Fuser(Writer):
         return self.mixed(correction.process_shares, processes)
 
     def _once(self, work: Callable[[Any, Values], Values], part: object, X: Values) -> Values:
-        key = work, _identity(part), id(X)
+        key = work, identity(part), id(X)
         if key not in self._done:
             self._done[key] = work(part, X), X  # Holding X keeps its identity from being reused.
         return self._done[key][0]
@@ -177,12 +177,3 @@ class _Fuser(Writer):
     def _pair(self, log_odds: Values) -> Values:
         held = self.held(log_odds)
         return self.apply(Step.SIGMOID, joined([-held, held]))
-
-
-def _identity(part: Any) -> Hashable:
-    """Loading a model copies a part that it holds twice, but not the part's arrays."""
-    if is_dataclass(part):
-        return type(part).__name__, _identity([getattr(part, field.name) for field in fields(part)])
-    if isinstance(part, list):
-        return tuple(map(_identity, part))
-    return id(part) if isinstance(part, np.ndarray) else part

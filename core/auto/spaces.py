@@ -129,8 +129,9 @@ def similarity(placed: Floats, anchors: Floats, smooth: bool) -> Floats:
     squared += 2 * squared_norms(placed)[:, None]
     squared += 2 * squared_norms(anchors)
     smoothed = matern(np.maximum(squared, 0, out=squared))
-    mixed: Floats = priors.SMOOTH_PART * smoothed + priors.LINEAR_PART * linear
-    return mixed
+    smoothed *= priors.SMOOTH_PART
+    smoothed += np.multiply(linear, priors.LINEAR_PART, out=linear)
+    return smoothed
 
 
 def matern(squared: Floats) -> Floats:

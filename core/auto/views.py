@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Matrix, dense
+from steelyard.core.arrays import Floats, Matrix, dense, join_sparse
 from steelyard.core.features.encoders.embedding import has_embeddings
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.base import Predictor
@@ -26,7 +26,7 @@ def table_width(layout: Layout) -> int | None:
 
 def with_columns(X: Matrix, columns: Matrix) -> Matrix:
     parts = [X, columns.astype(X.dtype)]
-    return sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)
+    return join_sparse(parts) if sparse.issparse(X) else np.hstack(parts)
 
 
 @storable("view")

@@ -7,9 +7,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
+from steelyard.core.arrays import Floats, Ints, Matrix, join_sparse, row_blocks
 from steelyard.core.features.encoders import ENCODERS
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.categories import Categories, Category
@@ -115,7 +114,7 @@ class Encoder:
         if len(parts) == 1:
             return parts[0]
         if self.is_sparse:
-            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+            return join_sparse(parts)
         return np.concatenate(parts, axis=1)
 
     @cached_property

@@ -97,11 +97,13 @@ class Categories(ColumnEncoder):
                 surprises.setdefault("unseen_gaps", Counter())[category.name] += int(gaps)
         columns = places[np.array(codes, np.int32).T + offsets]
         is_set = columns >= 0
-        ones = is_set.nonzero()[0].astype(np.int32), columns[is_set]
         if not self.dense:
-            return sparse.csr_array((np.ones(len(ones[0]), np.float32), ones), shape=(cells.rows, width))
+            ends = np.append(0, is_set.sum(axis=1).cumsum()).astype(np.int32)
+            return sparse.csr_array(
+                (np.ones(ends[-1], np.float32), columns[is_set], ends), (cells.rows, width)
+            )
         block = np.zeros((cells.rows, width), np.float32)
-        block[ones] = 1
+        block[is_set.nonzero()[0], columns[is_set]] = 1
         return block
 
     @cached_property
