@@ -1,5 +1,7 @@
 """The learners against independent solutions of the same problems."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -228,3 +230,16 @@ def test_warming_up_leaves_nothing_to_compile():
                 model.predict(X)
 
     assert [len(loop.signatures) for loop in loops] == ready
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("lacks_a_class", [False, True])
+def test_a_linear_fit_ends_where_it_would_have_whatever_it_starts_from(classes, lacks_a_class):
+    rng = np.random.default_rng(classes)
+    X = rng.normal(size=(400, 6)) + 3
+    sample = Sample(
+        X, (X[:, :classes] + rng.normal(size=(400, classes))).argmax(axis=1), np.ones(400), classes
+    )
+    narrower = replace(sample, X=X[:, :4]).take(sample.y > 0 if lacks_a_class else np.arange(200))
+    started = Linear(near=Linear().fit(narrower)).fit(sample)
+    np.testing.assert_allclose(started.predict(X), Linear().fit(sample).predict(X), atol=1e-3)
