@@ -7,6 +7,7 @@ import compileall
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,22 +50,25 @@ def commands(folder):
 
 
 def shapes(folder):
-    def seconds(shape, repeats):
+    def seconds(shape):
         source, target = draw(shape, 5000, 5000, 0, 1), draw(shape, 2000, LABELLED, 1, 0)
-        return timed(lambda: steelyard.train(source, target, label="class", ignore=["value"]), repeats)[0]
+        return timed(lambda: steelyard.train(source, target, label="class", ignore=["value"]))[0]
 
-    plain = seconds("plain", 3)
+    plain = seconds("plain")
     for shape, name in ("wide", "500 columns"), ("50 classes", "50 classes"):
-        yield f"`auto` training, {name}", seconds(shape, 1), "20 columns, 2 classes", plain, 3
+        yield f"`auto` training, {name}", seconds(shape), "20 columns, 2 classes", plain, 3
 
 
 def weights(folder):
-    tables = pair("plain", 50_000)
     with running_service(folder, slots=1) as service:
-        *sources, target = (service.upload(parquet(table)) for table in (*tables.sources, tables.target))
-        body = {"kind": "weights", "source": sources, "target": target, "ignore": ["class", "value"]}
-        auto, kmm = (timed(lambda m=m: service.run(**body, method=m))[0] for m in ("auto", "kmm"))
-    yield "Default weights through HTTP, 50,000 rows", auto, "`kmm`", kmm, 2
+        for shape, name in ("plain", "20 numbers"), ("mixed", "30 mixed columns"):
+            tables = pair(shape, 50_000)
+            *sources, target = (service.upload(parquet(table)) for table in (*tables.sources, tables.target))
+            run = partial(
+                service.run, kind="weights", source=sources, target=target, ignore=["class", "value"]
+            )
+            auto, kmm = (timed(partial(run, method=method))[0] for method in ("auto", "kmm"))
+            yield f"Default weights through HTTP, {name}", auto, "`kmm`", kmm, 2
 
 
 def measure(parts):
