@@ -60,7 +60,7 @@ def features(service, client, folder, shape, rows):
     with few.open() as file:
         row = [next(csv.DictReader(file))]
     calls = partial(model.predict, row), partial(client.predict, job, row)
-    yield "one row of strings", *(timed(call, ONE_ROW_CALLS)[0] for call in calls), ""
+    yield "one row of strings, in ms", *(1000 * timed(call, ONE_ROW_CALLS)[0] for call in calls), ""
     for task, verb, file, keywords in (
         ("predict the source", "predict", old, {}),
         ("with intervals", "predict", old, {"interval": 0.9}),
