@@ -11,6 +11,7 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Ints, row_blocks, subsample
 from steelyard.core.diagnostics.classifiers.logistic import (
@@ -60,7 +61,7 @@ def fit_terms(
     shortlist: Ints = np.arange(features.width)
     screen = _Screen(features) if _Screen.pays(features) else None
     design = screen.design if screen else features.design(shortlist)
-    information = _spreads(design) * pooled.weight.sum() / 4
+    information = (screen.spreads if screen else _spreads(design)) * pooled.weight.sum() / 4
     by_size = defaultdict(list)
     for term in terms:
         by_size[len(term.features)].append(term)
@@ -101,11 +102,13 @@ class _Screen:
 
     def __init__(self, features: Offered) -> None:
         count = len(features.rows.X)
-        self._features, self._rows = (
-            features,
-            subsample(np.arange(count), SCREEN_ROWS, np.random.default_rng(0)),
-        )
+        self._features = features
+        self._rows = subsample(np.arange(count), SCREEN_ROWS, np.random.default_rng(0))
         self.design = features.of(self._rows).design(np.arange(features.width))
+        self.spreads = _spreads(self.design)
+        self._varies = self.spreads > 0
+        # The sample may lack a rare level.
+        self.spreads[features.plainest] = _spreads(features.design(features.plainest))
 
     @staticmethod
     def pays(features: Offered) -> bool:
@@ -120,7 +123,7 @@ class _Screen:
         some = curvature[self._rows] * (curvature.sum() / curvature[self._rows].sum())
         gram, score = _expand(self.design, fitted[self._rows], np.zeros(len(some)), some)
         score += self._features.gather(residual - curvature * (residual.sum() / curvature.sum()))
-        trial = [batch.discounted() for batch in batches]
+        trial = [batch.discounted(self._varies) for batch in batches]
         wanted = _ascend(gram, score, trial)[0] + _feature_variances(batches, len(score))
         # On a sample, a curve that is nearly a line may beat the line by chance.
         return np.union1d(np.flatnonzero(wanted), self._features.plainest)
@@ -160,9 +163,11 @@ class _Batch:
         self.grid = np.outer((typical > 1e-9) / np.maximum(typical, 1e-9), SIGNAL_TO_NOISE)
         self.variance = np.zeros(len(terms))
 
-    def discounted(self) -> "_Batch":
+    def discounted(self, varies: NDArray[np.bool_]) -> "_Batch":
+        """A copy for a sample, in which terms cost less, and those that do not vary cannot enter."""
         cheaper = copy(self)
         cheaper.cost, cheaper.variance = SCREEN_COST * self.cost, self.variance.copy()
+        cheaper.grid = self.grid * varies[self.features].any(axis=1, keepdims=True)
         return cheaper
 
     def best_move(self, gram: Floats, score: Floats) -> tuple[float, int, float]:

@@ -1,8 +1,11 @@
 """What the domain classifiers do differently on many rows: a shortlist of features, and a race."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from steelyard.core.arrays import subsample
 from steelyard.core.diagnostics.classifiers import sparse_bayes
 from steelyard.core.diagnostics.classifiers.members import fit_default_stack
 from steelyard.core.diagnostics.classifiers.spline_search import fit_splines
@@ -61,3 +64,13 @@ def test_the_shortlist_finds_what_the_whole_search_finds(monkeypatch):
 def test_trees_are_finished_only_where_they_add_something(ratio, has_trees):
     stack = fit_default_stack(drawn(ratio), 5, 0, np.random.default_rng(0))
     assert ("boosted" in stack.fits) == has_trees == (stack.details()["shares"]["boosted"] > 0.5)
+
+
+def test_a_rare_level_counts_though_the_sample_lacks_it():
+    pooled = drawn(lambda X: np.exp(X[:, 0] / 2)).pooled()
+    sampled = subsample(np.arange(len(pooled)), sparse_bayes.SCREEN_ROWS, np.random.default_rng(0))
+    is_rare = np.zeros(len(pooled), bool)
+    is_rare[np.setdiff1d(np.flatnonzero(pooled.y), sampled)[:40]] = True
+    X = np.column_stack([pooled.X, is_rare])
+    fitted = fit_splines(np.full(5, -1), replace(pooled, X=X))
+    assert (fitted(X[is_rare]) - fitted(X[is_rare] * [1, 1, 1, 1, 0])).min() > 2
