@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from steelyard.core import progress
-from steelyard.core.arrays import Matrix
+from steelyard.core.arrays import Floats, Matrix, row_blocks
 
 CELLS_FOR_THREADS = 5_000_000
 """A method on fewer values than this gets one thread for its linear algebra."""
@@ -111,3 +112,15 @@ def side_by_side(tasks: Sequence[Callable[[], T]], stage: str | None = None) -> 
             for worker in workers:
                 worker.join()
     return [future.result() for future in futures]
+
+
+def in_blocks(work: Callable[[Matrix], Floats], X: Matrix, block_rows: int) -> Floats:
+    """`work(X)`, done on blocks of its rows side by side."""
+    if X.shape[0] <= block_rows:
+        return work(X)
+
+    def work_on(rows: slice) -> Floats:
+        return work(X[rows])
+
+    tasks = [partial(work_on, rows) for rows in row_blocks(X.shape[0], 1, block_rows)]
+    return np.concatenate(side_by_side(tasks))

@@ -1,8 +1,7 @@
 """The model that `auto` serves: the chosen candidates, with each shared member evaluated once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.walks import is_worth_loading
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import converts, storable
-from steelyard.core.threads import side_by_side
+from steelyard.core.threads import in_blocks
 from steelyard.core.transfer.unseen import UnseenClassesKept
 
 converts("unseen_classes_kept")(UnseenClassesKept)
@@ -64,7 +63,7 @@ class Ensemble(Predictor):
         )
 
     def predict(self, X: Matrix) -> Floats:
-        return _in_blocks(self._predict, X)
+        return in_blocks(self._predict, X, BLOCK_ROWS)
 
     def _predict(self, X: Matrix) -> Floats:
         # In double precision throughout, as a `Program` is.
@@ -97,7 +96,8 @@ class _Fused(Predictor):
         program = self._programs[width]
         if not program:
             return own.predict(X)
-        return program.run(X) if own.n_classes else program.run(X)[:, 0]
+        output = program.run(X)
+        return output if own.n_classes else output[:, 0]
 
 
 @storable("scaled_input")
@@ -109,23 +109,11 @@ class ScaledInput(Predictor):
     scale: RobustScale | None
 
     def predict(self, X: Matrix) -> Floats:
-        return _in_blocks(lambda rows: self.inner.predict(scaled(rows, self.scale)), X)
+        return in_blocks(lambda rows: self.inner.predict(scaled(rows, self.scale)), X, BLOCK_ROWS)
 
     def for_serving(self) -> Predictor:
         inner = self.inner.for_serving()
         return inner if self.scale is None else replace(self, inner=inner)
-
-
-def _in_blocks(predict: Callable[[Matrix], Floats], X: Matrix) -> Floats:
-    if X.shape[0] <= BLOCK_ROWS:
-        return predict(X)
-
-    def predict_block(rows: slice) -> Floats:
-        return predict(X[rows])
-
-    return np.concatenate(
-        side_by_side([partial(predict_block, rows) for rows in row_blocks(X.shape[0], 1, BLOCK_ROWS)])
-    )
 
 
 def scaled(X: Matrix, scale: RobustScale | None) -> Matrix:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Ints
+from steelyard.core.arrays import Floats, Ints, stack_rows
 from steelyard.core.auto import priors
 from steelyard.core.auto.additive import Bends, Exponential
 from steelyard.core.auto.correction import LARGEST_LATENT, Correction, KernelTerm, LeafTerm, believed_chances
-from steelyard.core.auto.program import Program, Values, Writer, joined, linear, scaled
+from steelyard.core.auto.program import CannotFuse, Program, Values, Writer, linear, scaled
 from steelyard.core.auto.spaces import KernelPredictor, Partition, Space
 from steelyard.core.auto.spread import Spread
 from steelyard.core.auto.steps import Step
@@ -38,7 +38,7 @@ def fuse(
         corrected = [fuser.corrected(one, [outputs[at] for at in read]) for _, read, one in corrections]
         all_shares = [*shares, *(share for share, _, _ in corrections)]
         return fuser.finish(fuser.mixed(all_shares, outputs + corrected))
-    except NotImplementedError:
+    except CannotFuse:
         return None
 
 
@@ -63,14 +63,14 @@ class _Fuser(Writer):
         features = [self.constant(np.ones(width)), score]
         if outputs:
             reach = np.broadcast_to(correction.reach, (width, len(outputs))).T.ravel()
-            departures = self._latent(*outputs) - joined([score] * len(outputs))
+            departures = self._latent(*outputs) - stack_rows([score] * len(outputs))
             features.append(self.apply(Step.CLIP, departures, -reach, reach))
         terms = sum(map(self._term, correction.terms), self.constant(np.zeros(count * width)))
         if correction.spread:
             terms = self.times(terms, self._size(correction.spread, score))
         processes, place = [], np.tile(np.eye(width), (correction.coef.shape[2], 1))
         for at, coef in enumerate(correction.coef):
-            latent = linear(scaled(joined(features), coef.T.ravel()), place)
+            latent = linear(scaled(stack_rows(features), coef.T.ravel()), place)
             processes.append(self._from_latent(latent + terms[at * width : (at + 1) * width]))
         return self.mixed(correction.process_shares, processes)
 
@@ -110,21 +110,21 @@ class _Fuser(Writer):
                 return self.trees(X, splits, leaves, first, len(base)) + self.constant(base)
             case KernelPredictor(space, anchors, LinearPredictor(coef, intercept)):
                 return self._kernel(KernelTerm(space, True, anchors, coef), X) + self.constant(intercept)
-        raise NotImplementedError
+        raise CannotFuse
 
     def _rows(self, change: object, X: Values) -> Values:
         match change:
             case View(None, guides, None, marks_target):
                 outputs = [self.held(self.output(guide, X)) for guide in guides]
-                return joined([X, *outputs, *[self.one] * marks_target])
+                return stack_rows([X, *outputs, *[self.one] * marks_target])
             case Bends(columns, knots):
-                return joined([X, priors.BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
+                return stack_rows([X, priors.BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
             case Tails(columns, low, high):
                 both = self.apply(Step.UNSQUEEZE, X[np.tile(columns, 2)], np.tile(low, 2), np.tile(high, 2))
                 order = np.r_[: X.shape[0], X.shape[0] + len(columns) : X.shape[0] + 2 * len(columns)]
                 order[columns] = X.shape[0] + np.arange(len(columns))
-                return joined([X, both])[order]
-        raise NotImplementedError
+                return stack_rows([X, both])[order]
+        raise CannotFuse
 
     def _term(self, term: KernelTerm | LeafTerm) -> Values:
         match term:
@@ -133,12 +133,12 @@ class _Fuser(Writer):
             case LeafTerm(Partition(Splits(zero_side=None) as splits, view), leaves):
                 first = np.zeros(len(splits.roots), int)
                 return self.trees(self._rows(view, self.inputs), splits, leaves, first, leaves.shape[1])
-        raise NotImplementedError
+        raise CannotFuse
 
     def _kernel(self, term: KernelTerm, X: Values) -> Values:
         space: Space = term.space
         if space.topics is not None:
-            raise NotImplementedError
+            raise CannotFuse
         raw = (self._once(self._rows, space.tails, X) if space.tails else X)[space.columns]
         slopes = space.stretch[:, None] * (term.anchors.T @ np.column_stack([term.dual]))
         line = linear(raw, slopes) - self.constant(space.centre @ slopes)
@@ -147,7 +147,7 @@ class _Fuser(Writer):
         # The rows are not centred, so that their zeros stay: |x s - a|^2 = |x s|^2 - 2 x s a + |a|^2.
         anchors = term.anchors + space.centre * space.stretch
         coef = np.vstack([np.ones(len(anchors)), -2 * (anchors * space.stretch).T, (anchors**2).sum(axis=1)])
-        squared = linear(joined([self.squares(raw, space.stretch**2), raw, self.one]), 2 * coef)
+        squared = linear(stack_rows([self.squares(raw, space.stretch**2), raw, self.one]), 2 * coef)
         smooth = linear(self.apply(Step.MATERN, squared), term.dual)
         return priors.SMOOTH_PART * smooth + priors.LINEAR_PART * line
 
@@ -155,15 +155,15 @@ class _Fuser(Writer):
         """As `spread.at`: a sum of ramps."""
         low, high = spread.values[:-1], spread.values[1:]
         if not (high - low > 1e-6 * np.abs(high)).all():
-            raise NotImplementedError
+            raise CannotFuse
         ramps = self.apply(Step.CLIP, score[np.zeros(len(low), int)], low, high) - self.constant(low)
         return spread.sizes[0] * self.one + linear(ramps, np.diff(spread.sizes) / (high - low))
 
     def _latent(self, *outputs: Values) -> Values:
         """As `to_latent`."""
         if not self.n_classes:
-            return joined(outputs)
-        chances = joined([output[1:] if self.n_classes == 2 else output for output in outputs])
+            return stack_rows(outputs)
+        chances = stack_rows([output[1:] if self.n_classes == 2 else output for output in outputs])
         return self.apply(Step.LOG_ODDS, self.apply(Step.CLIP, chances, *believed_chances(self.n_classes)))
 
     def _from_latent(self, latent: Values) -> Values:
@@ -176,4 +176,4 @@ class _Fuser(Writer):
 
     def _pair(self, log_odds: Values) -> Values:
         held = self.held(log_odds)
-        return self.apply(Step.SIGMOID, joined([-held, held]))
+        return self.apply(Step.SIGMOID, stack_rows([-held, held]))

@@ -5,17 +5,16 @@ a sum of slots times factors. So linear work costs no step until something that 
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
+from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows
 from steelyard.core.auto.steps import Step
 from steelyard.core.learners.tree_predictor import Splits
-from steelyard.core.threads import side_by_side
+from steelyard.core.threads import in_blocks
 
 Values: TypeAlias = Matrix
 """Sparse factors: a row for each value and a column for each slot."""
@@ -23,6 +22,10 @@ Values: TypeAlias = Matrix
 ROWS_PER_TASK = 512
 MANY_VALUES = 8
 """From so many, sums that share their slots are quicker as a matrix."""
+
+
+class CannotFuse(Exception):
+    """The model has a part that no step can do, or needs too many slots."""
 
 
 class Program(NamedTuple):
@@ -40,10 +43,7 @@ class Program(NamedTuple):
             output: Floats = run(np.array(rows, np.float64, order="C"), *self)
             return output
 
-        if len(X) < 2 * ROWS_PER_TASK:
-            return run_on(X)
-        tasks = [partial(run_on, X[rows]) for rows in row_blocks(len(X), 1, ROWS_PER_TASK)]
-        return np.concatenate(side_by_side(tasks))
+        return run_on(X) if len(X) < 2 * ROWS_PER_TASK else in_blocks(run_on, X, ROWS_PER_TASK)
 
 
 class Writer:
@@ -79,7 +79,7 @@ class Writer:
 
     def times(self, values: Values, factor: Values) -> Values:
         """`factor` is one value."""
-        return self.apply(Step.TIMES, joined([factor, values]))[1:]
+        return self.apply(Step.TIMES, stack_rows([factor, values]))[1:]
 
     def squares(self, values: Values, factors: Floats) -> Values:
         """The sum of their squares times the factors."""
@@ -102,7 +102,7 @@ class Writer:
     def _write(self, step: Step, count: int, places: Sequence[Any], numbers: Sequence[Any]) -> Values:
         first, self._used = self._used, self._used + count
         if self._used > self._room:
-            raise NotImplementedError("The model needs too many slots.")
+            raise CannotFuse
         bounds = [first, self._used]
         for pool, parts, form in ((self._places, places, np.uint32), (self._numbers, numbers, np.float64)):
             start = sum(map(len, pool))
@@ -125,7 +125,3 @@ def scaled(values: Values, factors: ArrayLike) -> Values:
     """Each value times its own factor."""
     each = np.repeat(np.broadcast_to(factors, values.shape[0]), np.diff(values.indptr))
     return sparse.csr_array((values.data * each, values.indices, values.indptr), values.shape)
-
-
-def joined(parts: Sequence[Values]) -> Values:
-    return sparse.vstack(parts, format="csr")

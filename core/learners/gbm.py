@@ -63,17 +63,21 @@ class StartedTrees(Predictor):
         return prediction_of(self.scores(X))
 
 
+def _bin_count(sample: Sample, ignored: int) -> int:
+    """Every node pays for every column's bins, which only enough rows for each column can repay."""
+    rows, columns = len(sample), sample.X.size // len(sample) - ignored
+    if rows >= max(5000, 50 * columns, 500 * sample.n_classes):
+        return 256
+    is_wide = columns > MANY_COLUMNS and isinstance(sample.X, np.ndarray)
+    if not is_wide or rows >= 20 * columns:
+        return 64
+    return 32 if rows > columns else 16
+
+
 class _Grower:
     def __init__(self, sample: Sample, learner: Gbm) -> None:
         self.learner = learner
-        # Every node pays for every column's bins, which only enough rows for each column can repay.
-        rows, columns = len(sample), sample.X.size // len(sample) - len(learner.ignored)
-        is_long = rows >= max(5000, 50 * columns, 500 * sample.n_classes)
-        is_wide = columns > MANY_COLUMNS and isinstance(sample.X, np.ndarray)
-        count = (
-            256 if is_long else 64 if not is_wide or rows >= 20 * columns else 32 if rows > columns else 16
-        )
-        self.bins = Bins(sample, count, learner.ignored)
+        self.bins = Bins(sample, _bin_count(sample, len(learner.ignored)), learner.ignored)
 
     def grow(self, sample: Sample) -> Predictor:
         if self.learner.start is None:

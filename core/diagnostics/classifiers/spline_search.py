@@ -139,7 +139,7 @@ def _offer_curves(dictionary: Dictionary, axes: list[Axis], straight: Fit, cost:
             (axis.steps(), cost + 3.5, None),
             (axis.hinges(), cost + 3, None),
         ]
-        # As one shape, so that each row is placed among the knots once.
+        # One wide shape is quicker to fit than five narrow ones.
         features = dictionary.offer(axis.curves(*(curves.values for curves, _, _ in kinds)))
         for curves, each, together in kinds:
             count = curves.values.shape[1]
