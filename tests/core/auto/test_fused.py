@@ -1,5 +1,7 @@
 """The served blend gives what its members and corrections give one by one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -81,6 +83,15 @@ def test_every_kind_of_part_gives_its_own_answer(classes):
     program = program_of(model)
     for rows in (X, X[:1], far):
         np.testing.assert_allclose(program.run(rows).squeeze(), model.predict(rows).squeeze(), 1e-9, 1e-11)
+
+
+def test_terms_that_share_their_anchors_count_as_their_sum():
+    model, X = every_kind_of_part(3)
+    share, read, whole = model.corrections[0]
+    kernels = [replace(term, dual=part * term.dual) for term in whole.terms[:-1] for part in (0.25, 0.75)]
+    split = replace(whole, terms=[*kernels, whole.terms[-1]])
+    parted = replace(model, corrections=[(share, read, split), *model.corrections[1:]])
+    np.testing.assert_allclose(parted.predict(X), model.predict(X), 1e-9, 1e-11)
 
 
 def test_a_member_that_also_guides_another_is_worked_out_once_after_loading():

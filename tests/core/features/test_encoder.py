@@ -111,9 +111,7 @@ def test_a_plain_row_builds_no_table(monkeypatch):
 
 
 TYPED = {
-    "price": st.from_regex(r"[$€]?-?\d{0,4}([.,]\d{3}){0,2}([.,]\d{1,4})?", fullmatch=True).filter(
-        str.isascii
-    ),
+    "price": st.from_regex(r"[$€]?-?[0-9]{0,4}([.,][0-9]{3}){0,2}([.,][0-9]{1,4})?", fullmatch=True),
     "count": st.sampled_from([None, "", 3, 2.5, "12", "007", "-0.50", "1.200", "950", "1,5"]),
     "day": st.none()
     | st.from_regex(r"[0-3]?[0-9][/.][01]?[0-9][/.]202[34]( [012]3:59(:30)?)?", fullmatch=True),

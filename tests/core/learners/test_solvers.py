@@ -230,6 +230,9 @@ def test_warming_up_leaves_nothing_to_compile():
                 model.predict(X)
 
     assert [len(loop.signatures) for loop in loops] == ready
+    # Compiling the fused loop, unlike loading it, also lists the transposed forms that it calls.
+    layouts = [[{getattr(arg, "layout", "C") for arg in form} for form in loop.signatures] for loop in loops]
+    assert [forms.count({"C"}) for forms in layouts] == [2, 2, 1]
 
 
 @pytest.mark.parametrize("classes", [2, 4])
