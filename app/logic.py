@@ -8,10 +8,10 @@ from typing import Literal
 
 from steelyard.app.documents import Document
 from steelyard.core.errors import InputError
-from steelyard.core.relational.alchemy import MAX_DB_CHARACTERS, read_db, read_mln
-from steelyard.core.relational.syntax import Atom, Domain, Statement, parse_statement, statements
+from steelyard.core.relational.language.alchemy import MAX_DB_CHARACTERS, read_db, read_mln
+from steelyard.core.relational.language.syntax import Atom, Domain, Statement, parse_statement, statements
+from steelyard.core.tables.formats.text_file import open_text
 from steelyard.core.tables.options import check_bytes
-from steelyard.core.tables.text import open_text
 
 LogicFormat = Literal["mln", "db"]
 

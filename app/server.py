@@ -13,8 +13,8 @@ import uvicorn
 
 from steelyard.app import logs
 from steelyard.app.api.access import is_loopback
-from steelyard.app.api.bodies import remove_stale_spools
 from steelyard.app.api.factory import create_app
+from steelyard.app.api.requests.bodies import remove_stale_spools
 from steelyard.app.errors import StartupError
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.jobs.worker import Worker
@@ -22,7 +22,7 @@ from steelyard.app.settings import Settings
 from steelyard.app.store import space
 from steelyard.app.store.database import Database
 from steelyard.app.store.migrate import opened
-from steelyard.core.models.warm import warm_up
+from steelyard.core.tasks.warm import warm_up
 from steelyard.core.threads import thread_pools
 
 GRACE_SECONDS = 20

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from benchmarks.common import print_table
 from benchmarks.pairs import TABLES, load
-from steelyard.core.features.aligned import AlignedTables
+from steelyard.core.align.aligned import AlignedTables
+from steelyard.core.align.roles import Roles
 from steelyard.core.features.encoded import Encoded
-from steelyard.core.features.review import Review
-from steelyard.core.features.roles import Roles
 from steelyard.core.models.drift import TargetProfile, drift
+from steelyard.core.screen.review import Review
 from steelyard.core.tables.memory import MemoryCatalogue
 
 LABELS, BATCHES = 50, (20, 200)

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks import dai_tasks
 from benchmarks.common import data_folder
+from benchmarks.methods import dai_tasks
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.read import read_table
 from steelyard.core.tables.table import Table

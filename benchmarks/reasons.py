@@ -12,7 +12,7 @@ import numpy as np
 import steelyard
 from benchmarks import pairs
 from benchmarks.common import peer_python, print_table
-from steelyard.core.models.warm import warm_up
+from steelyard.core.tasks.warm import warm_up
 
 PAIRS = ["diamonds", "wages", "concrete", "mortgages", "computers", "plebiscite", "mortality", "households"]
 

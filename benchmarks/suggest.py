@@ -7,8 +7,8 @@ import numpy as np
 import steelyard
 from benchmarks.common import print_table
 from benchmarks.pairs import indexed, load
-from steelyard.core.models.suggest import coordinates, spread_draw
 from steelyard.core.selection.metrics import row_losses
+from steelyard.core.tasks.suggest import coordinates, spread_draw
 
 LABELS, SOURCE_ROWS, CHEAP_DRAWS = 50, 2000, 300
 

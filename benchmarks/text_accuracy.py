@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from sklearn.linear_model import LogisticRegression
 
 import steelyard
-from benchmarks import dai_tasks
 from benchmarks.common import data_folder, print_table
-from steelyard.core.features import text_encoder
-from steelyard.core.features.text_encoder_files import DEFAULT, SETTING, load_encoder
+from benchmarks.methods import dai_tasks
+from steelyard.core.features.text import sentence_encoder as text_encoder
+from steelyard.core.features.text.encoder_files import DEFAULT, SETTING, load_encoder
 
 SITES = "editorials", "films", "products"
 

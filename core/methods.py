@@ -25,18 +25,18 @@ from steelyard.core.transfer.source_only import SourceOnly
 from steelyard.core.transfer.target_only import TargetOnly
 from steelyard.core.transfer.weighted import Weighted
 from steelyard.core.weights.auto import AutoWeights
-from steelyard.core.weights.bbse import BBSE
 from steelyard.core.weights.classifier import DomainClassifier
 from steelyard.core.weights.density import DensityRatio
-from steelyard.core.weights.em import EM
-from steelyard.core.weights.kliep import KLIEP
-from steelyard.core.weights.kmm import KMM
-from steelyard.core.weights.lsif import LSIF
+from steelyard.core.weights.kernel.kliep import KLIEP
+from steelyard.core.weights.kernel.kmm import KMM
+from steelyard.core.weights.kernel.lsif import LSIF
+from steelyard.core.weights.kernel.rulsif import RuLSIF
+from steelyard.core.weights.kernel.ulsif import ULSIF
+from steelyard.core.weights.label_shift.bbse import BBSE
+from steelyard.core.weights.label_shift.em import EM
 from steelyard.core.weights.nearest_neighbor import NearestNeighbor
 from steelyard.core.weights.rake import Rake
-from steelyard.core.weights.rulsif import RuLSIF
 from steelyard.core.weights.sampling import importance_resample, rejection_sample
-from steelyard.core.weights.ulsif import ULSIF
 
 METHODS = DECLARED
 """Every method, by job kind and then by name."""

@@ -56,3 +56,10 @@ def _centre_and_spread(column: Floats) -> tuple[float, float]:
     if tamed[0] < tamed[-1]:
         return float(tamed.mean()), float(tamed.std())
     return tamed[0], float(np.median(np.abs(values[values != tamed[0]] - tamed[0])))
+
+
+def restored(squeezed: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The values, and what the squeeze took from them. Like `unsqueezed`, it is also compiled."""
+    values = unsqueezed(squeezed)
+    is_believed = (low <= values) & (values <= high)
+    return values * is_believed, (values - squeezed) * is_believed

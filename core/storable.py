@@ -27,7 +27,7 @@ NOT_STORED = {"stored": False}
 """The metadata of a field that stays out of the file."""
 
 T = TypeVar("T")
-_HOMES = ("models.model", "auto.ensemble", "auto.additive", "methods", "models.library", "models.weigh")
+_HOMES = ("models.model", "auto.ensemble", "auto.source.additive", "methods", "tasks.library")
 """Modules that import storable classes. The first ones cover the default model, and need no solver."""
 
 _BUILDERS: dict[str, Callable[..., Any]] = {}

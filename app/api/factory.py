@@ -12,25 +12,15 @@ from anyio import CapacityLimiter
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from steelyard.app.api import (
-    aliases,
-    datasets,
-    inference,
-    jobs,
-    models,
-    pages,
-    problems,
-    shortcut,
-    status,
-    weights,
-)
+from steelyard.app.api import problems, shortcut
 from steelyard.app.api.access import Access
 from steelyard.app.api.context import Context
-from steelyard.app.api.evidence import Question
 from steelyard.app.api.gate import Gate
 from steelyard.app.api.memory import Budget
 from steelyard.app.api.metrics import Metrics, read_figures
-from steelyard.app.api.options import SentRows
+from steelyard.app.api.requests.evidence import Question
+from steelyard.app.api.routes import aliases, datasets, inference, jobs, models, pages, status, weights
+from steelyard.app.api.routes.options import SentRows
 from steelyard.app.api.watchers import Endings, Probe
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.served import Served

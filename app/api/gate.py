@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from steelyard.app import logs
 from steelyard.app.api.access import Access
 from steelyard.app.api.metrics import Metrics
-from steelyard.app.api.pages import for_caller
 from steelyard.app.api.problems import explain
+from steelyard.app.api.routes.pages import for_caller
 
 
 class Gate:

@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from steelyard.app.api import models
+from steelyard.app.api.routes import models
 
 [_ROUTE] = (one for one in models.router.routes if isinstance(one, Route) and one.endpoint is models.predict)
 

@@ -17,8 +17,8 @@ from steelyard.app.client.files import on_disk, table_format
 from steelyard.app.client.offline import load_model
 from steelyard.app.client.payloads import check_where, is_id
 from steelyard.app.uses import Drift, Evaluate, Predict, Score, Use, of_tables
+from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError
-from steelyard.core.features.where import Selection
 from steelyard.core.files import write_whole
 from steelyard.core.models.predictions import PredictOptions
 from steelyard.core.tables.options import typed_options

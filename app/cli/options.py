@@ -72,7 +72,7 @@ def margins(given: str | None) -> Any:
     if given is None or is_json(given):
         return json_or_file("--margins", given)
     from steelyard.core.errors import InputError
-    from steelyard.core.models.margins import read_margins
+    from steelyard.core.tasks.rake.margins import read_margins
 
     try:
         return read_margins(given)

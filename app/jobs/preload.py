@@ -5,7 +5,7 @@ import gc
 import steelyard.app.jobs.child  # noqa: F401
 from steelyard.core.arrays import as_matrix
 from steelyard.core.methods import METHODS
-from steelyard.core.models.warm import warm_up
+from steelyard.core.tasks.warm import warm_up
 from steelyard.core.threads import thread_pools
 
 warm_up()

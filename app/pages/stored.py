@@ -15,8 +15,8 @@ from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database
 from steelyard.core.errors import InputError
-from steelyard.core.tables.cells import as_text
 from steelyard.core.tables.names import match_names
+from steelyard.core.tables.typing.cells import as_text
 
 PICTURE_PIXELS = 640
 SAMPLE_ROWS, SAMPLE_COLUMNS, CELL_LETTERS = 8, 200, 80

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.downloads import SPARSE_CELLS_PER_ROW
+from steelyard.core.align.where import Part, Selection
 from steelyard.core.arrays import Ints
 from steelyard.core.errors import Notice
-from steelyard.core.features.where import Part, Selection
 from steelyard.core.models.batches import batch_rows, parsed, text_to_parse, with_columns
 from steelyard.core.models.model import Model
 from steelyard.core.models.predictions import PredictOptions

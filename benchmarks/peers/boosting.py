@@ -1,4 +1,4 @@
-"""ADAPT's boosting methods, timed on the arrays that benchmarks.boosting_speed sends."""
+"""ADAPT's boosting methods, timed on the arrays that benchmarks.methods.boosting_speed sends."""
 
 import json
 import sys

@@ -7,10 +7,10 @@ import numpy as np
 
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.auto import candidates, priors
-from steelyard.core.auto.blending import fit_shares, held_out_blend
-from steelyard.core.auto.candidate import Rows
+from steelyard.core.auto.blend import fit_shares, held_out_blend
+from steelyard.core.auto.candidates.candidate import Rows
 from steelyard.core.auto.runner import Entry, Runner, outputs_and_priors
-from steelyard.core.auto.source_trust import Sources
+from steelyard.core.auto.source.trust import Sources
 from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold

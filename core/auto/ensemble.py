@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks, stack_rows
-from steelyard.core.auto.blending import mix
-from steelyard.core.auto.correction import Corrected, Correction, outputs_of
+from steelyard.core.auto.blend import mix
+from steelyard.core.auto.correction.corrected import Corrected, Correction, outputs_of
 from steelyard.core.auto.fused import fuse
-from steelyard.core.auto.program import Program
+from steelyard.core.compiled.program import Program
+from steelyard.core.compiled.walks import is_worth_loading
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
-from steelyard.core.learners.walks import is_worth_loading
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import converts, storable
 from steelyard.core.threads import in_blocks

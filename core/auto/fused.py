@@ -7,20 +7,27 @@ import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, stack_rows
 from steelyard.core.auto import priors
-from steelyard.core.auto.additive import Bends, Exponential
-from steelyard.core.auto.correction import LARGEST_LATENT, Correction, KernelTerm, LeafTerm, believed_chances
-from steelyard.core.auto.program import CannotFuse, Program, Values, Writer, linear, scaled
-from steelyard.core.auto.spaces import KernelPredictor, Partition, Space
-from steelyard.core.auto.spread import Spread
-from steelyard.core.auto.steps import Step
-from steelyard.core.auto.views import View, Viewed
+from steelyard.core.auto.correction.corrected import (
+    LARGEST_LATENT,
+    Correction,
+    KernelTerm,
+    LeafTerm,
+    believed_chances,
+)
+from steelyard.core.auto.source.additive import Bends, Exponential
+from steelyard.core.auto.source.spaces import KernelPredictor, Partition, Space
+from steelyard.core.auto.source.spread import Spread
+from steelyard.core.auto.source.views import View, Viewed
+from steelyard.core.compiled.program import CannotFuse, Program, Values, Writer, linear, scaled
+from steelyard.core.compiled.splits import Splits
+from steelyard.core.compiled.steps import Step
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.expansion import Expanded
 from steelyard.core.learners.gbm import StartedTrees
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.learners.tails import Tails
-from steelyard.core.learners.tree_predictor import Splits, TreesPredictor
+from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.storable import identity
 
 

@@ -35,7 +35,7 @@ def prepare(problem: Problem, balance_classes: bool, rng: np.random.Generator) -
         weight = sample.weight / class_totals(sample)[sample.y] if balance_classes else sample.weight
         return replace(sample, X=scaled(sample.X, scale), weight=mean_one(weight) if len(sample) else weight)
 
-    kept, unlabelled = with_source(problem, np.flatnonzero(usable)), scaled(problem.unlabelled, scale)
+    kept, unlabelled = problem.with_source(np.flatnonzero(usable)), scaled(problem.unlabelled, scale)
     source, layout = ready(kept.source), problem.layout
     if scale is not None:
         layout = replace(layout if layout.dense_width else Layout.of_array(source.X), is_scaled=True)
@@ -44,15 +44,6 @@ def prepare(problem: Problem, balance_classes: bool, rng: np.random.Generator) -
     return Prepared(
         replace(made, shift=None, times=times), scale, np.flatnonzero(usable), target_rows, notices
     )
-
-
-def with_source(problem: Problem, rows: Ints) -> Problem:
-    """The problem with only these source rows, in order, and only the sources that they come from."""
-    if len(rows) == len(problem.source):
-        return problem
-    present, ids = np.unique(problem.source_ids[rows], return_inverse=True)
-    names = [problem.source_names[index] for index in present]
-    return replace(problem, source=problem.source.take(rows), source_ids=ids, source_names=names)
 
 
 def _usable_source_rows(source: Sample, target: Sample) -> tuple[np.typing.NDArray[np.bool_], list[Notice]]:

@@ -14,11 +14,11 @@ import numpy as np
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.auto import priors
-from steelyard.core.auto.blending import clearly_worse
-from steelyard.core.auto.candidate import Candidate, Rows
+from steelyard.core.auto.blend import clearly_worse
+from steelyard.core.auto.candidates.candidate import Candidate, Rows
 from steelyard.core.auto.clock import Clock
-from steelyard.core.auto.correction import members_of, outputs_of
-from steelyard.core.auto.corrector import Corrector
+from steelyard.core.auto.correction.corrected import members_of, outputs_of
+from steelyard.core.auto.correction.corrector import Corrector
 from steelyard.core.auto.ensemble import Ensemble
 from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import Sample

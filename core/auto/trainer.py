@@ -10,14 +10,14 @@ from steelyard.core import progress
 from steelyard.core.auto import priors
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.ensemble import ScaledInput
-from steelyard.core.auto.estimate import target_ratio
 from steelyard.core.auto.preparation import prepare
-from steelyard.core.auto.row_values import extremes, row_values
+from steelyard.core.auto.verdict.estimate import target_ratio
+from steelyard.core.auto.verdict.row_values import extremes, row_values
 from steelyard.core.auto.with_labels import choose_with_labels
 from steelyard.core.auto.without_labels import choose_without_labels
 from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import Notice
-from steelyard.core.features.embedded import comparable
+from steelyard.core.features.text.budget import comparable
 from steelyard.core.selection.metrics import MetricName, choose_metric
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.weighted import both_sides

@@ -10,9 +10,9 @@ from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.auto import priors
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.contest import Contest, Evidence, forward_evidence
-from steelyard.core.auto.source_trust import Sources, correlation
-from steelyard.core.auto.standing import UNSCORED, Standing
-from steelyard.core.auto.verdict import judge, unknown
+from steelyard.core.auto.source.trust import Sources, correlation
+from steelyard.core.auto.verdict.gain import judge, unknown
+from steelyard.core.auto.verdict.standing import UNSCORED, Standing
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Predictor
 from steelyard.core.selection.held_out import HeldOut

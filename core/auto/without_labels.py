@@ -7,13 +7,12 @@ import numpy as np
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, mean_one
 from steelyard.core.auto import candidates, priors
-from steelyard.core.auto.blending import clearly_worse, fit_shares, held_out_blend, mix
-from steelyard.core.auto.candidate import Rows
+from steelyard.core.auto.blend import clearly_worse, fit_shares, held_out_blend, mix
+from steelyard.core.auto.candidates.candidate import Rows
 from steelyard.core.auto.clock import Clock
-from steelyard.core.auto.estimate import outcome_without_labels
-from steelyard.core.auto.preparation import with_source
 from steelyard.core.auto.runner import Runner, outputs_and_priors
-from steelyard.core.auto.source_models import SourceModels, fit_source_models
+from steelyard.core.auto.source.models import SourceModels, fit_source_models
+from steelyard.core.auto.verdict.estimate import outcome_without_labels
 from steelyard.core.diagnostics.support import NOTABLE
 from steelyard.core.selection.intervals import effective_rows
 from steelyard.core.selection.metrics import MetricName, row_losses, squared_loss
@@ -33,7 +32,7 @@ def choose_without_labels(
         ratio = None
     whole = Rows(problem, models, 0)
     fold_rows = [
-        (fold, replace(whole, problem=with_source(problem, fold[0]), models=models.in_fold(index)))
+        (fold, replace(whole, problem=problem.with_source(fold[0]), models=models.in_fold(index)))
         for index, fold in enumerate(folds)
     ]
     sample = source if ratio is None else source.with_weight(mean_one(source.weight * ratio))

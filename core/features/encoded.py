@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from steelyard.core import progress
+from steelyard.core.align.where import Part
 from steelyard.core.arrays import Floats, Ints, Matrix, stack_sparse, subsample
 from steelyard.core.errors import InputError
-from steelyard.core.features.embedded import NO_LIMIT, Effort, embed_texts
 from steelyard.core.features.encoder import Encoder
-from steelyard.core.features.encoders.embedding import Embedding, left_out_rows
-from steelyard.core.features.field import Field
 from steelyard.core.features.matrix import Features
-from steelyard.core.features.review import Review
-from steelyard.core.features.where import Part
+from steelyard.core.features.text.budget import NO_LIMIT, Effort, embed_texts
+from steelyard.core.features.text.embedding import Embedding, left_out_rows
+from steelyard.core.screen.review import Review
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
 
 SAMPLED_CELLS, PROBED_ROWS = 1_000_000, 64
 

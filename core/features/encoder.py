@@ -12,18 +12,19 @@ from steelyard.core.arrays import Floats, Ints, Matrix, join_sparse, row_blocks
 from steelyard.core.features.encoders import ENCODERS
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.categories import Categories, Category
-from steelyard.core.features.encoders.embedding import has_embeddings
-from steelyard.core.features.encoders.numbers import Numbers, as_floats
-from steelyard.core.features.field import Field, as_read
+from steelyard.core.features.encoders.numbers import Numbers
 from steelyard.core.features.layout import Layout
-from steelyard.core.features.levels import Levels
-from steelyard.core.features.plain_rows import NotPlain, PlainRows
+from steelyard.core.features.text.embedding import has_embeddings
 from steelyard.core.storable import converts, storable
+from steelyard.core.tables.formats.json_rows import table_from_rows
+from steelyard.core.tables.formats.svmlight import FEATURES
 from steelyard.core.tables.names import require_names
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions, shared_conventions
-from steelyard.core.tables.rows import table_from_rows
-from steelyard.core.tables.svmlight import FEATURES
 from steelyard.core.tables.table import ColumnType, Table
+from steelyard.core.tables.typing.cells import as_floats
+from steelyard.core.tables.typing.field import Field, as_read
+from steelyard.core.tables.typing.levels import Levels
+from steelyard.core.tables.typing.plain_rows import NotPlain, PlainRows
 
 Rows: TypeAlias = Table | Sequence[dict[str, Any]]
 

@@ -9,7 +9,7 @@ import orjson
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
-from steelyard.core.learners.tree_predictor import Splits
+from steelyard.core.compiled.splits import Splits
 from steelyard.core.sample import Sample
 from steelyard.core.threads import tree_threads
 

@@ -9,10 +9,11 @@ from functools import partial
 
 import numpy as np
 
+from steelyard.core.compiled.splits import Splits
 from steelyard.core.learners.base import Fitter, FromScratch, Learner, Predictor
 from steelyard.core.learners.bins import Bins
 from steelyard.core.learners.tree import grow_tree, least_leaf
-from steelyard.core.learners.tree_predictor import Splits, TreesPredictor
+from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.sample import Sample
 
 

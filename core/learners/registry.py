@@ -8,9 +8,12 @@ from sklearn.base import BaseEstimator
 
 from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.errors import LimitError
-from steelyard.core.learners import forest, gbm, kernel_svm, knn, linear, svm, tree, tsvm
+from steelyard.core.learners import forest, gbm, knn, linear, tree
 from steelyard.core.learners.base import Learner
 from steelyard.core.learners.estimator import Estimator
+from steelyard.core.learners.svm import kernel as kernel_svm
+from steelyard.core.learners.svm import linear as svm
+from steelyard.core.learners.svm import transductive as tsvm
 from steelyard.core.method import Size
 
 LEARNERS: dict[str, Any] = {

@@ -16,7 +16,7 @@ from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.expansion import Expansion
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
-from steelyard.core.scaling import LINEAR_RANGE, unsqueezed
+from steelyard.core.scaling import LINEAR_RANGE, restored, unsqueezed
 from steelyard.core.storable import storable
 
 SHORTEST_REACH = 3 * LINEAR_RANGE
@@ -75,13 +75,6 @@ class Tails(Expansion):
 
 
 NO_TAILS = Tails(np.zeros(0, np.intp), np.zeros(0), np.zeros(0))
-
-
-def restored(squeezed: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The values, and what the squeeze took from them. Like `unsqueezed`, it is also compiled."""
-    values = unsqueezed(squeezed)
-    is_believed = (low <= values) & (values <= high)
-    return values * is_believed, (values - squeezed) * is_believed
 
 
 def _believed(reach: float, values: Floats) -> float:

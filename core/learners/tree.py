@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints
+from steelyard.core.compiled.splits import Splits
 from steelyard.core.learners.base import (
     Fit,
     Fitter,
@@ -16,7 +17,7 @@ from steelyard.core.learners.base import (
     log_probabilities,
 )
 from steelyard.core.learners.bins import Bins
-from steelyard.core.learners.tree_predictor import Splits, TreesPredictor
+from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.sample import Sample
 
 MAX_CONTRASTS = 6

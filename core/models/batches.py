@@ -16,12 +16,12 @@ from steelyard.core.features.encoder import Rows
 from steelyard.core.features.encoders.base import SURPRISES, Surprises, surprise_notices
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import Numbers
-from steelyard.core.features.field import STRINGS, Field
 from steelyard.core.models.model import Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
-from steelyard.core.models.reasons import MIXTURES
+from steelyard.core.models.reasons.shapley import MIXTURES
 from steelyard.core.tables.names import require_names
 from steelyard.core.tables.table import ColumnType, Table
+from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.write import OutputFormat, write_tables
 
 Batches = Callable[[], Iterable[Rows]]

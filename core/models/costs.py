@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self, TypeAlias
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from steelyard.core.align.label import Label
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError
-from steelyard.core.features.label import Label
 from steelyard.core.storable import storable
 from steelyard.core.tables.names import listed
 

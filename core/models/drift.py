@@ -13,10 +13,10 @@ from scipy import sparse
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
-from steelyard.core.features.evidence import table_units
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.independence import effective_size
+from steelyard.core.screen.units import table_units
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
 

@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard.core.align.label import Label, gap_words
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.features.field import Field
-from steelyard.core.features.label import Label, gap_words
-from steelyard.core.features.levels import UNSEEN
 from steelyard.core.models.costs import Costs, decide
-from steelyard.core.models.decisions import decision_tables
+from steelyard.core.models.reports.decisions import decision_tables
 from steelyard.core.selection.intervals import Estimate, Shape, by_group, mean_of
 from steelyard.core.selection.metrics import METRICS
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import name_key
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.levels import UNSEEN
 
 FEWEST_NEW_ROWS = 20
 OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1")

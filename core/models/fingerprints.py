@@ -8,8 +8,8 @@ import scipy
 from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Matrix
-from steelyard.core.features.encoders.embedding import first_embedded, has_embeddings
 from steelyard.core.features.layout import Layout
+from steelyard.core.features.text.embedding import first_embedded, has_embeddings
 from steelyard.core.independence import row_hashes
 from steelyard.core.storable import storable
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Rows
-from steelyard.core.tables.cells import as_text
 from steelyard.core.tables.names import match_names, require_names
-from steelyard.core.tables.native import spelt
 from steelyard.core.tables.options import name_key
-from steelyard.core.tables.originals import as_typed
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.cells import as_text
+from steelyard.core.tables.typing.native import spelt
+from steelyard.core.tables.typing.originals import as_typed
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 

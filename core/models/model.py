@@ -10,25 +10,25 @@ import numpy as np
 import orjson
 
 from steelyard.core import storable
+from steelyard.core.align.label import Label
 from steelyard.core.arrays import Matrix, joined
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.base import Surprises, surprise_notices
-from steelyard.core.features.evidence import table_units
-from steelyard.core.features.label import Label
 from steelyard.core.files import write_whole
 from steelyard.core.learners.base import Predictor
-from steelyard.core.models.conformal import Coverage
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.drift import TargetProfile, drift
 from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.floor import NeverNegative
 from steelyard.core.models.ids import Ids
+from steelyard.core.models.intervals.conformal import Coverage
 from steelyard.core.models.predictions import Predictions, PredictOptions
-from steelyard.core.models.reasons import MAX_COLUMNS, Explainer
-from steelyard.core.models.reports import ListedRows, TrainReport
+from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
+from steelyard.core.models.reports.sections import ListedRows, TrainReport
 from steelyard.core.models.weights import Weights
+from steelyard.core.screen.units import table_units
 from steelyard.core.tables.frames import Data, as_rows, as_table
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions
 from steelyard.core.tables.table import Table

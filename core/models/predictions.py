@@ -14,7 +14,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoders.base import Surprises
 from steelyard.core.models.ids import Ids
-from steelyard.core.models.reasons import Reasons
+from steelyard.core.models.reasons.shapley import Reasons
 from steelyard.core.tables.table import ColumnType, Table
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from steelyard.core.align.label import Label
 from steelyard.core.arrays import Floats, joined
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
-from steelyard.core.features.label import Label
-from steelyard.core.models.reports import WeightsReport
+from steelyard.core.models.reports.sections import WeightsReport
 from steelyard.core.storable import storable
 from steelyard.core.tables.frames import Data, as_rows, as_table
 from steelyard.core.tables.names import listed

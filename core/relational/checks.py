@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from steelyard.core.errors import InputError
-from steelyard.core.relational.counting import Bindings
-from steelyard.core.relational.logic import Database, Network, Schema, clause_text
-from steelyard.core.relational.world import World
+from steelyard.core.relational.inference.counting import Bindings
+from steelyard.core.relational.inference.world import World
+from steelyard.core.relational.language.logic import Database, Network, Schema, clause_text
 
 
 def borrowed_declarations(databases: list[Database], source: Network | None) -> Network:

@@ -10,12 +10,12 @@ import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.relational.alchemy import check_declared, read_db, read_mln
-from steelyard.core.relational.grounding import check_open_atoms, ground
-from steelyard.core.relational.inference import Sampler, marginals
-from steelyard.core.relational.logic import Network, atom_text, clause_text
+from steelyard.core.relational.inference.grounding import check_open_atoms, ground
+from steelyard.core.relational.inference.marginals import Sampler, marginals
+from steelyard.core.relational.inference.world import World
+from steelyard.core.relational.language.alchemy import check_declared, read_db, read_mln
+from steelyard.core.relational.language.logic import Network, atom_text, clause_text
 from steelyard.core.relational.metrics import mean_scores, score_atoms
-from steelyard.core.relational.world import World
 from steelyard.core.storable import storable
 
 MAX_ANSWER_CHARACTERS = 200_000_000

@@ -9,17 +9,17 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard.core import progress
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.method import Method
-from steelyard.core.relational.alchemy import check_declared, read_db, read_mln, write_mln
 from steelyard.core.relational.checks import borrowed_declarations, check_constraints, check_mapping
-from steelyard.core.relational.counting import MAX_LINKED_LITERALS
-from steelyard.core.relational.inference import Sampler
-from steelyard.core.relational.likelihood import Likelihood
-from steelyard.core.relational.logic import Database, Network, Term
-from steelyard.core.relational.mapping import Mapper
+from steelyard.core.relational.inference.counting import MAX_LINKED_LITERALS
+from steelyard.core.relational.inference.marginals import Sampler
+from steelyard.core.relational.inference.world import World
+from steelyard.core.relational.language.alchemy import check_declared, read_db, read_mln, write_mln
+from steelyard.core.relational.language.logic import Database, Network, Term
+from steelyard.core.relational.learning.likelihood import Likelihood
+from steelyard.core.relational.learning.mapping import Mapper
+from steelyard.core.relational.learning.search import Search
+from steelyard.core.relational.learning.training import Training
 from steelyard.core.relational.model import RelationalModel
-from steelyard.core.relational.search import Search
-from steelyard.core.relational.training import Training
-from steelyard.core.relational.world import World
 
 MAX_CLAUSES = 1000
 FINAL_SAMPLE_SIZE = 50_000

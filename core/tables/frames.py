@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steelyard.core.errors import InputError
-from steelyard.core.tables.native import spelt
+from steelyard.core.tables.formats.json_rows import table_from_rows
+from steelyard.core.tables.formats.parquet import from_arrow
+from steelyard.core.tables.formats.svmlight import restore_sparse
 from steelyard.core.tables.options import DEFAULT_LIMITS, NO_OVERRIDES, ReadOptions, check_bytes
-from steelyard.core.tables.parquet import from_arrow
 from steelyard.core.tables.read import read_table
-from steelyard.core.tables.rows import table_from_rows
-from steelyard.core.tables.svmlight import restore_sparse
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.native import spelt
 
 
 class Frame(Protocol):

@@ -13,8 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steelyard.core.errors import InputError, LimitError, Notice
-from steelyard.core.tables.build import RawTable
-from steelyard.core.tables.delimited import read_delimited
+from steelyard.core.tables.formats.delimited import read_delimited
+from steelyard.core.tables.formats.json_rows import read_json, read_json_lines
+from steelyard.core.tables.formats.parquet import read_parquet, stated_size
+from steelyard.core.tables.formats.svmlight import looks_like_svmlight, read_svmlight, restore_sparse
+from steelyard.core.tables.formats.text_file import TextFile, open_text
+from steelyard.core.tables.formats.workbook import read_workbook
 from steelyard.core.tables.options import (
     DEFAULT_LIMITS,
     NO_OVERRIDES,
@@ -23,12 +27,8 @@ from steelyard.core.tables.options import (
     ReadOptions,
     check_bytes,
 )
-from steelyard.core.tables.parquet import read_parquet, stated_size
-from steelyard.core.tables.rows import read_json, read_json_lines
-from steelyard.core.tables.svmlight import looks_like_svmlight, read_svmlight, restore_sparse
 from steelyard.core.tables.table import Table
-from steelyard.core.tables.text import TextFile, open_text
-from steelyard.core.tables.workbook import read_workbook
+from steelyard.core.tables.typing.build import RawTable
 
 _GZIP = b"\x1f\x8b"
 _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}

@@ -95,6 +95,14 @@ class Problem:
             return subsample(self.unlabelled, count, rng)
         return self.unlabelled[rng.choice(len(weight), count, p=weight / weight.sum())]
 
+    def with_source(self, rows: Ints) -> Self:
+        """The same problem with only these source rows, in order, and the sources that they come from."""
+        if len(rows) == len(self.source):
+            return self
+        present, ids = np.unique(self.source_ids[rows], return_inverse=True)
+        names = [self.source_names[index] for index in present]
+        return replace(self, source=self.source.take(rows), source_ids=ids, source_names=names)
+
     def with_target(self, rows: Ints) -> Self:
         """The same problem with only these labelled target rows, as one fold sees it."""
         return replace(self, target=self.target.take(rows))

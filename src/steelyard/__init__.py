@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from steelyard.app.client.client import Client
     from steelyard.app.client.errors import JobFailed, ServiceError, SteelyardError, Unreachable
     from steelyard.app.client.offline import load_model
-    from steelyard.core.models.library import suggest, train, weigh
+    from steelyard.core.tasks.library import suggest, train, weigh
 
     __version__: str
 
@@ -36,7 +36,7 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'steelyard' has no attribute {name!r}")
         if name in ("suggest", "train", "weigh"):
-            return getattr(import_module("steelyard.core.models.library"), name)
+            return getattr(import_module("steelyard.core.tasks.library"), name)
         modules = (
             import_module(f"steelyard.app.client.{m}") for m in ("errors", "answers", "offline", "client")
         )

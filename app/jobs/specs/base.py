@@ -5,7 +5,7 @@ from abc import abstractmethod
 from pydantic import Field
 
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.core.models.request import Request
+from steelyard.core.tasks.request import Request
 
 
 class JobSpec(Request):

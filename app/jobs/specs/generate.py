@@ -4,7 +4,7 @@ from typing import Literal
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.core.models.generate import GenerateRequest
+from steelyard.core.tasks.generate import GenerateRequest
 
 
 class GenerateJob(GenerateRequest, JobSpec):

@@ -13,8 +13,8 @@ from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.app.store.selections import StoredRows
 from steelyard.app.uses import Predict, of_tables
 from steelyard.core import progress
+from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.features.where import Selection
 from steelyard.core.models.batches import merged_notes
 from steelyard.core.models.predictions import PredictOptions
 from steelyard.core.tables.table import Table

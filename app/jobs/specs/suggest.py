@@ -4,7 +4,7 @@ from typing import Literal
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.core.models.suggest import SuggestRequest
+from steelyard.core.tasks.suggest import SuggestRequest
 
 
 class SuggestJob(SuggestRequest, JobSpec):

@@ -9,8 +9,8 @@ from pydantic import Field
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.relational.alchemy import MAX_ATOMS, read_db, read_mln
-from steelyard.core.relational.logic import Database, Network
+from steelyard.core.relational.language.alchemy import MAX_ATOMS, read_db, read_mln
+from steelyard.core.relational.language.logic import Database, Network
 from steelyard.core.relational.tamar import TAMAR
 
 MAX_DATABASES = 1000

@@ -6,7 +6,7 @@ from pydantic import ConfigDict
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.core.models.train import TrainRequest
+from steelyard.core.tasks.train import TrainRequest
 
 _EXAMPLES: list[Any] = [
     {"kind": "train", "source": "ds_a", "target": "ds_b", "label": "churn"},

@@ -6,7 +6,7 @@ from pydantic import ConfigDict
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.core.models.weigh import WeighRequest
+from steelyard.core.tasks.weigh import WeighRequest
 
 _EXAMPLES: list[Any] = [
     {"kind": "weights", "source": "ds_a", "target": "ds_b", "label": "churn"},

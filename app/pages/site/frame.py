@@ -5,8 +5,8 @@ from typing import Any
 
 from steelyard.app.pages.render import allowed, asset, templates
 
-STYLE = asset("style.css", "report/charts.css", "site/site.css")
-SCRIPT = asset("site/refresh.js", "site/calls.js", "site/answers.js")
+STYLE = asset("style.css", "report/charts.css", "site/static/site.css")
+SCRIPT = asset("site/static/refresh.js", "site/static/calls.js", "site/static/answers.js")
 POLICY = (
     f"default-src 'none'; style-src {allowed(STYLE)}; script-src {allowed(SCRIPT)}; img-src data:; "
     "connect-src 'self'; base-uri 'self'; form-action 'none'"

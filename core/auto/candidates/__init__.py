@@ -1,7 +1,7 @@
 """The registry of candidates. Those of one cost run in this order."""
 
-from steelyard.core.auto.candidate import Candidate
 from steelyard.core.auto.candidates import embedded, pooled, self_trained, source, target
+from steelyard.core.auto.candidates.candidate import Candidate
 
 CANDIDATES: list[Candidate] = [
     *source.CANDIDATES,

@@ -7,9 +7,8 @@ from scipy import sparse
 
 from steelyard.core.arrays import Matrix, stack_rows, subsample
 from steelyard.core.auto import priors
-from steelyard.core.auto.candidate import Candidate, Cost, Rows
-from steelyard.core.auto.candidates.self_trained import is_served
-from steelyard.core.auto.embeddings import (
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.candidates.embedding_fit import (
     as_sure_as,
     distance_between,
     embedded_rows,
@@ -17,10 +16,11 @@ from steelyard.core.auto.embeddings import (
     embeddings_of,
     focused,
 )
-from steelyard.core.auto.validation import Validation
-from steelyard.core.auto.views import View
-from steelyard.core.features.encoders.embedding import has_embeddings
+from steelyard.core.auto.candidates.self_trained import is_served
+from steelyard.core.auto.source.validation import Validation
+from steelyard.core.auto.source.views import View
 from steelyard.core.features.layout import Kind
+from steelyard.core.features.text.embedding import has_embeddings
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample

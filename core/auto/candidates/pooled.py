@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from steelyard.core.auto import priors
-from steelyard.core.auto.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
 from steelyard.core.auto.candidates.target import boosted_learner
-from steelyard.core.auto.validation import Family
-from steelyard.core.auto.views import View, with_columns
+from steelyard.core.auto.source.validation import Family
+from steelyard.core.auto.source.views import View, with_columns
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.sample import Sample, pool

@@ -6,11 +6,11 @@ import numpy as np
 
 from steelyard.core.arrays import Floats, subsample
 from steelyard.core.auto import priors
-from steelyard.core.auto.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.candidates.embedding_fit import embedded_rows
+from steelyard.core.auto.candidates.neighbourhood import Neighbourhood, neighbours_agree
 from steelyard.core.auto.candidates.pooled import to_pool
-from steelyard.core.auto.embeddings import embedded_rows
-from steelyard.core.auto.neighbourhood import Neighbourhood, neighbours_agree
-from steelyard.core.auto.views import has_text
+from steelyard.core.auto.source.views import has_text
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.learners.calibration import softmax
 from steelyard.core.sample import pool

@@ -1,8 +1,8 @@
 """The source's own models: each family, their blend, and the blend corrected on the target's labels."""
 
 from steelyard.core.auto import priors
-from steelyard.core.auto.candidate import Candidate, Cost, Rows
-from steelyard.core.auto.source_models import FAMILIES
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.source.models import FAMILIES
 from steelyard.core.learners.base import Predictor
 
 

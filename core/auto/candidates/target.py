@@ -1,9 +1,9 @@
 """Models fitted on the target's labelled rows."""
 
 from steelyard.core.auto import priors
-from steelyard.core.auto.candidate import Candidate, Cost, Rows
-from steelyard.core.auto.source_models import quick_boosted, usual_linear
-from steelyard.core.auto.views import View
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.source.models import quick_boosted, usual_linear
+from steelyard.core.auto.source.views import View
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.gbm import Gbm

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.errors import Notice
-from steelyard.core.features.field import Field
-from steelyard.core.features.levels import Levels
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.levels import Levels
 
 Surprises: TypeAlias = dict[str, Counter[str]]
 """For the code of each note, how many values of each column gave cause for it."""

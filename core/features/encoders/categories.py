@@ -12,11 +12,11 @@ from scipy import sparse
 
 from steelyard.core.arrays import Ints, Matrix
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
-from steelyard.core.features.field import Field
 from steelyard.core.features.layout import Kind
-from steelyard.core.features.levels import GAP, UNSEEN, Levels, count_values
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.levels import GAP, UNSEEN, Levels, count_values
 
 FEW_LEVELS = 50
 """With more levels than this, those seen once share a column."""

@@ -11,11 +11,12 @@ import pyarrow as pa
 from steelyard.core.arrays import Floats, Ints, subsample
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.ranges import ENOUGH_VALUES, NO_LIMITS, Ranges, limits_of, notable
-from steelyard.core.features.field import NUMERIC, Field
 from steelyard.core.features.layout import Kind
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.cells import as_floats
+from steelyard.core.tables.typing.field import NUMERIC, Field
 
 FITTED_ROWS, FITTED_ROWS_IF_WIDE, WIDE = 50_000, 10_000, 100
 """The scale is learnt from at most this many values of each table."""
@@ -25,15 +26,6 @@ LARGEST = 1e140
 HOUR, DAY = 3600.0, 86_400.0
 CYCLES = {DAY: HOUR, 7 * DAY: DAY, 365.2425 * DAY: 30 * DAY}
 """The periods in which dates repeat, each with the step in which that shows."""
-
-
-def as_floats(column: pa.ChunkedArray) -> Floats:
-    """A number, boolean or date column with NaN for its gaps."""
-    is_date = pa.types.is_timestamp(column.type)
-    values: Floats = (
-        (column.cast(pa.int64()) if is_date else column).cast(pa.float64(), safe=False).to_numpy()
-    )
-    return values / 1e6 if is_date else values
 
 
 @storable("encoded_numbers")

@@ -10,11 +10,11 @@ from scipy import sparse
 from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
-from steelyard.core.features.field import Field
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
-from steelyard.core.tables.svmlight import FEATURES
+from steelyard.core.tables.formats.svmlight import FEATURES
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
 
 DOCUMENT_WIDTH, DOCUMENT_DENSITY = 200, 0.1
 """Non-negative features at least this many and at most this dense are taken for the terms of documents."""

@@ -19,10 +19,10 @@ from scipy import sparse
 from steelyard.core.arrays import Floats, Ints, Matrix, subsample
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.terms import unit_rows
-from steelyard.core.features.field import Field
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
 
 MAX_WORDS = 50_000
 FITTED_TEXTS = 50_000

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from steelyard.core.arrays import Floats, Ints, subsample
 from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
-from steelyard.core.features.field import Field
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
-from steelyard.core.tables.vectors import vector_matrix, vector_width
+from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.vectors import vector_matrix, vector_width
 
 FITTED_ROWS = 2000
 WORTH_COLUMNS = 16

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from steelyard.core.arrays import Floats
 from steelyard.core.learners.base import Fit
-from steelyard.core.learners.svm import USUAL_SLOPE, Svm
+from steelyard.core.learners.svm.linear import USUAL_SLOPE, Svm
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.base import TUNED, linear_predictor, options, unseen_class_notices
 from steelyard.core.transfer.tuning import Choice, Setting, grid, tune

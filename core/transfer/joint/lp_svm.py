@@ -11,9 +11,9 @@ from steelyard.core.arrays import Floats, dense, row_blocks, subsample
 from steelyard.core.errors import LimitError
 from steelyard.core.kernels import centre_of, centred, gaussian_kernel, median_distance
 from steelyard.core.learners.base import Fit, Predictor, class_totals
-from steelyard.core.learners.kernel_svm import KernelPredictor
 from steelyard.core.learners.linear import class_fit
-from steelyard.core.learners.svm import USUAL_SLOPE
+from steelyard.core.learners.svm.kernel import KernelPredictor
+from steelyard.core.learners.svm.linear import USUAL_SLOPE
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample, pool
 from steelyard.core.transfer.base import Outcome, Problem, Trainer

@@ -8,7 +8,7 @@ from pydantic import Field
 from steelyard.core import progress
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.learners.base import class_totals
-from steelyard.core.learners.tsvm import Tsvm, TsvmFitter
+from steelyard.core.learners.svm.transductive import Tsvm, TsvmFitter
 from steelyard.core.method import Size
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.aux_svm import fit_two_costs, support

@@ -5,7 +5,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from steelyard.app.api.bodies import SPOOL_PREFIX
+from steelyard.app.api.requests.bodies import SPOOL_PREFIX
 from tests.service import Process, running_service, wait_until
 from tests.tables import customers, quick_job
 

@@ -12,7 +12,7 @@ from fastapi import Response
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steelyard.app.api.jobs import submit_job
+from steelyard.app.api.routes.jobs import submit_job
 from steelyard.app.errors import StartupError
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.settings import Settings

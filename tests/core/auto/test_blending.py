@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steelyard.core.auto.blending import fit_shares, held_out_blend, mix
+from steelyard.core.auto.blend import fit_shares, held_out_blend, mix
 from steelyard.core.sample import Sample
 
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from steelyard.core import AutoTransfer, Pooled, TargetOnly, TrAdaBoost
 from steelyard.core.auto import candidates
-from steelyard.core.auto.candidate import Candidate, Cost, from_trainer
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, from_trainer
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.learners.knn import Knn

@@ -5,11 +5,11 @@ import pytest
 
 from steelyard.core import AutoTransfer
 from steelyard.core.auto import priors
-from steelyard.core.auto.additive import Bends, OfLogarithm
 from steelyard.core.auto.clock import Clock
-from steelyard.core.auto.correction import outputs_of
-from steelyard.core.auto.corrector import Corrector
-from steelyard.core.auto.source_models import fit_source_models
+from steelyard.core.auto.correction.corrected import outputs_of
+from steelyard.core.auto.correction.corrector import Corrector
+from steelyard.core.auto.source.additive import Bends, OfLogarithm
+from steelyard.core.auto.source.models import fit_source_models
 from steelyard.core.features.layout import Layout
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample

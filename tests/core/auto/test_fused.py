@@ -8,22 +8,22 @@ import pytest
 from scipy import sparse
 
 import steelyard
-from steelyard.core.auto.additive import Bends, Exponential
-from steelyard.core.auto.correction import Correction, KernelTerm, LeafTerm
+from steelyard.core.auto.correction.corrected import Correction, KernelTerm, LeafTerm
 from steelyard.core.auto.ensemble import Ensemble
 from steelyard.core.auto.fused import fuse
-from steelyard.core.auto.program import ROWS_PER_TASK
-from steelyard.core.auto.spaces import KernelPredictor, Partition, Space
-from steelyard.core.auto.spread import Spread
-from steelyard.core.auto.views import View
+from steelyard.core.auto.source.additive import Bends, Exponential
+from steelyard.core.auto.source.spaces import KernelPredictor, Partition, Space
+from steelyard.core.auto.source.spread import Spread
+from steelyard.core.auto.source.views import View
+from steelyard.core.compiled.program import ROWS_PER_TASK
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.learners.tails import Tails
 from steelyard.core.learners.tree import Tree
-from steelyard.core.models.warm import warm_up
 from steelyard.core.sample import Sample
 from steelyard.core.storable import from_bytes, to_bytes
+from steelyard.core.tasks.warm import warm_up
 
 
 def every_kind_of_part(classes):

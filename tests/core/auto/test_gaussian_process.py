@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 
-from steelyard.core.auto.gaussian_process import fit_odds, fit_values
+from steelyard.core.auto.correction.gaussian_process import fit_odds, fit_values
 from steelyard.core.auto.priors import NOISE_PRIOR_ROWS
 
 RNG = np.random.default_rng(0)

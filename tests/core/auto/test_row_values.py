@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from steelyard.core.auto.priors import VOTERS
-from steelyard.core.auto.row_values import row_values
+from steelyard.core.auto.verdict.row_values import row_values
 from steelyard.core.sample import Sample
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from steelyard.core.auto.verdict import agreement, gain, judge
+from steelyard.core.auto.verdict.gain import agreement, gain, judge
 from steelyard.core.sample import Sample
 
 

@@ -13,7 +13,7 @@ from steelyard.core.features import encoder as encoder_module
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.text import words
 from steelyard.core.features.layout import Kind
-from steelyard.core.tables.rows import table_from_rows
+from steelyard.core.tables.formats.json_rows import table_from_rows
 from steelyard.core.tables.table import Table
 
 

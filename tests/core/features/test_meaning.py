@@ -6,13 +6,13 @@ import pytest
 
 import steelyard
 from steelyard.core import storable
+from steelyard.core.align.label import Label
+from steelyard.core.align.reconcile import reconcile
 from steelyard.core.errors import InputError
-from steelyard.core.features.codes import as_codes
-from steelyard.core.features.field import Field
-from steelyard.core.features.label import Label
-from steelyard.core.features.reconcile import reconcile
+from steelyard.core.screen.codes import as_codes
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import ReadOptions
+from steelyard.core.tables.typing.field import Field
 
 
 @pytest.fixture

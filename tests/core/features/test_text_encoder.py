@@ -11,9 +11,9 @@ import pytest
 from huggingface_hub import constants
 
 from steelyard.core import InputError, progress, storable
-from steelyard.core.features import text_encoder_files
-from steelyard.core.features.text_encoder import TextEncoder
-from steelyard.core.features.text_encoder_files import DEFAULT, load_encoder
+from steelyard.core.features.text import encoder_files as text_encoder_files
+from steelyard.core.features.text.encoder_files import DEFAULT, load_encoder
+from steelyard.core.features.text.sentence_encoder import TextEncoder
 
 
 @pytest.fixture(scope="module")

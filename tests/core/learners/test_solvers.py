@@ -16,22 +16,22 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from steelyard.core import InputError, Pooled
 from steelyard.core.arrays import dense
+from steelyard.core.compiled import loops as compiled
 from steelyard.core.errors import LimitError
-from steelyard.core.learners import compiled
 from steelyard.core.learners.bins import Bins
 from steelyard.core.learners.calibration import fit_slope, softmax
 from steelyard.core.learners.estimator import Estimator, resample
 from steelyard.core.learners.gbm import Gbm
-from steelyard.core.learners.kernel_svm import KernelSvm
 from steelyard.core.learners.knn import Knn, Neighbours
 from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.registry import check_learner
-from steelyard.core.learners.svm import Svm
+from steelyard.core.learners.svm.kernel import KernelSvm
+from steelyard.core.learners.svm.linear import Svm
 from steelyard.core.learners.tree import Tree
 from steelyard.core.method import Size
-from steelyard.core.models.warm import warm_up
 from steelyard.core.sample import Sample
 from steelyard.core.storable import from_bytes, to_bytes
+from steelyard.core.tasks.warm import warm_up
 
 every_shape = pytest.mark.parametrize("shape", ["narrow", "wide", "sparse"])
 

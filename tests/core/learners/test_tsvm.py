@@ -7,8 +7,8 @@ from sklearn.preprocessing import normalize
 
 from steelyard.core import TSVM, InputError, Pooled, TrAdaBoost
 from steelyard.core.learners.pseudo_labels import class_counts, surest_rows
-from steelyard.core.learners.svm import Svm
-from steelyard.core.learners.tsvm import Tsvm, swap_labels
+from steelyard.core.learners.svm.linear import Svm
+from steelyard.core.learners.svm.transductive import Tsvm, swap_labels
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from tests.core.transfer.shifts import shifted

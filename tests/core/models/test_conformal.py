@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import steelyard
 from steelyard.core import InputError
-from steelyard.core.models.conformal import Coverage, Judged
+from steelyard.core.models.intervals.conformal import Coverage, Judged
 from steelyard.core.sample import Sample
 
 

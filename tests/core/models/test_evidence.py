@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import steelyard
-from steelyard.core.features.aligned import AlignedTables
-from steelyard.core.features.review import Review
-from steelyard.core.features.roles import Roles
+from steelyard.core.align.aligned import AlignedTables
+from steelyard.core.align.roles import Roles
+from steelyard.core.screen.review import Review
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.memory import MemoryCatalogue
 

@@ -13,8 +13,8 @@ import steelyard
 from steelyard.core.arrays import dense
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.base import Predictor
-from steelyard.core.models.column_effects import differing_columns
-from steelyard.core.models.reasons import Explainer
+from steelyard.core.models.reasons.column_effects import differing_columns
+from steelyard.core.models.reasons.shapley import Explainer
 from steelyard.core.sample import Sample
 
 

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from hypothesis import strategies as st
 
-from steelyard.core.relational.logic import Fact, Literal, Schema, simplified
+from steelyard.core.relational.language.logic import Fact, Literal, Schema, simplified
 
 CONSTANTS = {"person": ["A", "B", "C"], "thing": ["S", "T"]}
 SCHEMA = Schema(

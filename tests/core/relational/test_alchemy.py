@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.relational.alchemy import read_db, read_mln, write_mln
-from steelyard.core.relational.logic import Network, Rule, canonical, clause_text, variables
+from steelyard.core.relational.language.alchemy import read_db, read_mln, write_mln
+from steelyard.core.relational.language.logic import Network, Rule, canonical, clause_text, variables
 from tests.core.relational import naive
 
 HEAD = "P(t)\nQ(t)\nR(t)\nS(t)\nF(t, t)\n"

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 
 from steelyard.core import RelationalModel
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.relational.alchemy import read_db, read_mln
-from steelyard.core.relational.grounding import ground
-from steelyard.core.relational.inference import marginals
-from steelyard.core.relational.logic import Rule
+from steelyard.core.relational.inference.grounding import ground
+from steelyard.core.relational.inference.marginals import marginals
+from steelyard.core.relational.inference.sampling import Effort
+from steelyard.core.relational.inference.world import World
+from steelyard.core.relational.language.alchemy import read_db, read_mln
+from steelyard.core.relational.language.logic import Rule
 from steelyard.core.relational.metrics import score_atoms
-from steelyard.core.relational.sampling import Effort
-from steelyard.core.relational.world import World
 from tests.core.relational import naive
 
 SMOKING = "Smokes(person)\nCancer(person)\n1.5 !Smokes(x) v Cancer(x)"

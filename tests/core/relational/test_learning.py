@@ -4,14 +4,14 @@ from hypothesis import given, settings
 from scipy.optimize import minimize
 from scipy.special import logit
 
-from steelyard.core.relational.alchemy import read_db, read_mln
-from steelyard.core.relational.counting import Bindings
-from steelyard.core.relational.diagnosis import _bins, diagnose
-from steelyard.core.relational.fitting import FINAL_TOLERANCE, Fit
-from steelyard.core.relational.joins import GroundingLimitError
-from steelyard.core.relational.likelihood import Likelihood, sample_atoms
-from steelyard.core.relational.logic import Rule, Schema
-from steelyard.core.relational.world import World
+from steelyard.core.relational.inference.counting import Bindings
+from steelyard.core.relational.inference.joins import GroundingLimitError
+from steelyard.core.relational.inference.world import World
+from steelyard.core.relational.language.alchemy import read_db, read_mln
+from steelyard.core.relational.language.logic import Rule, Schema
+from steelyard.core.relational.learning.diagnosis import _bins, diagnose
+from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, Fit
+from steelyard.core.relational.learning.likelihood import Likelihood, sample_atoms
 from tests.core.relational import domains, naive
 
 SMOKING = read_mln("person = {A, B, C}\nSmokes(person)\nCancer(person)\n1.5 !Smokes(x) v Cancer(x)")

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from steelyard.core import TAMAR, InputError, progress
-from steelyard.core.relational.alchemy import read_db, read_mln
-from steelyard.core.relational.damping import MUCH_WORSE
-from steelyard.core.relational.logic import canonical
-from steelyard.core.relational.mapping import MAX_MAPPINGS, Mapper
-from steelyard.core.relational.pathfinding import path_clauses
-from steelyard.core.relational.world import World
+from steelyard.core.relational.inference.world import World
+from steelyard.core.relational.language.alchemy import read_db, read_mln
+from steelyard.core.relational.language.logic import canonical
+from steelyard.core.relational.learning.damping import MUCH_WORSE
+from steelyard.core.relational.learning.mapping import MAX_MAPPINGS, Mapper
+from steelyard.core.relational.learning.pathfinding import path_clauses
 from steelyard.core.storable import from_bytes, to_bytes
 from tests.core.relational.domains import ACADEMY, FAMILY, STUDIO, family, studio, without
 

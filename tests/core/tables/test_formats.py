@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from steelyard.core.tables.rows import table_from_rows
+from steelyard.core.tables.formats.json_rows import table_from_rows
 from tests.core.tables.helpers import codes, contents, parquet, read, refusal, workbook
 
 
@@ -203,5 +203,5 @@ def test_a_workbook_whose_zip_headers_disagree_on_the_time():
 
 
 def test_too_many_keys_are_refused_before_any_column_is_made(monkeypatch):
-    monkeypatch.delattr("steelyard.core.tables.rows.Collector")
+    monkeypatch.delattr("steelyard.core.tables.formats.json_rows.Collector")
     assert "the limit is" in str(refusal("".join(f'{{"k{n}": 1}}\n' for n in range(30_000))))

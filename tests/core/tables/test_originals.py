@@ -4,12 +4,12 @@ import random
 import pandas as pd
 import pytest
 
-from steelyard.core.tables.cells import as_text
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import ReadOptions
-from steelyard.core.tables.originals import as_typed
 from steelyard.core.tables.stored import read_stored, write_stored
-from steelyard.core.tables.zones import clock_times
+from steelyard.core.tables.typing.cells import as_text
+from steelyard.core.tables.typing.originals import as_typed
+from steelyard.core.tables.typing.zones import clock_times
 from tests.core.tables.helpers import column_file, read
 
 

@@ -218,5 +218,5 @@ def test_columns_are_typed_together_as_they_are_alone(chance):
     names = [f"c{at}" for at in range(25)]
     text = "\n".join(",".join(["a", *row]) for row in [names, *zip(*columns, strict=True)])
     together = read(text, header_line=1)
-    with mock.patch("steelyard.core.tables.wide.MOST_ROWS", 0):
+    with mock.patch("steelyard.core.tables.typing.wide.MOST_ROWS", 0):
         assert read(text, header_line=1) == together

@@ -11,7 +11,7 @@ from steelyard.core.errors import InputError, LimitError
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import Limits
 from steelyard.core.tables.stored import read_stored, write_stored
-from steelyard.core.tables.vectors import vector_matrix
+from steelyard.core.tables.typing.vectors import vector_matrix
 from steelyard.core.tables.write import write_table
 from tests.core.tables.helpers import codes, column, column_file, contents, parquet, read, refusal
 
@@ -73,6 +73,6 @@ def test_the_matrix_of_a_column():
 
 
 def test_a_huge_list_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.delattr("steelyard.core.tables.parquet._read_columns")
+    monkeypatch.delattr("steelyard.core.tables.formats.parquet._read_columns")
     content = parquet({"x": [np.zeros(100_000)]})
     assert isinstance(refusal(content, limits=Limits(unpacked_bytes=100_000)), LimitError)

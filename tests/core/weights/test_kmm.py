@@ -8,7 +8,7 @@ from steelyard.core.errors import LimitError
 from steelyard.core.independence import effective_size
 from steelyard.core.kernels import gaussian_kernel
 from steelyard.core.method import Size
-from steelyard.core.weights import kmm_solver
+from steelyard.core.weights.kernel import kmm_solver
 from tests.core.weights.shifts import AS_GIVEN, error, gaussians
 
 SOURCE, TARGET = gaussians(40, 30, (0.8, 0))

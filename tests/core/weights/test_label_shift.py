@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from steelyard.core import BBSE, EM, InputError
-from steelyard.core.weights.bbse import invert_confusion
-from steelyard.core.weights.em import prior_steps
+from steelyard.core.weights.label_shift.bbse import invert_confusion
+from steelyard.core.weights.label_shift.em import prior_steps
 
 
 def classes(shares, rows, rng):

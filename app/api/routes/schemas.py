@@ -1,0 +1,153 @@
+"""The shapes of answers, for OpenAPI and for serialising."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from steelyard.core.errors import Notice
+from steelyard.core.models.reports.sections import CalibrationBin, ClassLift, Confusion
+from steelyard.core.tables.table import Column
+
+T = TypeVar("T")
+
+Cursor = Annotated[
+    str | None, Query(pattern=r"^[A-Za-z0-9._-]{1,100}$", description="The last page's `next_cursor`.")
+]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class Resource(BaseModel):
+    id: str
+    job_id: str | None = Field(description="The job that made it.")
+    created_at: datetime
+
+
+class DatasetSummary(Resource):
+    kind: Literal["table", "image", "mln", "db"]
+    name: str | None
+    rows: int
+    column_count: int
+    sparse_features: int | None = Field(default=None, description="The width of an svmlight file.")
+    notes: list[Notice] = Field(description="What was assumed in reading it.")
+
+
+class Dataset(DatasetSummary):
+    columns: list[Column]
+
+
+class WeightsInfo(Resource):
+    kind: str = Field(description="What the weights are, such as density ratios, or `uniform`.")
+    rows: int
+    scores_new_rows: bool
+
+
+class WeightValues(BaseModel):
+    kind: str
+    datasets: list[str] = Field(description="Each row's data set.")
+    row_ids: list[Any] = Field(description="Each row's position in its data set, or its `id_column` value.")
+    weights: list[float] = Field(description="Mean 1 over all rows, in source order.")
+    next_cursor: str | None
+
+
+class Scores(BaseModel):
+    weights: list[float]
+    notes: list[Notice] = []
+
+
+class ModelInfo(Resource):
+    """With what the model takes and gives: its task, label, classes and columns."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Reason(BaseModel):
+    column: str
+    effect: float
+
+
+class Predictions(BaseModel):
+    """A relational model answers `atoms` and `probabilities`."""
+
+    ids: list[Any] = Field([], description="Each row's `id_column`, as typed.")
+    predictions: list[Any] = []
+    classes: list[Any] = []
+    probabilities: list[list[float]] | list[float] = []
+    lower: list[float] = Field([], description="With `interval`, for a quantity.")
+    upper: list[float] = []
+    sets: list[list[Any]] = Field([], description="With `interval`, each row's classes, the likeliest first.")
+    reasons: list[list[Reason]] = Field([], description="With `explain`, each row's largest effects.")
+    base: list[float] = Field([], description="With `explain`, what each row's effects start from.")
+    atoms: list[str] = []
+    notes: list[Notice] = []
+    lines: list[int] = Field([], description="Each row's line in its file, if empty rows were left out.")
+
+
+class EvaluateOptions(BaseModel):
+    against: str | None = Field(
+        default=None, min_length=1, description="Another model's id or alias. Adds `difference`."
+    )
+
+
+class Measured(BaseModel):
+    value: float | None
+    interval: list[float | None] | None = Field(description="95%. Null for a single row or group.")
+
+
+class Evaluation(BaseModel):
+    rows: int
+    metrics: dict[str, Measured]
+    difference: dict[str, Measured] = Field({}, description="This model's less the other's, paired by row.")
+    confusion: list[Confusion] = []
+    calibration: list[CalibrationBin] = []
+    lift: list[ClassLift] = []
+    warnings: list[Notice]
+
+
+class PredicateScores(BaseModel):
+    """Of a relational model."""
+
+    predicates: dict[str, dict[str, float | None]]
+
+
+class ColumnDrift(BaseModel):
+    name: str
+    gap: float = Field(description="The largest difference between the two in a share of rows, from 0 to 1.")
+    shifted: bool
+
+
+class DriftReport(BaseModel):
+    verdict: Literal["no_shift", "shifted"]
+    rows: int = Field(description="How many were compared. A large table is sampled.")
+    columns: list[ColumnDrift] = Field(description="The largest gap first.")
+    warnings: list[Notice]
+
+
+class MethodInfo(BaseModel):
+    name: str
+    kind: str = Field(description="The kind of job that takes it.")
+    summary: str
+    params: dict[str, Any] = Field(description="A JSON Schema.")
+
+
+class Methods(BaseModel):
+    methods: list[MethodInfo]
+
+
+class AliasTarget(BaseModel):
+    model: str = Field(description="A model's id.")
+
+
+class Alias(AliasTarget):
+    name: str
+
+
+class AliasStep(AliasTarget):
+    created_at: datetime = Field(description="When the alias moved to it.")
+    rolled_back: bool = Field(description="Whether a rollback undid this step. No later one returns to it.")

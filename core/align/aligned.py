@@ -1,0 +1,229 @@
+"""A job's tables side by side: which rows, which column plays which role, and the labels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from steelyard.core.align.label import Label, gap_words
+from steelyard.core.align.reconcile import respellings
+from steelyard.core.align.roles import ROLES, Roles
+from steelyard.core.align.stacking import stack_targets
+from steelyard.core.align.where import Part
+from steelyard.core.arrays import Floats, Ints, as_weights, mean_one
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.labels import Task
+from steelyard.core.tables.catalogue import Catalogue
+from steelyard.core.tables.formats.svmlight import LABEL
+from steelyard.core.tables.names import listed, match_names, require_names
+from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.cells import as_floats, as_text
+from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.levels import count_values
+from steelyard.core.tables.typing.originals import as_typed
+
+
+class Labels(NamedTuple):
+    """The label, and its encoding for the source's rows and the target's, with NaN for gaps."""
+
+    label: Label
+    source: Floats
+    target: Floats
+
+    @property
+    def source_rows(self) -> Ints:
+        """Those that have a label, which are all that a trainer sees."""
+        return np.flatnonzero(~np.isnan(self.source))
+
+
+class AlignedTables:
+    """Reads a column only when asked, so that checking a job is quick. `notices` grows as it learns."""
+
+    def __init__(self, roles: Roles, catalogue: Catalogue, kept: Ints | None = None) -> None:
+        """`kept` narrows the job to some of its rows, counted through the sources and then the target."""
+        self.roles = roles
+        self.sources, targets = (
+            [Part(selection, catalogue, role) for selection in roles.selections(role)] for role in ROLES
+        )
+        self.parts = [*self.sources, *targets]
+        self.notices = [notice for part in self.parts for notice in part.notices]
+        self.names = self._name_columns()
+        self.is_svmlight = self._check_formats()
+        self.label = self._role(roles.label or (LABEL if self.is_svmlight else None), [])
+        self.id_column = self._role(roles.id_column, [])
+        self.weight_column = self._role(roles.weight_column, [])
+        self.group_column = self._role(roles.group_column, [])
+        if self._has_source_ids():
+            self._role(self.id_column, self.sources)
+        self._check_shared_rows(targets)
+        self.target = stack_targets(targets, self.label, self.id_column) if targets[1:] else targets[0]
+        self.parts = [*self.sources, self.target]
+        self.names = [name for name in self.names if any(part.has(name) for part in self.parts)]
+        if kept is not None:
+            self._keep(kept)
+
+    @property
+    def source_rows(self) -> int:
+        return sum(part.rows for part in self.sources)
+
+    def find(self, names: Iterable[str]) -> list[str]:
+        """The job's names for columns that the request names."""
+        return list(require_names(dict.fromkeys(names), self.names, "the source or the target").values())
+
+    def load(self, names: Iterable[str | None]) -> None:
+        """Read these columns, and those with a role, in one pass over each data set."""
+        wanted = [*names, self.label, self.weight_column]
+        for part in self.parts:
+            part.load(name for name in wanted if name is not None)
+
+    def files(self, name: str) -> dict[str, Table]:
+        return {part.title: part.column(name) for part in self.parts}
+
+    def read_labels(self, task: Task | None) -> Labels:
+        name = self.label
+        if name is None:
+            raise InputError("This job needs `label`: the column to predict.", code="label_needed")
+        self._role(name, self.sources)
+        for part in self.sources:
+            if not part.filled(name):
+                raise InputError(f"No row of {part.title} has a label in {name!r}.", code="label_needed")
+        files = {part.title: part.column(name) for part in self.parts if part.filled(name)}
+        words = self._target_gap_words(name)
+        if words:
+            given = files.pop(self.target.title)
+            cells = Field(name, "category", words).cells(given)
+            if cells.null_count < len(cells):
+                files[self.target.title] = replace(given, data=pa.table({name: cells}))
+        label, notices = Label.fit(name, files, task)
+        label = label.with_gaps(words)
+        *sources, target = (label.encode(part.column(name)) for part in self.parts)
+        source = np.concatenate(sources)
+        self.notices += notices
+        if label.field.type == "category":
+            self.notices += respellings(name, [label.field.cells(table) for table in files.values()])
+        if gaps := int(np.isnan(source).sum()):
+            message = (
+                f"{gaps:,} of {len(source):,} source rows have no label, so nothing is learnt from them."
+            )
+            self.notices.append(Notice("unlabelled_source_rows", message, [name]))
+        if label.classes:
+            self._compare_classes(label, source, target)
+        return Labels(label, source, target)
+
+    def prior_weights(self) -> tuple[Floats | None, Floats | None]:
+        """The source's at mean 1, and the target's as typed, since those may count a population."""
+        if (name := self.weight_column) is None:
+            return None, None
+
+        def weights(parts: Sequence[Part], side: str) -> Floats:
+            what = f"The weight column {name!r} of the {side}"
+            try:
+                values = np.concatenate(
+                    [as_floats(Field(name, "number").cells(p.column(name))) for p in parts]
+                )
+            except InputError as error:
+                raise InputError(f"{what} must hold numbers. {error}", code=error.code) from error
+            as_weights(values, f"{what} must have no gaps, and", len(values))
+            return values
+
+        in_source = any(part.has(name) for part in self.sources)
+        return (
+            mean_one(weights(self.sources, "source")) if in_source else None,
+            weights([self.target], "target") if self.target.filled(name) else None,
+        )
+
+    def source_index(self) -> pa.Table:
+        """`dataset` and `row_id` of each source row; with an id column, its `position` as well."""
+        datasets = [pa.repeat(part.dataset, part.rows) for part in self.sources]
+        positions = np.concatenate([part.positions for part in self.sources])
+        index = {"dataset": pa.chunked_array(datasets), "row_id": positions}
+        if (name := self.id_column) is not None and self._has_source_ids():
+            ids = [as_typed(part.column(name), name) for part in self.sources]
+            if len({column.type for column in ids}) > 1 or ids[0].type not in (pa.int64(), pa.float64()):
+                ids = [as_text(column) for column in ids]
+            chunks = [chunk for column in ids for chunk in column.chunks]
+            index |= {"row_id": pa.chunked_array(chunks, ids[0].type), "position": positions}
+        return pa.table(index)
+
+    def _keep(self, kept: Ints) -> None:
+        starts = np.cumsum([0, *(part.rows for part in self.parts)])
+        for part, start, rows in zip(
+            self.parts, starts, np.split(kept, kept.searchsorted(starts[1:])), strict=False
+        ):
+            part.keep(rows - start)
+        self.sources = [part for part in self.sources if part.rows]
+        self.parts = [*self.sources, self.target]
+
+    def _target_gap_words(self, name: str) -> list[str]:
+        columns = (Field(name, "category").cells(part.column(name)) for part in self.sources)
+        classes = (value for column in columns for value in count_values(column))
+        words, notices = gap_words(self.target.column(name), name, classes)
+        self.notices += notices
+        return words
+
+    def _name_columns(self) -> list[str]:
+        """Every column once, under the name that the first data set to have it uses."""
+        names: list[str] = []
+        for part in self.parts:
+            known = match_names(names, part.stored)
+            taken = set(known.values())
+            new = [own for own in part.stored if own not in taken]
+            part.own_names = known | {own: own for own in new}
+            names += new
+            if renamed := {own: name for name, own in known.items() if own != name}:
+                message = f"In {part.title}, {listed(renamed)} were matched with {listed(renamed.values())}."
+                self.notices.append(Notice("names_matched", message, list(renamed.values())))
+            is_later_target = part in self.parts[len(self.sources) + 1 :]
+            if list(known.values()) != [own for own in part.stored if own in taken] and not is_later_target:
+                message = f"The columns of {part.title} come in another order, and were matched by name."
+                self.notices.append(Notice("column_order", message))
+        return names
+
+    def _check_formats(self) -> bool:
+        svmlight = [part.title for part in self.parts if part.sparse is not None]
+        if svmlight and (others := [part.title for part in self.parts if part.sparse is None]):
+            message = (
+                f"The features of {svmlight[0]} are numbered (svmlight), and those of {others[0]} are named."
+            )
+            raise InputError(message, code="irreconcilable_column")
+        return bool(svmlight)
+
+    def _role(self, given: str | None, needed_in: Sequence[Part]) -> str | None:
+        if given is None:
+            return None
+        [name] = self.find([given])
+        for part in needed_in:
+            require_names([name], part.own_names, part.title)
+        return name
+
+    def _has_source_ids(self) -> bool:
+        """The target alone may have the ids, which then serve to add labels and to name predictions."""
+        return any(part.has(self.id_column) for part in self.sources if self.id_column)
+
+    def _check_shared_rows(self, targets: list[Part]) -> None:
+        for role, parts in zip(ROLES, (self.sources, targets), strict=True):
+            if len({part.title for part in parts}) < len(parts):
+                raise InputError(f"`{role}` lists the same rows twice.", code=f"repeated_{role}")
+        shared = sum(
+            int(np.isin(target.positions, np.concatenate(same)).sum())
+            for target in targets
+            if (same := [part.positions for part in self.sources if part.dataset == target.dataset])
+        )
+        if shared:
+            message = f"{shared:,} target rows are source rows too."
+            self.notices.append(Notice("shared_rows", message))
+
+    def _compare_classes(self, label: Label, source: Floats, target: Floats) -> None:
+        in_source, in_target = (
+            set(np.unique(y[~np.isnan(y)]).astype(int).tolist()) for y in (source, target)
+        )
+        new = listed(label.classes[code] for code in sorted(in_target - in_source))
+        if len(in_target) > 1 and not in_target & in_source:
+            old = listed(label.classes[code] for code in sorted(in_source))
+            message = f"The label {label.name!r} has no class on both sides: {old} against {new}."
+            raise InputError(message, code="irreconcilable_column")
+        if new:
+            message = f"Only the target has the class {new}, so it is learnt from the target's rows alone."
+            self.notices.append(Notice("class_only_in_target", message, [label.name]))

@@ -1,0 +1,45 @@
+"""What a user says of a job's tables: which they are, and which column plays which role."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from steelyard.core.align.where import Domain, Selection, as_selection
+from steelyard.core.labels import Task
+
+Role: TypeAlias = Literal["source", "target"]
+ROLES: tuple[Role, Role] = ("source", "target")
+MAX_DOMAINS = 100
+Domains: TypeAlias = Domain | Annotated[list[Domain], Field(min_length=1, max_length=MAX_DOMAINS)]
+
+
+class Roles(BaseModel):
+    source: Domains = Field(
+        description="Where rows are plentiful: a data set's id, a data set with `where`, or a list of those."
+    )
+    target: Domains = Field(
+        description="Where the result must work, in the same forms. A list is stacked, and with `id_column` "
+        "a later data set's label replaces the earlier one for that id."
+    )
+    label: str | None = Field(
+        default=None,
+        description="The column to predict, which is never a feature. In svmlight it is `label`.",
+    )
+    task: Task | None = Field(
+        default=None, description="Inferred, except for a label of whole numbers with 3 to 20 values."
+    )
+    features: list[str] | None = Field(
+        default=None, description="Use exactly these columns, even those that look like keys."
+    )
+    ignore: list[str] = Field(default=[], description="Columns to leave out of the features.")
+    id_column: str | None = Field(
+        default=None, description="A column that names the rows. Results give it back as typed."
+    )
+    weight_column: str | None = Field(
+        default=None, description="Prior row weights, such as a survey's, in either table or both."
+    )
+    group_column: str | None = Field(default=None, description="Rows with one value here stay in one fold.")
+
+    def selections(self, role: Role) -> list[Selection]:
+        given = getattr(self, role)
+        return [as_selection(domain) for domain in (given if isinstance(given, list) else [given])]

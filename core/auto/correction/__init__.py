@@ -1,0 +1,1 @@
+"""Models corrected on the target's labels."""

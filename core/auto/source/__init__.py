@@ -1,0 +1,1 @@
+"""The first step: models of the source."""

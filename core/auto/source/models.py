@@ -1,0 +1,257 @@
+"""The source's models, of four families, with their shares from held-out source rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from steelyard.core.arrays import Floats, Ints, Matrix, subsample
+from steelyard.core.auto import priors
+from steelyard.core.auto.blend import clearly_worse, fit_shares, mix
+from steelyard.core.auto.clock import Clock
+from steelyard.core.auto.source.additive import Bends, OfLogarithm
+from steelyard.core.auto.source.spaces import (
+    KernelFeatures,
+    Partition,
+    column_relevance,
+    column_uses,
+    relevant_space,
+)
+from steelyard.core.auto.source.spread import Spread
+from steelyard.core.auto.source.validation import Family, Validation
+from steelyard.core.auto.source.views import View
+from steelyard.core.features.layout import Kind, Layout
+from steelyard.core.kernels import squared_norms
+from steelyard.core.learners.base import Learner, Predictor
+from steelyard.core.learners.blend import Blend
+from steelyard.core.learners.gbm import Gbm, StartedTrees
+from steelyard.core.learners.linear import Linear
+from steelyard.core.learners.tails import Tails
+from steelyard.core.progress import report
+from steelyard.core.sample import Sample
+from steelyard.core.scaling import RobustScale
+from steelyard.core.selection.folds import out_of_fold
+from steelyard.core.selection.metrics import squared_loss
+from steelyard.core.threads import side_by_side
+
+FAMILIES = "linear", "boosted", "additive", "kernel"
+
+
+@dataclass(frozen=True)
+class SourceModels:
+    families: dict[str, Family]
+    members: dict[str, Predictor]
+    shares: dict[str, float]
+    validation: Validation
+    relevance: Floats
+    """How much each dense column moves the boosted model."""
+    partition: Partition | None
+    """That model's trees. None for sparse rows."""
+    tails: Tails
+    noise: float
+    """The blend's squared error on the held-out rows."""
+    spread: Spread | None
+    """How that error grows with the value. None for classes."""
+    text_suffices: bool
+    """False where a table beside the text makes the blend clearly better than a linear model of the text."""
+
+    @property
+    def blend(self) -> Blend:
+        return Blend(list(self.members.values()), np.array(list(self.shares.values())))
+
+    def in_fold(self, fold: int) -> Self:
+        """The models as they were fitted without that fold's held-out source rows."""
+        rows, guide = self.validation.kept(fold), self.families["linear"].fold_models[fold]
+        families = {name: family.narrowed(rows, guide) for name, family in self.families.items()}
+        members = {name: family.view.wrap(family.fold_models[fold]) for name, family in families.items()}
+        return replace(self, families=families, members=members)
+
+
+def cost_unit(X: Matrix) -> float:
+    """The C that is to these sparse rows what 1 is to rows of unit length."""
+    return 1 / (float(np.median(squared_norms(X[: priors.SPACE_ROWS]))) or 1.0)
+
+
+def usual_linear(X: Matrix) -> Linear:
+    """For where there is no time, or too few rows, to choose a penalty."""
+    return Linear(priors.USUAL_SPARSE_COST * cost_unit(X) if sparse.issparse(X) else priors.USUAL_DENSE_COST)
+
+
+def quick_boosted(n_classes: int, depth: int, seed: int) -> Gbm:
+    """For models that are fitted many times. Each round grows a tree for every class."""
+    rounds = int(np.clip(priors.QUICK_TREES // max(n_classes, 1), *priors.QUICK_ROUNDS))
+    rate = min(priors.QUICK_TOTAL_RATE / rounds, priors.FASTEST_RATE)
+    return Gbm(rounds=rounds, depth=depth, learning_rate=rate, seed=seed)
+
+
+def fit_source_models(source: Sample, layout: Layout, seed: int, clock: Clock) -> SourceModels:
+    rng = np.random.default_rng(seed)
+    validation = Validation.of(source, affordable := _affordable_rows(source, clock), rng)
+    report(0, "Comparing models of the source")
+    tails = Tails.of(layout, source)
+    linear, line, view, table = _linear_and_table(source, layout, tails, validation, rng)
+    is_dense, judges = not sparse.issparse(table.X), validation.judges
+    # Left to itself boosting may run hundreds of rounds, too dear for wide rows or a short time limit.
+    is_long = is_dense and affordable >= priors.TRIAL_ROWS
+    learner = Gbm(seed=seed) if is_long else quick_boosted(source.n_classes, priors.DEEP, seed)
+    start = line if is_dense else None
+    boosted = validation.trial(replace(learner, start=start), table, view)
+    if is_dense and table.X.size * max(source.n_classes - 1, 1) >= priors.DEAR_TREES:
+        boosted = replace(boosted, learner=_thrifty(boosted, validation))
+
+    report(0.3, "Fitting models of the source")
+    families = {"linear": linear, "boosted": boosted}
+    members = _fit_in_time(families, len(validation.rows), clock, rng)
+    relevance: Floats = np.zeros(0)
+    partition = None
+    if is_dense:
+        report(0.8, "Fitting a kernel model of the source")
+        started = members["boosted"]
+        assert isinstance(started, StartedTrees)
+        rows = table.X[validation.rows]
+        relevance = column_relevance(started, subsample(rows, priors.RELEVANCE_ROWS, rng), rng)
+        partition = Partition.of(started.trees.splits, view)
+        bends = Bends.of(rows, _columns_to_bend(relevance, layout, source.n_classes))
+        more = (
+            {"additive": partial(_additive, boosted, validation, bends, tails)} if len(bends.columns) else {}
+        )
+        more["kernel"] = partial(_kernel, boosted, validation, relevance, seed, rng)
+        tasks = [partial(_if_time, clock, f"source_{name}", fit) for name, fit in more.items()]
+        for name, found in zip(more, side_by_side(tasks), strict=True):
+            if found:
+                families[name], members[name] = found
+
+    outputs, loss = np.array([family.held_out for family in families.values()]), squared_loss(source)
+    shares = fit_shares(outputs, np.ones(len(members)), judges, loss, priors.SOURCE_ROWS_COUNTED)
+    losses = validation.losses(blended := mix(shares, outputs))
+    return SourceModels(
+        families,
+        {name: families[name].view.wrap(member) for name, member in members.items()},
+        dict(zip(members, shares.tolist(), strict=True)),
+        validation,
+        relevance[: layout.dense_width],
+        partition,
+        tails,
+        float(np.average(losses, weights=judges.weight)),
+        None if source.n_classes else Spread.of(blended, losses),
+        not view.width or (bool(view.guides) and not clearly_worse(linear.losses, losses, judges)),
+    )
+
+
+def _if_time(
+    clock: Clock, name: str, fit: Callable[[], tuple[Family, Predictor]]
+) -> tuple[Family, Predictor] | None:
+    return fit() if clock.allows(name, priors.TRIALS_UNTIL) else None
+
+
+def _thrifty(boosted: Family, validation: Validation) -> Gbm:
+    """Dear trees, spared the columns that their trial had little use for, and a second search for length."""
+    learner, model = boosted.learner, boosted.fold_models[0]
+    assert isinstance(learner, Gbm) and isinstance(model, StartedTrees)
+    splits, classes = model.trees.splits, boosted.rows.n_classes
+    order = np.argsort(-column_uses(splits, boosted.rows.X.shape[1]), kind="stable")
+    learner = replace(learner, ignored=tuple(order[priors.TREE_COLUMNS :].tolist()))
+    if len(validation.rows) < len(boosted.rows):
+        # More rows may repay more rounds.
+        return learner
+    return replace(learner, rounds=len(splits.roots) // (classes if classes > 2 else 1))
+
+
+def _affordable_rows(source: Sample, clock: Clock) -> float:
+    """For each of the several fits that a choice takes."""
+    width = max(source.X.size / len(source) / priors.USUAL_WIDTH, 1)
+    return priors.TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2) / width
+
+
+def _linear_and_table(
+    source: Sample, layout: Layout, tails: Tails, validation: Validation, rng: np.random.Generator
+) -> tuple[Family, Learner, View, Sample]:
+    """The linear family. Then, for trees and kernels, a linear start, a view and the rows in it.
+
+    Text beside a table counts only if it helps.
+    """
+
+    def best_linear(view: View) -> Family:
+        rows = view.sample(source)
+        if not sparse.issparse(rows.X):
+            return validation.best_linear(rows, priors.DENSE_COSTS, view, tails.given_to)
+        unit = cost_unit(rows.X[validation.rows][:, table.width :])
+        return validation.best_linear(
+            rows, tuple(unit * cost for cost in priors.SPARSE_COSTS), view, tails.given_to
+        )
+
+    table = View.of_table(layout)
+    plain = best_linear(table)
+    whole = best_linear(View()) if table.width else plain
+    # Any gain will do: what lines cannot explain is noise here, and would hide a real gain from a test.
+    if not (plain.losses - whole.losses) @ validation.judges.weight > 0:
+        return plain, plain.learner, table, plain.rows
+    # A model's score on its own rows would look more telling than it is, so each row's is held out.
+    seen = subsample(np.arange(len(source)), validation.final_rows, rng)
+    some = source.take(seen)
+    guide, fitter = whole.fit(some), whole.learner.prepare(some)
+    outputs = guide.predict(source.X)
+    outputs[seen] = out_of_fold(
+        some.folds(priors.SOURCE_FOLDS, rng),
+        lambda kept, held_out: fitter.fit(some.weight_of(kept)).predictor.predict(some.X[held_out]),
+        outputs[seen],
+    )
+    view = View(table.width, [guide], RobustScale.fit(outputs.reshape(len(source), -1)))
+    return whole, plain.learner, view, view.sample(source, outputs)
+
+
+def _columns_to_bend(relevance: Floats, layout: Layout, n_classes: int) -> Ints:
+    numbers = layout.of_kind(Kind.NUMBER)
+    most = min(priors.BENT_COLUMNS, priors.BENT_COLUMNS_BY_CLASSES // max(n_classes, 1))
+    return numbers[np.argsort(-relevance[numbers], kind="stable")[:most]]
+
+
+def _additive(
+    boosted: Family, validation: Validation, bends: Bends, tails: Tails
+) -> tuple[Family, Predictor]:
+    """On the boosted model's rows."""
+    forms = [lambda linear: bends.given_to(tails.given_to(linear))]
+    if OfLogarithm.suits(boosted.rows):
+        forms.append(lambda linear: bends.given_to(OfLogarithm(linear)))
+    family = validation.best_linear(boosted.rows, priors.ADDITIVE_COSTS, boosted.view, *forms)
+    return family, family.learner.fit(boosted.rows.take(validation.rows))
+
+
+def _kernel(
+    boosted: Family, validation: Validation, relevance: Floats, seed: int, rng: np.random.Generator
+) -> tuple[Family, Predictor]:
+    """On the boosted model's rows, in a space that its use of the columns has shaped."""
+    small = validation.thinned(priors.KERNEL_ROWS, rng)
+    seen = subsample(boosted.rows.X[validation.rows], priors.SPACE_ROWS, rng)
+    anchors = int(np.clip(priors.ANCHORS_BY_CLASSES // max(boosted.rows.n_classes, 1), *priors.ANCHORS))
+    features = KernelFeatures(relevant_space(seen, relevance, seed), subsample(seen, anchors, rng))
+    rows = boosted.rows.take(small.rows)
+    placed = replace(rows, X=features.of(rows.X))
+    best = replace(small, rows=np.arange(len(placed))).best_linear(placed, priors.KERNEL_COSTS, boosted.view)
+    family = replace(best, rows=boosted.rows, fold_models=list(map(features.predictor, best.fold_models)))
+    return family, features.predictor(best.learner.fit(placed))
+
+
+def _fit_in_time(
+    families: dict[str, Family], first: int, clock: Clock, rng: np.random.Generator
+) -> dict[str, Predictor]:
+    """Fit on every row or, under a time limit, on as many as each smaller fit says there is time for."""
+    total = len(families["linear"].rows)
+    count = total if math.isinf(clock.limit) else first
+    while True:
+        started, rows = (
+            clock.elapsed,
+            slice(None) if count == total else subsample(np.arange(total), count, rng),
+        )
+        members = {name: family.learner.fit(family.rows.take(rows)) for name, family in families.items()}
+        if count == total:
+            return members
+        reach = count * clock.left(priors.SOURCE_FITS_UNTIL) / max(clock.elapsed - started, 1e-9)
+        if reach < min(2 * count, total):
+            clock.leave_out("some source rows")
+            return members
+        count = int(min(reach, 10 * count, total))

@@ -1,0 +1,1 @@
+"""What the source was worth, and how far the scores hold."""

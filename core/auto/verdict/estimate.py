@@ -1,0 +1,143 @@
+"""What can be said of a model's score on a target that has no labels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steelyard.core.arrays import Floats
+from steelyard.core.auto import priors
+from steelyard.core.auto.runner import Runner
+from steelyard.core.auto.source.trust import source_held_out
+from steelyard.core.auto.verdict.gain import unknown
+from steelyard.core.auto.verdict.wording import figure, spoken, title
+from steelyard.core.diagnostics.domains import Domains, apply_scale
+from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.diagnostics.support import find_uncovered
+from steelyard.core.learners.base import Predictor
+from steelyard.core.selection.expected import expected_scores
+from steelyard.core.selection.held_out import HeldOut
+from steelyard.core.selection.intervals import Estimate, effective_rows
+from steelyard.core.selection.metrics import METRICS, MetricName, score
+from steelyard.core.transfer.base import Outcome, Problem
+from steelyard.core.transfer.weighted import both_sides
+
+ASSUMPTION = (
+    "the label follows the columns much as in the source, changing no more than is usual in real tables"
+)
+
+
+def target_ratio(problem: Problem, shift: Shift | None, rng: np.random.Generator) -> Floats | None:
+    """Each source row's weight to stand for the target, if any weights can.
+
+    Flexible classifiers can tell most real tables apart by some combination of columns, while the models
+    still carry over. So an estimate is ruled out only where a column or a simple score puts nearly all
+    of the target outside the source.
+    """
+    if shift is None or shift.stack is None:
+        return None
+    if shift.can_weigh:
+        return shift.ratio(problem.source.X)
+    if (
+        find_uncovered(Domains.check(*both_sides(problem)).scaled(shift.scale), rng).share
+        > priors.WHOLLY_OUTSIDE
+    ):
+        return None
+    return shift.stack.bent()(apply_scale(problem.source.X, shift.scale))
+
+
+def outcome_without_labels(
+    runner: Runner,
+    model: Predictor,
+    candidates: list[dict[str, Any]],
+    blended: Floats,
+    is_weighted: bool,
+    beyond: float,
+) -> Outcome:
+    """`blended` is the served `model`'s output on the runner's judges, from fits that did not see them."""
+    judges, metric, problem = runner.judges, runner.metric, runner.whole.problem
+    guess = _Guess(runner, model, blended, beyond) if is_weighted else None
+    estimate = guess and guess.estimate(metric)
+    sentence = "No score is given, since the source's rows could not be weighted to stand for the target."
+    if guess and estimate and (said := guess.estimate(spoken(metric))):
+        value, low, high = map(figure, [said["value"], *said["interval"]])
+        sentence = (
+            f"The estimate of {title(said['metric'])} on the target is {value}. The label's rule may differ "
+            f"there, so expect {low} to {high} ({priors.ESTIMATE_CONFIDENCE:.0%} confidence)."
+        )
+    own = {"score": estimate["value"], "interval": estimate["interval"]} if estimate else {}
+    transfer = unknown(metric, f"With no target labels, whether the source helps is unknown. {sentence}") | {
+        "model": _as_the_sources(score(metric, blended, judges)) | own,
+        "estimate": estimate,
+        "candidates": list(map(_as_the_sources, candidates)),
+        "sources": [{"name": name, "usefulness": None, "used": True} for name in problem.source_names],
+    }
+    return Outcome(
+        model,
+        details={"transfer": transfer},
+        held_out=HeldOut.of("source", runner.judged, judges, blended, speaks_for_target=False),
+        source_held_out=source_held_out(runner.whole.models, np.arange(len(problem.source))),
+    )
+
+
+def _as_the_sources(scored: dict[str, Any]) -> dict[str, Any]:
+    """`score` always means the target's, so one on source rows goes under a name of its own."""
+    moved = {"source_score": scored["score"], "source_interval": scored["interval"]}
+    return scored | {"score": None, "interval": None} | moved
+
+
+class _Guess:
+    """What held-out source rows and the models' outputs on the target's rows say of the target's score."""
+
+    def __init__(self, runner: Runner, model: Predictor, blended: Floats, beyond: float) -> None:
+        self.judges, self.blended, self.beyond = runner.judges, blended, beyond
+        members, weight = runner.whole.models.members, runner.judges.weight
+        X = runner.whole.problem.typical_unlabelled(priors.EXPECTED_ROWS, np.random.default_rng(runner.seed))
+        self.output = model.predict(X)
+        held_out = {entry.name: entry.held_out for entry in runner.finishers}
+        at_home = np.array([held_out[f"source_{name}"] for name in members])
+        away = np.array([member.predict(X) for member in members.values()])
+        gaps = [self._squares(each - each.mean(axis=0)).mean(axis=0) for each in (away, at_home)]
+        self.discord = max(gaps[0].mean() - np.average(gaps[1], weights=weight), 0.0)
+        """How much more the source's models disagree on the target than on the source."""
+        self.reach = self._squares(self.output - blended.mean(axis=0)).mean()
+        """How far the predictions go from the source's average. The further, the more a new rule costs."""
+
+    def estimate(self, name: MetricName) -> dict[str, Any] | None:
+        metric, judges = METRICS[name], self.judges
+        squared = self._base("brier" if judges.n_classes else "mse")
+        found = self._base(name)
+        narrow = metric.interval(found, judges.weight, judges.groups) if found else None
+        if squared is None or found is None or narrow is None:
+            return None
+        loss = squared.value or 1e-12 * (self.reach or 1.0)
+        likely = 1 + priors.DISCORD * self.discord / loss
+        noise = np.hypot(priors.ESTIMATE_ERRORS * squared.standard_error(judges.groups) / loss, self.beyond)
+        usual = priors.CLASS_RULE_CHANGE if judges.n_classes else priors.VALUE_RULE_CHANGE
+        better, worse = np.exp(np.hypot(np.log(usual), noise)).tolist()
+        worse += priors.REACH * self.reach / (loss * likely)
+        value, *narrow = (metric.times(each, likely) for each in (found.value, *narrow))
+        low, high = metric.widened([value, value], better, worse)
+        ceiling = {"brier": min(judges.n_classes - 1, 2)}.get(name, np.inf)
+        ends = np.minimum([value, *narrow, min(low, narrow[0]), max(high, narrow[1])], ceiling).tolist()
+        return {
+            "metric": name,
+            "value": ends[0],
+            "interval": ends[3:],
+            "confidence": priors.ESTIMATE_CONFIDENCE,
+            "sampling_interval": ends[1:3],
+            "effective_sample_size": effective_rows(judges.weight, judges.groups),
+            "assumption": ASSUMPTION,
+        }
+
+    def _base(self, name: MetricName) -> Estimate | None:
+        """The weighted source's score. For classes, halfway to what the model expects on the target."""
+        found = METRICS[name].score(self.judges.y, self.blended, self.judges.weight)
+        if found and self.judges.n_classes and (own := expected_scores(name, self.output[None])):
+            return replace(found, value=(found.value + own[0]) / 2)
+        return found
+
+    def _squares(self, gaps: Floats) -> Floats:
+        """For each row, on the scale of the squared error or of the Brier score."""
+        classes = self.judges.n_classes
+        return np.square(gaps).sum(axis=-1) / (2 if classes == 2 else 1) if classes else np.square(gaps)

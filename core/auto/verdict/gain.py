@@ -1,0 +1,140 @@
+"""Did the source's labels help? The evidence, and the answer in a sentence."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from steelyard.core.arrays import Floats
+from steelyard.core.auto import priors
+from steelyard.core.auto.blend import as_columns
+from steelyard.core.auto.source.trust import deviations
+from steelyard.core.auto.verdict.wording import comparison, title
+from steelyard.core.sample import Sample
+from steelyard.core.selection.expected import expected_scores
+from steelyard.core.selection.intervals import effective_rows
+from steelyard.core.selection.metrics import METRICS, MetricName
+
+Verdict = Literal["helps", "hurts", "no_clear_difference", "unknown"]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """By how much a model beats another on the same rows, in the metric's units; positive is better."""
+
+    value: float
+    low: float
+    high: float
+    likely: float
+    """What the interval is drawn around."""
+
+
+def gain(
+    metric: MetricName, output: Floats, rival: Floats, sample: Sample, confidence: float = priors.CONFIDENCE
+) -> Gain | None:
+    """None where the rows are too few, or do not define the metric."""
+    ours, theirs = (METRICS[metric].score(sample.y, each, sample.weight) for each in (output, rival))
+    rows = effective_rows(sample.weight, sample.groups)
+    if ours is None or theirs is None or rows < priors.FEWEST_UNITS - 1e-9:
+        return None
+    gap = ours - theirs if METRICS[metric].sign > 0 else theirs - ours
+    return Gain(gap.value, *gap.interval("skewed", sample.weight, sample.groups, confidence), gap.value)
+
+
+def agreement(output: Floats, sample: Sample) -> float:
+    """An output's correlation with the labels, in standard deviations of what shuffling them gives."""
+    said, labels = deviations(output, sample), deviations(as_columns(sample), sample)
+    variance = np.vdot(said.T @ said, labels.T @ labels) / effective_rows(sample.weight, sample.groups)
+    return float(np.vdot(said, labels) / np.sqrt(variance)) if variance > 0 else 0.0
+
+
+def judge(
+    metric: MetricName,
+    blend: Floats,
+    source_only: Floats,
+    target_only: Floats,
+    sample: Sample,
+    elsewhere: Floats | None = None,
+) -> dict[str, Any]:
+    """The verdict, from held-out outputs of the whole blend and of each domain's own.
+
+    `elsewhere` has the outputs of the whole blend and of the target's own on unlabelled rows.
+    """
+    earned = gain(metric, blend, target_only, sample)
+    alone = gain(metric, source_only, target_only, sample)
+    strict = gain(metric, source_only, target_only, sample, priors.CONFIDENCE_TO_CONDEMN)
+    if earned is None or alone is None or strict is None or not np.ptp(sample.y):
+        what = "labels" if sample.groups is None else "labels, or the groups that they fall in,"
+        few = f"The target's {what} are too few or too alike to compare models by {title(metric)}."
+        return unknown(metric, few)
+    outputs = np.array([blend, target_only])
+    outputs = outputs if elsewhere is None else np.concatenate([outputs, elsewhere], axis=1)
+    if expected := expected_scores(metric, outputs, None if sample.n_classes else sample.y - blend):
+        earned = _steadied(earned, METRICS[metric].sign * (expected[0] - expected[1]), sample)
+    agrees = agreement(source_only, sample)
+    is_useless = _could_show_agreement(sample) and agrees < priors.NO_SIGN_OF_AGREEING and earned.value <= 0
+    verdict: Verdict
+    shown, more, compared = earned, None, comparison(metric, blend, target_only, sample)
+    if earned.low > 0 and agrees > priors.AGREES:
+        verdict, sentence = "helps", f"The source helps: {compared}."
+    elif strict.high < 0 and (agrees < -priors.AGREES or is_useless):
+        compared = comparison(
+            metric, source_only, target_only, sample, "from its model", "from the labels alone"
+        )
+        verdict, shown = "hurts", alone
+        sentence = f"The source hurts: {compared}. The served model leaves it out."
+    else:
+        verdict, more = "no_clear_difference", _more_labels(earned, strict, agrees, len(sample))
+        advice = f"If it stayed this size, about {more:,} more labels would decide"
+        if more >= priors.MOST_TIMES_LABELS * len(sample):
+            advice = f"Deciding would take about {more:,} more labels at the least"
+        sentence = (
+            f"The source makes no clear difference: {compared}. "
+            f"The labels cannot put that down to the source. {advice}."
+        )
+    figures = {"gain": shown.value, "interval": [shown.low, shown.high], "confidence": priors.CONFIDENCE}
+    return unknown(metric, sentence) | {"verdict": verdict, **figures, "more_labels": more}
+
+
+def unknown(metric: MetricName, sentence: str) -> dict[str, Any]:
+    figures = dict.fromkeys(["gain", "interval", "more_labels"])
+    return {"verdict": "unknown", "sentence": sentence, "metric": metric, **figures}
+
+
+def _could_show_agreement(sample: Sample) -> bool:
+    """A source that merely fails to agree is condemned only by units enough to have shown that it does."""
+    units = np.arange(len(sample)) if sample.groups is None else sample.groups
+    values, counts = np.unique(sample.y, return_counts=True)
+    varied = len(np.unique(units[sample.y != values[counts.argmax()]]))
+    return len(np.unique(units)) >= priors.LABELS_TO_CONDEMN and varied >= priors.VARIED_LABELS_TO_CONDEMN
+
+
+def _steadied(found: Gain, expected: float, sample: Sample) -> Gain:
+    """The interval, moved toward the gain that is `expected` if labels fall as the blend says.
+
+    Labels that happen to flatter a model when held out also mislead it when it is fitted on them, so a few
+    labels' gain overshoots the true one both ways. The expected gain does not, but trusts the blend.
+    """
+    rows = effective_rows(sample.weight, sample.groups)
+    part = min(priors.MOST_EXPECTED, priors.EXPECTED_AS_ROWS / (priors.EXPECTED_AS_ROWS + rows))
+    likely = found.value + part * (expected - found.value)
+    # The rival's rare failures escape both figures, so the truth is more often far above than far below.
+    low = likely - (found.value - found.low) * (1 - priors.LOPSIDED * part)
+    high = likely + (found.high - found.value) * (1 + priors.LOPSIDED * part)
+    return Gain(found.value, min(low, found.value), max(high, found.value), likely)
+
+
+def _more_labels(earned: Gain, alone: Gain, agrees: float, labels: int) -> int:
+    """By whichever verdict is nearer. Intervals shrink, and agreement grows, as the root of the labels."""
+
+    def times(needed: float, found: float) -> float:
+        return (needed / found) ** 2 if found > 0 else math.inf
+
+    to_help = max(times(earned.likely - earned.low, earned.likely), times(priors.AGREES, agrees))
+    to_hurt = (
+        times(alone.high - alone.value, -alone.value) if agrees < priors.NO_SIGN_OF_AGREEING else math.inf
+    )
+    more = labels * min(priors.LABELS_MARGIN * max(min(to_help, to_hurt), 1) - 1, priors.MOST_TIMES_LABELS)
+    step = 10 ** max(int(math.log10(more)), 1)
+    return int(math.ceil(more / step) * step)

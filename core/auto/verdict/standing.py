@@ -1,0 +1,102 @@
+"""How far the labelled rows can speak for the whole target, and the scores that they then support."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints, mean_one
+from steelyard.core.auto import priors
+from steelyard.core.auto.blend import as_columns
+from steelyard.core.diagnostics.labelling import drifts
+from steelyard.core.errors import Notice
+from steelyard.core.learners.base import Predictor
+from steelyard.core.sample import Sample
+from steelyard.core.selection.intervals import effective_rows
+from steelyard.core.selection.metrics import METRICS, MetricName, score
+from steelyard.core.transfer.base import Problem
+from steelyard.core.transfer.labelling import Labelling, examine_labelling
+
+UNSCORED: dict[str, Any] = {"score": None, "interval": None}
+ADVICE = "Labels on some rows drawn at random would give a score and a verdict."
+
+
+@dataclass(frozen=True)
+class Standing:
+    labelling: Labelling
+    sample: Sample
+    """The labelled rows, in the units that folds must keep whole."""
+    weight: Floats
+    """Under which they stand for the target."""
+    doubt: str = ""
+    """Why they cannot, in a sentence."""
+    one_group: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem, given_weight: Floats, source_model: Predictor, seed: int) -> Self:
+        """`given_weight` is the labelled rows' own, before any balancing of their classes."""
+        target, elsewhere = problem.target, _share_of_other_groups(problem)
+        target = target if elsewhere is None else replace(target, groups=None)
+        labelling = examine_labelling(
+            replace(problem, target=target.with_weight(given_weight)), source_model, seed
+        )
+        weight = target.weight if labelling.ratio is None else mean_one(target.weight * labelling.ratio)
+        found = cls(labelling, target, weight, one_group=elsewhere is not None)
+        if (bunch := labelling.bunch) and _drifts(target, source_model, bunch.time):
+            found = replace(found, sample=replace(target, groups=_spells(bunch.time, target.groups)))
+            if bunch.reach > priors.FURTHEST_REACH:
+                found = found.silenced("Errors drift with time, and the other rows are far from the labels.")
+        if labelling.uncovered > priors.MOST_UNCOVERED:
+            found = found.silenced(f"{labelling.uncovered:.0%} of the target is unlike any labelled row.")
+        if labelling.columns and effective_rows(weight) < priors.FEWEST_WEIGHED_LABELS:
+            found = found.silenced("Weighted to stand for the target, only a handful of them count.")
+        if elsewhere and elsewhere > priors.MOST_UNCOVERED:
+            found = found.silenced(f"They are of one group, and {elsewhere:.0%} of the target is of others.")
+        return found
+
+    def silenced(self, reason: str) -> Self:
+        return self if self.doubt else replace(self, doubt=f"{reason} {ADVICE}")
+
+    def score(self, metric: MetricName, output: Floats, judges: Sample) -> dict[str, Any]:
+        """The interval allows for the final fit differing from its folds, and for parts with no labels."""
+        found = dict(UNSCORED) if self.doubt else score(metric, output, judges)
+        if found["interval"]:
+            refitted = 1 + priors.REFITTED_AS_ROWS / effective_rows(judges.weight, judges.groups)
+            bunch = self.labelling.bunch
+            shares = np.array([self.labelling.uncovered, bunch.outside if bunch else 0])
+            best, worst = (1 + shares @ (np.array([priors.UNLIKE, priors.LATER]) - 1)).tolist()
+            found["interval"] = METRICS[metric].widened(found["interval"], refitted / best, refitted * worst)
+        return found
+
+    def notices(self) -> list[Notice]:
+        done = "Scores weigh them to stand for the whole target."
+        if self.labelling.bunch:
+            done = "They are bunched in time, so scores come from models of one part, tested on the next."
+        notices = self.labelling.notices(self.doubt or done)
+        if self.one_group:
+            message = "The labelled target rows all share one group or key, so they were held out row by row."
+            notices.append(Notice("one_group", f"{message} {self.doubt or 'Scores hold for that one only.'}"))
+        return notices
+
+
+def _share_of_other_groups(problem: Problem) -> float | None:
+    """Of the target, where all its labels are of one group. Otherwise None."""
+    groups, others = problem.target.groups, problem.unlabelled_units
+    if groups is None or len(groups) < 2 or np.ptp(groups):
+        return None
+    return 0.0 if others is None else int(np.count_nonzero(others != groups[0])) / (len(others) + len(groups))
+
+
+def _drifts(target: Sample, source_model: Predictor, time: Floats) -> bool:
+    """For classes, in the misses of the commonest."""
+    labels = as_columns(target)
+    misses = labels - source_model.predict(target.X).reshape(labels.shape)
+    return drifts(misses[:, labels.sum(axis=0).argmax()], time)
+
+
+def _spells(time: Floats, units: Ints | None) -> Ints:
+    """Stretches of time as units, so that no row is judged by its neighbours. Each given unit stays whole."""
+    own = np.arange(len(time)) if units is None else np.unique(units, return_inverse=True)[1]
+    order = np.argsort(np.argsort(np.bincount(own, time) / np.bincount(own), kind="stable"))
+    spells: Ints = (order * priors.TIME_BLOCKS // len(order))[own]
+    return spells

@@ -1,0 +1,1 @@
+"""The loops that numba compiles: the fused program and the tree walks."""

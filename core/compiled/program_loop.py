@@ -1,0 +1,147 @@
+"""The loop that runs a `Program`. Importing this module imports numba, so do it only on use.
+
+numba's cache notices changes to this file alone. After changing a function that it imports, touch it.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+from numba.extending import register_jitable
+
+from steelyard.core.arrays import Floats, Ints
+from steelyard.core.compiled.jit import compiled
+from steelyard.core.compiled.loops import add_leaves, find_leaves
+from steelyard.core.compiled.steps import Step
+from steelyard.core.scaling import restored, unsqueezed
+
+BLOCK_ROWS = 64
+SERIES = tuple((-1 / 256) ** power / math.factorial(power) for power in range(9, -1, -1))
+"""Of exp(-x / 256), the highest power first."""
+FARTHEST = 50.0
+"""At this distance a kernel is below 1e-19."""
+
+_compiled = partial(compiled, fastmath={"reassoc", "contract"}, error_model="numpy")
+register_jitable(unsqueezed)
+register_jitable(restored)
+
+
+@_compiled
+def run(X: Floats, steps: Ints, places: Ints, numbers: Floats) -> Floats:
+    count, width = X.shape
+    first, last = steps[-1, 1], steps[-1, 2]
+    output, room = np.empty((count, last - first)), np.empty(last * min(count, BLOCK_ROWS))
+    for start in range(0, count, BLOCK_ROWS):
+        rows = min(count - start, BLOCK_ROWS)
+        slots = room[: last * rows].reshape(last, rows)
+        for row in range(rows):
+            for column in range(width):
+                slots[column, row] = X[start + row, column]
+            slots[width, row] = 1
+        for step in steps:
+            own_places, own_numbers = places[step[3] : step[4]], numbers[step[5] : step[6]]
+            _take(step[0], slots, slots[step[1] : step[2]], own_places, own_numbers)
+        for row in range(rows):
+            for column in range(last - first):
+                output[start + row, column] = slots[first + column, row]
+    return output
+
+
+@_compiled
+def _take(step: int, slots: Floats, out: Floats, places: Ints, numbers: Floats) -> None:
+    """`slots` is slots by rows, and `out` is the part of it that the step writes."""
+    count, rows = out.shape
+    if step == Step.SUMS:
+        read = places[count + 1 :]
+        for value in range(count):
+            for row in range(rows):
+                out[value, row] = 0
+            for k in range(places[value], places[value + 1]):
+                slot, factor = read[k], numbers[k]
+                for row in range(rows):
+                    out[value, row] += factor * slots[slot, row]
+    elif step == Step.PRODUCT:
+        gathered = np.empty((len(places), rows))
+        for k, slot in enumerate(places):
+            for row in range(rows):
+                gathered[k, row] = slots[slot, row]
+        if rows == 1:  # BLAS would first copy the whole matrix.
+            np.dot(numbers.reshape(count, -1), gathered.reshape(-1), out.reshape(-1))
+        else:
+            np.dot(numbers.reshape(count, -1), gathered, out)
+    elif step == Step.SQUARES:
+        out[:] = 0
+        for k, slot in enumerate(places):
+            factor = numbers[k]
+            for row in range(rows):
+                out[0, row] += factor * slots[slot, row] ** 2
+    elif step == Step.TREES:
+        trees, nodes = np.intp(places[0]), np.intp(places[1])
+        each, rest = places[2 : 2 + 3 * trees].reshape(3, trees), places[2 + 3 * trees :]
+        leaves = np.empty((trees, rows), np.uint32)
+        find_leaves(slots.T, rest[:nodes], numbers[:nodes], rest[nodes:], None, each[0], each[1], leaves)
+        out[:] = 0
+        add_leaves(leaves, numbers[nodes:].reshape(nodes, -1), each[2], out.T)
+    elif step in (Step.SOFTMAX, Step.NORMALISE):
+        _normalise(out, step == Step.SOFTMAX)
+    else:
+        _in_place(step, out, numbers)
+
+
+@_compiled
+def _in_place(step: int, values: Floats, numbers: Floats) -> None:
+    (count, rows), flat = values.shape, values.reshape(-1)
+    if step == Step.MATERN:
+        for k in range(len(flat)):
+            distance = min(math.sqrt(abs(flat[k])), FARTHEST)
+            flat[k] = (1 + distance) * _decay(distance)
+    elif step == Step.ABS:
+        for k in range(len(flat)):
+            flat[k] = abs(flat[k])
+    elif step == Step.EXP:
+        for k in range(len(flat)):
+            flat[k] = math.exp(flat[k])
+    elif step == Step.SIGMOID:
+        for k in range(len(flat)):
+            flat[k] = 1 / (1 + math.exp(-flat[k]))
+    elif step == Step.LOG_ODDS:
+        for k in range(len(flat)):
+            flat[k] = math.log(flat[k] / (1 - flat[k]))
+    elif step == Step.CLIP:
+        for k in range(count):
+            for row in range(rows):
+                values[k, row] = min(max(values[k, row], numbers[k]), numbers[count + k])
+    elif step == Step.TIMES:
+        for k in range(1, count):
+            for row in range(rows):
+                values[k, row] *= values[0, row]
+    elif step == Step.UNSQUEEZE:
+        for k in range(count // 2):
+            for row in range(rows):
+                both = restored(values[k, row], numbers[k], numbers[count + k])
+                values[k, row], values[count // 2 + k, row] = both
+
+
+@_compiled
+def _normalise(values: Floats, are_logs: bool) -> None:
+    count, rows = values.shape
+    for row in range(rows):
+        highest, total = -np.inf, 0.0
+        for k in range(count):
+            highest = max(highest, values[k, row])
+        for k in range(count):
+            values[k, row] = math.exp(values[k, row] - highest) if are_logs else values[k, row]
+            total += values[k, row]
+        for k in range(count):
+            values[k, row] /= total
+
+
+@_compiled
+def _decay(distance: float) -> float:
+    """exp(-distance), to 13 digits. Unlike the C library's, it is worked out for several values at once."""
+    value = 0.0
+    for factor in SERIES:
+        value = value * distance + factor
+    for _ in range(8):
+        value *= value
+    return value

@@ -1,0 +1,1 @@
+"""Sentence embeddings: the encoder, its files, and what a job can afford."""

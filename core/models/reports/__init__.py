@@ -1,0 +1,3 @@
+"""The reports: their typed sections and verdicts."""
+
+from steelyard.core.models.reports.sections import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Clauses and databases, and Alchemy's files of them."""

@@ -1,0 +1,1 @@
+"""Mapping, diagnosing and revising clauses."""

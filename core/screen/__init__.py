@@ -1,0 +1,1 @@
+"""What is no feature, and which rows are one unit."""

@@ -1,0 +1,177 @@
+"""Which columns a job learns from, and why it leaves the others out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from steelyard.core.align.aligned import AlignedTables, Labels
+from steelyard.core.align.reconcile import one_sided_values, reconcile, respellings
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.screen.codes import as_codes
+from steelyard.core.screen.keys import (
+    KEY,
+    RUNNING_NUMBER,
+    is_constant,
+    is_named_as_key,
+    is_short_text,
+    why_id_like,
+)
+from steelyard.core.screen.leaks import is_leak
+from steelyard.core.tables.names import listed, require_names
+from steelyard.core.tables.typing.field import Field
+
+EMPTY_FROM_ROWS = 10
+"""In fewer rows than this a column may be all gaps by chance."""
+
+_LEFT_OUT = {
+    "source": ("one_sided_column", "only the source has values"),
+    "target": ("one_sided_column", "only the target has values"),
+    "constant": ("constant_column", "every row has the same value"),
+    "leak": (
+        "label_leak",
+        "it varies where the label is known, but not in the rows that are still to be predicted. "
+        "`features` brings it back",
+    ),
+}
+
+
+class ColumnChoice:
+    def __init__(self, tables: AlignedTables, labels: Labels | None = None) -> None:
+        """With `labels`, columns that give them away are left out too."""
+        self._tables, self._labels = tables, labels
+        self._y = None if labels is None else np.concatenate([labels.source, labels.target])
+        self._for_classes = labels is not None and bool(labels.label.classes)
+        self._are_named = tables.roles.features is not None
+        self.left_out: dict[str, list[str]] = {}
+        """The columns left out for each reason."""
+        self._candidates = self._choose_candidates()
+
+    def check(self) -> bool:
+        """Raise what `choose` would, reading as few columns as can be. Returns whether any is free text."""
+        tables = self._tables
+        types = {
+            name: {part.stored[part.own_names[name]].type for part in tables.parts if part.has(name)}
+            for name in self._candidates
+        }
+        disputed = [name for name in self._candidates if len(types[name]) > 1]
+        agreed = [name for name in self._candidates if len(types[name]) == 1]
+        tables.load([*disputed, *agreed[:2]])
+        usable = chain(list(self._usable(disputed)), self._usable(agreed[:2]), self._usable(agreed[2:]))
+        if next(usable, None) is None:
+            self._last_resort()
+        return tables.is_svmlight or {"text"} in types.values()
+
+    def choose(self) -> list[Field]:
+        """The features. What was reconciled or left out goes to the tables' notices."""
+        tables = self._tables
+        fields = list(self._usable(self._candidates)) or self._last_resort()
+        categories = {
+            field.name: [field.cells(table) for table in tables.files(field.name).values()]
+            for field in fields
+            if field.type == "category"
+        }
+        for name, columns in categories.items():
+            tables.notices += respellings(name, columns)
+        tables.notices += one_sided_values(categories)
+        for field in fields:
+            if lacking := [part.title for part in tables.parts if not part.has(field.name)]:
+                message = f"Column {field.name!r} is not in {' or '.join(lacking)}, and counts as gaps there."
+                tables.notices.append(Notice("one_sided_column", message, [field.name]))
+        for reason, names in self.left_out.items():
+            code, why = _LEFT_OUT.get(
+                reason, ("id_like_column", f"it is {reason}. `features` brings it back")
+            )
+            tables.notices.append(Notice(code, f"Left out {listed(names)}: {why}.", names))
+        return fields
+
+    def _choose_candidates(self) -> list[str]:
+        tables, asked = self._tables, self._tables.roles
+        roles = {
+            tables.id_column: "the id",
+            tables.weight_column: "the weight",
+            tables.group_column: "the group",
+        }
+        for part in tables.parts:
+            selecting = set(part.where.values())
+            roles |= {name: "in `where`" for name, own in part.own_names.items() if own in selecting}
+        roles[tables.label] = "the label"
+        if asked.features is None:
+            ignored = set(tables.find(asked.ignore))
+            return [name for name in tables.names if name not in roles and name not in ignored]
+        if asked.ignore:
+            raise InputError("Give `features` or `ignore`, not both.", code="invalid_features")
+        names = tables.find(asked.features)
+        for name in names:
+            if name in roles:
+                raise InputError(
+                    f"{name!r} is {roles[name]}, so it cannot be a feature.", code="invalid_features"
+                )
+        require_names(names, tables.target.own_names, tables.target.title)
+        require_names(names, [name for part in tables.sources for name in part.own_names], "the source")
+        return names
+
+    def _usable(self, names: list[str]) -> Iterator[Field]:
+        self._tables.load(names)
+        for name in names:
+            verdict = self._judge(name)
+            if isinstance(verdict, Field):
+                yield verdict
+            else:
+                self.left_out.setdefault(verdict, []).append(name)
+
+    def _judge(self, name: str) -> Field | str:
+        """The column as a feature, or the reason why it is none."""
+        tables = self._tables
+        in_source, in_target = (
+            any(part.filled(name) or (part.has(name) and part.rows < EMPTY_FROM_ROWS) for part in side)
+            for side in (tables.sources, [tables.target])
+        )
+        if in_source != in_target and not self._are_named:
+            types = {part.stored[part.own_names[name]].type for part in tables.sources if part.has(name)}
+            if in_source and len(types) == 1 and self._is_leak(Field(name, types.pop())):
+                return "leak"
+            return "source" if in_source else "target"
+        files = tables.files(name)
+        try:
+            field, notices = reconcile(name, files)
+        except InputError:
+            # Two systems' keys need not even have one type.
+            as_keys = [Field(name, "category").cells(table) for table in files.values()]
+            if self._are_named or not (is_named_as_key(name) and why_id_like(name, "category", as_keys)):
+                raise
+            return KEY
+        columns = [field.cells(table) for table in files.values()]
+        if not self._are_named:
+            if reason := why_id_like(name, field.type, columns):
+                return reason
+            if is_constant(columns):
+                return "constant"
+            if self._is_leak(field):
+                return "leak"
+        tables.notices += notices
+        if field.type == "number":
+            field, notices = as_codes(field, list(files.values()), self._y, self._for_classes)
+            tables.notices += notices
+            return field
+        return replace(field, type="text") if field.type == "category" and is_short_text(columns) else field
+
+    def _is_leak(self, field: Field) -> bool:
+        name = field.name
+        if self._labels is None or not self._tables.target.has(name):
+            return False
+        columns = [field.cells(table) for table in self._tables.files(name).values()]
+        return is_leak(columns, self._labels.source, self._labels.target, for_classes=self._for_classes)
+
+    def _last_resort(self) -> list[Field]:
+        """With nothing else to go by, a column that counts is more likely a measurement than a row number."""
+        if self._tables.is_svmlight and any(part.sparse.nnz for part in self._tables.parts):
+            return []
+        if counting := self.left_out.pop(RUNNING_NUMBER, []):
+            return [reconcile(name, self._tables.files(name))[0] for name in counting]
+        reasons = [
+            f" {listed(names)}: {_LEFT_OUT[reason][1] if reason in _LEFT_OUT else reason}."
+            for reason, names in self.left_out.items()
+        ]
+        raise InputError(f"No column is left to use as a feature.{''.join(reasons)}", code="no_features")

@@ -1,0 +1,111 @@
+"""Columns of any Arrow type, pandas's own included, in the few forms that columns are typed from."""
+
+import json
+import uuid
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steelyard.core.tables.typing.cells import cast_or_none
+from steelyard.core.tables.typing.native import spelt
+from steelyard.core.tables.typing.vectors import VECTOR
+
+_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+_DAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
+_MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
+_UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us"}
+
+
+def is_list_of_numbers(form: pa.DataType) -> bool:
+    form = getattr(form, "storage_type", form)
+    is_list = pa.types.is_list(form) or pa.types.is_large_list(form) or pa.types.is_fixed_size_list(form)
+    return bool(is_list and (pa.types.is_integer(form.value_type) or pa.types.is_floating(form.value_type)))
+
+
+def is_usable(field: pa.Field) -> bool:
+    """False for what `plain_column` would give up on whatever its values, so that it need not be read."""
+    form = getattr(field.type, "storage_type", field.type)
+    return (
+        not pa.types.is_nested(form) or is_list_of_numbers(form) or _extension(field)[0] == "pandas.interval"
+    )
+
+
+def plain_column(field: pa.Field, values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """As numbers, booleans, dates, strings or lists of floats; None if the values are none of those."""
+    if pa.types.is_dictionary(values.type):
+        values = pa.chunked_array(
+            [chunk.dictionary_decode() for chunk in values.chunks], values.type.value_type
+        )
+    extension, about = _extension(field)
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = pa.chunked_array([chunk.storage for chunk in values.chunks], values.type.storage_type)
+    try:
+        if extension == "pandas.period":
+            return _period_starts(values, json.loads(about)["freq"])
+        if extension == "pandas.interval":
+            return _intervals(values, json.loads(about)["closed"])
+        if extension == "arrow.uuid":
+            return _strings([one and str(uuid.UUID(bytes=one)) for one in values.to_pylist()])
+        return _plain(values)
+    except (pa.ArrowException, ValueError, LookupError, TypeError):
+        return None
+
+
+def _extension(field: pa.Field) -> tuple[str, bytes]:
+    """The type's name and settings, which are in the field's metadata unless its library is imported."""
+    if isinstance(field.type, pa.BaseExtensionType):
+        return field.type.extension_name, getattr(field.type, "__arrow_ext_serialize__", bytes)()
+    about = field.metadata or {}
+    return about.get(b"ARROW:extension:name", b"").decode(), about.get(b"ARROW:extension:metadata", b"")
+
+
+def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    form = values.type
+    if is_list_of_numbers(form):
+        return values.cast(VECTOR, safe=False)
+    if pa.types.is_duration(form):
+        per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[form.unit]
+        return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    if pa.types.is_uint64(form) or (pa.types.is_decimal(form) and not form.scale):
+        whole = cast_or_none(values, pa.int64())
+        return values.cast(pa.string()) if whole is None else whole
+    if pa.types.is_decimal(form):
+        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_timestamp(form) or pa.types.is_date(form):
+        to = pa.timestamp("us", getattr(form, "tz", None))
+        return values.cast(options=pc.CastOptions(to, allow_time_truncate=True))
+    if pa.types.is_primitive(form) and not pa.types.is_time(form):
+        return values
+    values = values.cast(pa.string())
+    values.validate(full=True)
+    return values
+
+
+def _period_starts(ordinals: pa.ChunkedArray, frequency: str) -> pa.ChunkedArray:
+    """pandas counts periods from 1970, and names a year, quarter or week by where it ends."""
+    unit, _, end = frequency.lstrip("0123456789").partition("-")
+    counts = ordinals.fill_null(0).to_numpy()
+    if unit in _MONTHS_IN:
+        starts = (counts * _MONTHS_IN[unit] + _MONTHS.index(end or "DEC") - 11).astype("datetime64[M]")
+    elif unit == "W":
+        starts = (counts * 7 + _DAYS.index(end) - 10).astype("datetime64[D]")
+    else:
+        starts = counts.astype(f"datetime64[{_UNITS[unit]}]")
+    return pa.chunked_array([pa.array(starts.astype("datetime64[us]"), mask=np.asarray(ordinals.is_null()))])
+
+
+def _intervals(ends: pa.ChunkedArray, closed: str) -> pa.ChunkedArray:
+    opening, closing = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
+    pairs = (one or {"left": None} for one in ends.to_pylist())
+    return _strings(
+        [
+            None if one["left"] is None else f"{opening}{spelt(one['left'])}, {spelt(one['right'])}{closing}"
+            for one in pairs
+        ]
+    )
+
+
+def _strings(values: list[Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.array(values, pa.string())])

@@ -1,0 +1,94 @@
+"""What reports put under their data: totals and footers."""
+
+import math
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steelyard.core.arrays import Ints
+from steelyard.core.errors import InputError
+from steelyard.core.tables.options import ReadOptions
+from steelyard.core.tables.typing.build import RawTable
+from steelyard.core.tables.typing.cells import Ambiguous, Cells, Typed, count, is_figures, shown
+from steelyard.core.tables.typing.columns import type_column
+from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS
+
+FOOTER_ROWS = 10
+_TOTAL = re.compile(
+    r"((grand )?totals?( g[eé]n[eé]ral| geral)?|sum|summ[ae]|somme|(ins)?gesamt(ergebnis|summe)?"
+    r"|totale( complessivo)?|(eind)?totaal|razem|итого|合計|総計|合计|总计|average|mean):?",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(r"[*©]|(data )?(sources?|notes?|quelle|fuente|fonte)\s*:", re.IGNORECASE)
+
+
+def footer_rows(grid: list[pa.ChunkedArray], lines: Ints, rows: Ints) -> Ints:
+    """The last of `rows`, if they are remarks in the first column alone, below an empty line."""
+    start = len(rows)
+    while start > max(1, len(rows) - FOOTER_ROWS) and len(grid) > 1:
+        if any(_cell(values, rows[start - 1]) for values in grid[1:]):
+            break
+        start -= 1
+    for at in range(start, len(rows)):
+        if lines[rows[at]] > lines[rows[at - 1]] + 1:
+            text = _cell(grid[0], rows[at])
+            above = [_cell(grid[0], row) for row in rows[max(at - 20, 0) : at]]
+            # Under phrases, one more phrase is a row whose other cells are gaps.
+            stands_out = len(text.split()) > 2 and all(is_figures(one) or " " not in one for one in above)
+            if _REMARK.match(text) or (stands_out and not is_figures(text)):
+                return rows[at:]
+    return rows[:0]
+
+
+def refuse_totals(raw: RawTable, line: int, options: ReadOptions) -> None:
+    last = {name: _cell(values, -1) for name, values in raw.columns.items()}
+    figures = [name for name, cell in last.items() if is_figures(cell)]
+    words = [
+        name for name, cell in last.items() if cell not in ("", *GAPS_AMONG_NUMBERS) and name not in figures
+    ]
+    if not figures or len(words) > 1:
+        return
+    name = words[0] if words else next(iter(last))
+    values = raw.columns[name]
+    if name in options.types or name in figures:
+        return
+    # Small whole numbers add up by chance, so a row that has a name of its own needs more proof.
+    terms = (raw.rows - 1) * len(figures)
+    if words:
+        may_add_up = name == next(iter(last)) and len(figures) > 1 and raw.rows > 5
+        is_total = count(pc.equal(values, values[-1])) == 1 and (
+            _TOTAL.fullmatch(last[name]) or (may_add_up and _add_up(raw, figures, options))
+        )
+    else:
+        is_total = terms > 2 and not values[:-1].null_count and _add_up(raw, figures, options)
+    if is_total:
+        keep = f"`types={name}:category`" if words else f"a type for {shown(name)} in `types`"
+        raise InputError(
+            f"{raw.place(raw.rows - 1)}, column {shown(name)}: {shown(last[name])} looks like totals. "
+            f"Leave it out with `skip_lines={line}`, or keep it with {keep}.",
+            code="totals_row",
+        )
+
+
+def _cell(values: pa.ChunkedArray, row: int) -> str:
+    value = values[int(row)]
+    return str(value.as_py()).strip() if value.is_valid else ""
+
+
+def _add_up(raw: RawTable, names: list[str], options: ReadOptions) -> bool:
+    """Whether each of these columns ends in its own sum, and some sum has several terms."""
+    several = False
+    for name in names:
+        try:
+            found = type_column(Cells(name, raw.columns[name], raw.place, options), None)
+        except InputError:
+            return False
+        readings: list[Typed] = list(found.readings.values()) if isinstance(found, Ambiguous) else [found]
+        columns = [one.values.fill_null(0).to_numpy() for one in readings if one.type == "number"]
+        sums = [one for one in columns if math.isclose(one[:-1].sum(dtype=float), one[-1], rel_tol=1e-6)]
+        if not sums:
+            return False
+        several |= bool(sums[0][-1] > sums[0][:-1].max() and np.count_nonzero(sums[0]) > 2)
+    return several

@@ -1,0 +1,1 @@
+"""From untyped cells to typed columns: numbers, dates, words and vectors."""

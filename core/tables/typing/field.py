@@ -1,0 +1,90 @@
+"""A column as a job and its model take it, from whichever file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steelyard.core.errors import Notice
+from steelyard.core.storable import storable
+from steelyard.core.tables.names import listed
+from steelyard.core.tables.table import ColumnType, Table
+from steelyard.core.tables.typing.cells import blank_out, count
+from steelyard.core.tables.typing.columns import declared_gaps
+from steelyard.core.tables.typing.convert import convert_column
+from steelyard.core.tables.typing.words import GAPS_ANYWHERE
+from steelyard.core.tables.typing.zones import clock_times
+
+STRINGS, NUMERIC = ("category", "text"), ("number", "boolean", "datetime")
+
+
+@storable("field")
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: ColumnType
+    gap_words: list[str] = field(default_factory=list)
+    """Words that stood among its numbers or labels, and count as gaps."""
+    missing: list[str] = field(default_factory=list)
+    """Values that were declared to be gaps when its files were read."""
+    usual_offset: int | None = None
+    """If set, times are as their own clocks showed them, and those in UTC moved by this many seconds."""
+
+    @property
+    def read_as(self) -> ColumnType:
+        return "category" if self.gap_words else self.type
+
+    def cells(self, table: Table, name: str | None = None) -> pa.ChunkedArray:
+        """The table's column `name`, by default this field's own, in this field's type."""
+        name = name or self.name
+        column, given = self._without_gaps(table.data[name]), table.types[name]
+        if given != self.type and not (given in STRINGS and self.type in STRINGS):
+            table = convert_column(replace(table, data=pa.table({name: column})), name, self.type)
+            column = self._without_gaps(table.data[name])
+        if self.usual_offset is not None and name in table.offsets:
+            return clock_times(table, name, self.usual_offset)
+        return column
+
+    def _without_gaps(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if self.gap_words and pa.types.is_string(column.type):
+            words = pa.array([word.lower() for word in self.gap_words])
+            column = blank_out(column, pc.is_in(pc.utf8_lower(column), words))
+        return blank_out(column, declared_gaps(column, self.missing)) if self.missing else column
+
+
+def as_read(plain: Field, tables: Sequence[Table]) -> tuple[Field, list[Notice]]:
+    """The field with what it must remember of how these tables were read. The target comes last."""
+    name, notices = plain.name, []
+    declared = dict.fromkeys(value for table in tables for value in table.missing)
+    missing = [value for value in declared if not any(_is_data(value, plain, table) for table in tables)]
+    for table in tables if missing else []:
+        if gaps := count(declared_gaps(table.data[name], missing)):
+            message = f"As in another data set, {listed(missing)} is a gap in {gaps:,} cell(s) of {name!r}."
+            notices.append(Notice("gap_words", message, [name]))
+    if missing and plain.type in STRINGS and not all(table.missing for table in tables):
+        # Among words, `missing` replaces the usual spellings, which the other files were read with.
+        missing += [
+            word for word in GAPS_ANYWHERE if not any(_is_data(word, plain, table) for table in tables)
+        ]
+    usual_offset = _usual_offset(name, tables) if plain.type == "datetime" else None
+    return replace(plain, missing=missing, usual_offset=usual_offset), notices
+
+
+def _is_data(value: str, plain: Field, table: Table) -> bool:
+    """Whether a table that did not declare it a gap holds the value, and not far from its other numbers."""
+    column = table.data[plain.name]
+    if value in table.missing or not count(found := declared_gaps(column, [value])):
+        return False
+    if table.types[plain.name] != "number":
+        return plain.type in STRINGS
+    low, high = pc.min_max(blank_out(column, found)).as_py().values()
+    return low is None or 2 * low - high <= float(value) <= 2 * high - low
+
+
+def _usual_offset(name: str, tables: Sequence[Table]) -> int | None:
+    """The commonest in the last table that states any. None if all the clocks show UTC."""
+    stated = [offsets for table in tables if len(offsets := table.offsets.get(name, pa.nulls(0)).drop_null())]
+    if not any(count(pc.not_equal(offsets, 0)) for offsets in stated):
+        return None
+    return int(pc.mode(stated[-1])[0]["mode"].as_py())

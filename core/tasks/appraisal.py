@@ -1,0 +1,64 @@
+"""What a method's held-out predictions give a model and its report."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from steelyard.core.learners.base import class_totals
+from steelyard.core.models.costs import Costs, decide
+from steelyard.core.models.intervals.conformal import Coverage, Judged
+from steelyard.core.models.reasons.column_effects import differing_columns
+from steelyard.core.models.reports.decisions import decision_tables
+from steelyard.core.sample import Sample
+from steelyard.core.selection.held_out import HeldOut
+from steelyard.core.transfer.base import Problem, Trainer
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    problem: Problem
+    source: Judged | None
+    target: Judged | None
+    held_out: HeldOut | None
+
+    @classmethod
+    def of(cls, method: Trainer, problem: Problem) -> Self:
+        held, source = method.held_out_, method.source_held_out_
+        is_balanced = method.get_params().get("metric") == "balanced_accuracy"
+
+        def judged(own: HeldOut, is_like_target: bool, factor: Any = 1) -> Judged:
+            side = problem.source if own.side == "source" else problem.target
+            # Balancing the classes serves the metric, but new rows come in their true shares.
+            weight = own.weights * factor * (class_totals(side)[own.labels] if is_balanced else 1)
+            kept = np.flatnonzero(weight)
+            rows = Sample(side.X[own.rows], own.labels, weight, problem.n_classes, own.units)
+            return Judged(rows.take(kept), own.outputs[kept], is_like_target)
+
+        # A source of one row was judged on itself.
+        if held is None or source is None or (held.side == "source" and len(problem.source) < 2):
+            return cls(problem, None, None, None)
+        shift = problem.shift if problem.shift and problem.shift.can_weigh else None
+        if held.side == "source":
+            return cls(problem, judged(held, shift is not None), None, None)
+        ratio = shift.ratio(problem.source.X[source.rows]) if shift else np.zeros(0)
+        weighted = judged(source, True, ratio) if ratio.any() else judged(source, False)
+        return cls(problem, weighted, judged(held, held.speaks_for_target), held)
+
+    def coverage(self, seed: int) -> Coverage | None:
+        width = self.problem.layout.dense_width
+        return Coverage.fit(self.source, self.target, width, seed) if self.source else None
+
+    def findings(self, costs: Costs | None) -> dict[str, Any]:
+        """For the report. These are claims about the target, so they need labels that can speak for it."""
+        target, held = self.target, self.held_out
+        if target is None or held is None or held.source_outputs is None or not target.is_like_target:
+            return {}
+        rows, found = target.rows, dict[str, Any]()
+        source_outputs = held.source_outputs[np.flatnonzero(held.weights)]
+        if (differing := differing_columns(rows, source_outputs, self.problem.layout)) is not None:
+            found["differing_columns"] = differing
+        if classes := self.problem.classes:
+            decided = decide(target.outputs, costs)
+            found |= decision_tables(classes, rows.y, target.outputs, decided, rows.weight, rows.groups)
+        return found

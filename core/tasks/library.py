@@ -1,0 +1,108 @@
+"""`train` and `weigh` on frames, paths and lists of dicts, in the caller's own process."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from steelyard.core import progress
+from steelyard.core.errors import InputError
+from steelyard.core.models.model import Model
+from steelyard.core.models.weights import Weights
+from steelyard.core.tables.frames import as_table
+from steelyard.core.tables.memory import MemoryCatalogue
+from steelyard.core.tables.names import listed
+from steelyard.core.tables.options import ReadOptions
+from steelyard.core.tables.write import write_table
+from steelyard.core.tasks.suggest import USUAL_ROWS, SuggestRequest
+from steelyard.core.tasks.train import TrainRequest
+from steelyard.core.tasks.weigh import WeighRequest
+from steelyard.core.validation import validated
+
+
+def train(source: Any, target: Any, *, read: Mapping[str, Any] | None = None, **fields: Any) -> Model:
+    """A model for the target. The keywords are a train job's fields, and `read` has reading options.
+
+    A table is a data frame, a path or a list of dicts, or `{"dataset": TABLE, "where": ...}` for some of
+    its rows. `source` and `target` may be lists of tables.
+    """
+    given = _Given(options=validated(ReadOptions.model_validate, read or {}))
+    if isinstance(weights := fields.get("params", {}).get("weights"), Weights):
+        given.stored_weights, fields["params"] = weights, fields["params"] | {"weights": "wt_given"}
+    request = validated(TrainRequest.model_validate, fields | given.domains(source=source, target=target))
+    with progress.deadline(request.stop_after()):
+        return request.train(given)
+
+
+def weigh(
+    source: Any, target: Any = None, *, read: Mapping[str, Any] | None = None, **fields: Any
+) -> Weights:
+    """A weight for each source row, under which the source resembles the target or meets `margins`."""
+    given = _Given(options=validated(ReadOptions.model_validate, read or {}))
+    request = validated(WeighRequest.model_validate, fields | given.domains(source=source, target=target))
+    with progress.deadline(request.stop_after()):
+        return request.weigh(given)
+
+
+def suggest(
+    source: Any, target: Any, *, rows: int = USUAL_ROWS, read: Mapping[str, Any] | None = None, **fields: Any
+) -> list[dict[str, Any]]:
+    """Unlabelled target rows to label next, with all their columns. The keywords are those of `train`."""
+    given = _Given(options=validated(ReadOptions.model_validate, read or {}))
+    fields["params"] = {"rows": rows, **fields.get("params", {})}
+    request = validated(SuggestRequest.model_validate, fields | given.domains(source=source, target=target))
+    with progress.deadline(request.stop_after()):
+        table = request.suggest(given)[0]
+    return list(orjson.loads(b"".join(write_table(table, "json")))["rows"])
+
+
+@dataclass(kw_only=True)
+class _Given(MemoryCatalogue):
+    """The caller's tables, each read once and named after its file or its role."""
+
+    options: ReadOptions
+    stored_weights: Weights | None = None
+    names: dict[object, str] = field(default_factory=dict)
+
+    def weights(self, weights_id: str) -> Weights:
+        if self.stored_weights is None:
+            message = f"Only a service knows {weights_id}. Give what `weigh` returned in its place."
+            raise InputError(message, code="unknown_weights")
+        return self.stored_weights
+
+    def domains(self, **roles: Any) -> dict[str, Any]:
+        return {role: self._domain(data, role) for role, data in roles.items() if data is not None}
+
+    def _domain(self, data: Any, role: str) -> Any:
+        if _is_selection(data):
+            return {**data, "dataset": self._name(data["dataset"], role)}
+        if isinstance(data, list | tuple) and data and (_is_selection(data[0]) or not _is_row(data[0])):
+            return [self._domain(each, role) for each in data]
+        return self._name(data, role)
+
+    def _name(self, data: Any, role: str) -> str:
+        is_path = isinstance(data, str | PathLike)
+        key = Path(data).resolve() if is_path else id(data)
+        if key not in self.names:
+            name = fspath(data) if is_path else role
+            name = f"{name} {len(self.tables) + 1}" if name in self.tables else name
+            try:
+                self.tables[name], self.names[key] = as_table(data, self.options), name
+            except InputError as error:
+                raise type(error)(f"In {name}: {error}", code=error.code) from error
+            for note in self.tables[name].notes:
+                about = f", in {listed(note.columns)}" if note.columns else ""
+                logging.getLogger("steelyard").warning("Note on %s%s: %s", name, about, note.message)
+        return self.names[key]
+
+
+def _is_row(data: Any) -> bool:
+    return isinstance(data, Mapping)
+
+
+def _is_selection(data: Any) -> bool:
+    return _is_row(data) and "dataset" in data and data.keys() <= {"dataset", "where"}

@@ -1,0 +1,1 @@
+"""Raking a table to known margins."""

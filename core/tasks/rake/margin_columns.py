@@ -1,0 +1,67 @@
+"""The encoder for raking. It leaves numbers as they are, since their true means are to be met."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.layout import Kind
+from steelyard.core.storable import storable
+from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.levels import UNSEEN, Levels
+
+
+@storable("margin_columns")
+@dataclass(frozen=True)
+class MarginColumns(ColumnEncoder):
+    """Each raw column has a column for each level, or one for its distance from the wanted mean, and then
+    one for its gaps. The values are float64.
+    """
+
+    names: list[str]
+    levels: list[Levels | None]
+    means: Floats
+
+    @classmethod
+    def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
+        """It is made from margins, and never chosen for a column's type."""
+        return []
+
+    @property
+    def ends(self) -> Ints:
+        """Where each raw column's part of the block ends."""
+        return np.cumsum([2 if levels is None else len(levels.names) + 1 for levels in self.levels])
+
+    @property
+    def outputs(self) -> tuple[list[str], Ints, Ints]:
+        kinds = np.full(self.ends[-1], Kind.INDICATOR)
+        kinds[self.ends[[levels is None for levels in self.levels]] - 2] = Kind.NUMBER
+        return self.names, np.repeat(np.arange(len(self.names)), np.diff(self.ends, prepend=0)), kinds
+
+    @property
+    def is_dense(self) -> bool:
+        return False
+
+    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+        ends, shape = self.ends, (cells.rows, len(self.names))
+        places, values = np.empty(shape, np.int32), np.ones(shape)
+        numbers = [index for index, levels in enumerate(self.levels) if levels is None]
+        for rows, given in cells.numbers([self.names[index] for index in numbers]) if numbers else ():
+            gaps = np.isnan(given)
+            places[rows, numbers] = ends[numbers] - 2 + gaps
+            values[rows, numbers] = np.where(gaps, 1, given - self.means[numbers])
+        for index, levels in enumerate(self.levels):
+            if levels is not None:
+                codes, last = np.asarray(cells.codes(self.names[index], levels)), ends[index] - 1
+                # The two negative codes, which are no level, count from the end.
+                places[:, index] = np.r_[last - len(levels.names) : last, last, last].astype(np.int32)[codes]
+                values[codes == UNSEEN, index] = 0
+        starts = np.arange(
+            0, places.size + 1, len(self.names), dtype=sparse.get_index_dtype(maxval=places.size)
+        )
+        return sparse.csr_array((values.ravel(), places.ravel(), starts), (cells.rows, ends[-1]))

@@ -1,0 +1,233 @@
+"""A model for the target, from the source's labels and any of the target's."""
+
+import time
+from dataclasses import replace
+from typing import Any, Protocol, cast
+
+import numpy as np
+import orjson
+from pydantic import Field
+
+from steelyard.core import progress, storable
+from steelyard.core.align.aligned import AlignedTables, Labels
+from steelyard.core.align.label import Label
+from steelyard.core.auto.trainer import AutoTransfer
+from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.features.encoded import Encoded
+from steelyard.core.features.matrix import Features
+from steelyard.core.labels import Task
+from steelyard.core.learners.registry import LearnerName
+from steelyard.core.method import Size, find_method
+from steelyard.core.models.costs import Costs, GivenCosts
+from steelyard.core.models.drift import TargetProfile
+from steelyard.core.models.fingerprints import TrainedRows, fingerprints
+from steelyard.core.models.floor import floored
+from steelyard.core.models.model import Model
+from steelyard.core.models.reasons.background import target_like, typical_rows
+from steelyard.core.models.reasons.column_effects import important_columns
+from steelyard.core.models.reasons.shapley import MAX_COLUMNS
+from steelyard.core.models.weights import Weights
+from steelyard.core.screen.column_choice import ColumnChoice
+from steelyard.core.screen.review import Review
+from steelyard.core.selection.metrics import choose_metric
+from steelyard.core.tables.catalogue import Catalogue
+from steelyard.core.tasks.appraisal import Appraisal
+from steelyard.core.tasks.given_rows import GivenRows
+from steelyard.core.tasks.reporting import build_report, compare_domains, listed_rows
+from steelyard.core.tasks.request import TableRequest
+from steelyard.core.tasks.text_choice import encode_for
+from steelyard.core.tasks.train_weights import matching_weights, published_weights
+from steelyard.core.transfer.base import Problem, Trainer
+from steelyard.core.transfer.labelling import labelling_notices
+from steelyard.core.transfer.weighted import GIVEN, Weighted
+
+CHEAP_SHIFT_WIDTH = 300
+
+
+class Inputs(Catalogue, Protocol):
+    def weights(self, weights_id: str) -> Weights: ...
+
+
+class TrainRequest(TableRequest):
+    learner: LearnerName | None = Field(
+        default=None, description="By default `linear`; for boosting `tree`, or `svm` on sparse data."
+    )
+    costs: GivenCosts | None = Field(
+        default=None,
+        description="`{ACTUAL: {PREDICTED: COST}}`. Predictions then have the least expected cost. "
+        "A mistake that is not named costs 1.",
+    )
+
+    def input_ids(self) -> list[str]:
+        return super().input_ids() + ([self._weights_id] if self._weights_id else [])
+
+    def stop_after(self) -> float | None:
+        return None if self._takes("time_limit") else self.time_limit
+
+    def check(self, inputs: Inputs) -> None:
+        task = self._method(self.task).task
+        tables = AlignedTables(self, inputs)
+        is_sparse = ColumnChoice(tables).check()
+        label, source, target = tables.read_labels(task)
+        tables.prior_weights()
+        choose_metric(self.metric, bool(label.classes))
+        self._costs(label)
+        labelled = [int(np.count_nonzero(~np.isnan(y))) for y in (source, target)]
+        size = Size(labelled[0], labelled[1], len(target) - labelled[1], is_sparse, len(label.classes))
+        self._method(label.task).check_size(size)
+        if self._weights_id:
+            matching_weights(inputs.weights(self._weights_id), self._weights_id, tables.source_index())
+
+    def train(self, inputs: Inputs) -> Model:
+        started = time.monotonic()
+        labels, review, given = self._review(inputs)
+        method, costs = self._method(labels.label.task), self._costs(labels.label)
+        data = encode_for(method, review, labels, self.params.get("time_limit") or self.time_limit)
+        params = method.get_params() | self.params
+        source, kind = data.source.features, None
+        if self._weights_id:
+            stored = matching_weights(inputs.weights(self._weights_id), self._weights_id, given.index)
+            weight, kind = stored.weights[given.kept], stored.kind
+            if source.weight is not None and "prior_weight" not in stored.values.column_names:
+                weight *= source.weight
+            source = replace(source, weight=weight)
+        with progress.span(0.08, 0.15):
+            shift = compare_domains(data, method.seed) if self._wants_shift(method, data) else None
+        if (limit := params.get("time_limit")) is not None:
+            method.set_params(time_limit=max(limit - (time.monotonic() - started), 1e-3))
+        with progress.span(0.15, 0.95):
+            progress.report(0, "training")
+            problem = _problem(review.tables, source, data, labels, shift)
+            method.fit_problem(problem)
+
+        progress.report(0.95, "checking the stored model")
+        model, learnt = _model(method, problem, labels.label, review, data, costs)
+        weights = published_weights(method, data, labels, kind)
+        said = {notice.code for notice in method.notices_}
+        notices = [notice for notice in _overlap_notices(shift) if notice.code not in said] + method.notices_
+        notices += [] if isinstance(method, AutoTransfer) else labelling_notices(problem, method.seed)
+        about = {"method": method.name, "params": params, **_findings(method, data, labels), **learnt}
+        report = build_report(review.tables, data, shift, weights, notices, **about)
+        rows, weights = report.pop("rows", None), weights and given.spread(weights)
+        return replace(model, report_json=orjson.dumps(report), listed_rows=rows, weights=weights)
+
+    def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
+        """Tables that hold copies are read again without them, so that all is as if they had none."""
+        tables, task = AlignedTables(self, inputs), self._method(self.task).task
+        review = Review.of(tables, labels := tables.read_labels(task))
+        evidence = review.evidence
+        given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows])
+        if evidence.notices:
+            tables = AlignedTables(self, inputs, evidence.kept)
+            tables.notices += evidence.notices
+            review = Review.of(tables, labels := tables.read_labels(task))
+        return labels, review, given
+
+    def _costs(self, label: Label) -> Costs | None:
+        if self.costs is None:
+            return None
+        if "balanced_accuracy" in (self.metric, self.params.get("metric")):
+            message = "`costs` needs true probabilities, but balanced_accuracy takes all classes as equally"
+            raise InputError(f"{message} common. Leave out one of the two.", code="invalid_costs")
+        return Costs.of(self.costs, label)
+
+    @property
+    def _weights_id(self) -> str | None:
+        weights = self.params.get("weights")
+        return weights if isinstance(weights, str) and weights.startswith("wt_") else None
+
+    def _wants_shift(self, method: Trainer, data: Encoded) -> bool:
+        """On wide matrices, comparing the domains takes longer than most methods do."""
+        is_central = isinstance(method, Weighted) or (
+            isinstance(method, AutoTransfer) and not method.time_limit
+        )
+        return is_central or data.encoder.layout.width <= CHEAP_SHIFT_WIDTH
+
+    def _takes(self, name: str) -> bool:
+        return name in find_method("train", self.method).params_model().model_fields
+
+    def _method(self, task: Task | None) -> Trainer:
+        budget = {"time_limit": self.time_limit} if self._takes("time_limit") else {}
+        method, params = self.method_params("train", learner=self.learner, task=task, **budget)
+        if self._weights_id:
+            params["weights"] = GIVEN
+        return cast(Trainer, method.from_params(params))
+
+
+def _problem(
+    tables: AlignedTables, source: Features, data: Encoded, labels: Labels, shift: Shift | None
+) -> Problem:
+    target, known, classes = data.target.features, ~np.isnan(labels.target), labels.label.classes
+    rows = labels.source_rows if np.isnan(labels.source).any() else slice(None)
+    y = np.concatenate([labels.source[rows], labels.target[known]]).astype(np.intp if classes else np.float64)
+    ids = np.repeat(np.arange(len(tables.sources)), [part.rows for part in tables.sources])[rows]
+    problem = Problem.of(source.take(rows), target.take(known), y, classes, target.take(~known), ids, shift)
+    times = {name: (values[known], values[~known]) for name, values in data.target_times.items()}
+    return replace(problem, source_names=[part.name for part in tables.sources], times=times)
+
+
+def _model(
+    method: Trainer, problem: Problem, label: Label, review: Review, data: Encoded, costs: Costs | None
+) -> tuple[Model, dict[str, Any]]:
+    """The model, and what the report says of its columns and its decisions."""
+    sides, predictor = (problem.source, problem.target), method.predictor_
+    if not label.classes:
+        predictor = floored(predictor, np.concatenate([side.y for side in sides]))
+    trained = TrainedRows.of(*(fingerprints(side.X, side.y, problem.layout) for side in sides))
+    group, rng = review.tables.group_column, np.random.default_rng(method.seed)
+    is_narrow = len(problem.layout.names) <= MAX_COLUMNS
+    appraisal, some_rows = Appraisal.of(method, problem), target_like(data, rng)
+    model = Model(
+        method.name,
+        label,
+        data.encoder,
+        predictor,
+        trained,
+        unit_columns=([group] if group else []) + review.keys,
+        id_column=review.tables.id_column,
+        costs=costs,
+        coverage=appraisal.coverage(method.seed),
+        background=typical_rows(some_rows, problem.layout, predictor, rng) if is_narrow else None,
+        profile=TargetProfile.of(data.target.complete),
+    )
+    probe, X = data.target.probe()
+    storable.checked(model, lambda stored: stored.predict(probe).output, predictor.predict(X))
+    important = important_columns(predictor, some_rows, problem.layout)
+    return model, ({"important_columns": important} if important else {}) | appraisal.findings(costs)
+
+
+def _overlap_notices(shift: Shift | None) -> list[Notice]:
+    """As a weights job gives them, with what they mean for a model."""
+    if shift is None:
+        return []
+    found = shift.uncovered
+    message = (
+        f"{found.share:.0%} of the target lies outside the source's support, in {', '.join(found.columns)}. "
+        "What is learnt from the source is extrapolated there, and only target labels can check it."
+    )
+    return [replace(notice, message=message) for notice in found.notices() if notice.code.endswith("overlap")]
+
+
+def _findings(method: Trainer, data: Encoded, labels: Labels) -> dict[str, Any]:
+    label, details = labels.label, dict(method.details_)
+    found: dict[str, Any] = {
+        "task": label.task,
+        "label": label.name,
+        "classes": label.classes,
+        "details": details,
+    }
+    found["target_labels"] = int(np.count_nonzero(~np.isnan(labels.target)))
+    if "transfer" not in details:
+        return found
+    transfer = dict(details.pop("transfer"))
+    rows = {}
+    for key, own in (("most_useful", "helpful_rows"), ("least_useful", "misleading_rows")):
+        valued = transfer.pop(own, [])
+        positions = labels.source_rows[[one["row"] for one in valued]].tolist()
+        rows[key] = listed_rows(data, positions, [one["usefulness"] for one in valued])
+    return (
+        found
+        | {"transfer": transfer}
+        | ({"rows": {"by": "usefulness", **rows}} if any(rows.values()) else {})
+    )

@@ -1,0 +1,191 @@
+"""A weight for each source row, under which the source resembles the target."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any, Self, TypeAlias, cast
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from steelyard.core import progress, storable
+from steelyard.core.align import roles
+from steelyard.core.align.aligned import AlignedTables
+from steelyard.core.align.label import Label
+from steelyard.core.align.roles import Roles
+from steelyard.core.align.where import Selection
+from steelyard.core.arrays import Floats, as_weights, mean_one
+from steelyard.core.diagnostics.domains import Domains
+from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.errors import InputError
+from steelyard.core.features.encoded import Encoded
+from steelyard.core.features.text.budget import Effort
+from steelyard.core.learners.registry import LearnerName
+from steelyard.core.method import Size
+from steelyard.core.models.reports.sections import WeightsReport
+from steelyard.core.models.weights import Scorer, Weights
+from steelyard.core.screen.column_choice import ColumnChoice
+from steelyard.core.screen.review import Review
+from steelyard.core.tables.catalogue import Catalogue
+from steelyard.core.tables.names import match_names
+from steelyard.core.tasks.outcomes import OutcomeColumn
+from steelyard.core.tasks.rake.margins import Margins
+from steelyard.core.tasks.rake.raking import Raking
+from steelyard.core.tasks.reporting import build_report, compare_domains, weights_table
+from steelyard.core.tasks.request import TableRequest
+from steelyard.core.weights.base import WeightEstimator
+from steelyard.core.weights.rake import Rake
+
+_Weighed: TypeAlias = tuple[Encoded, Shift | None, Weights, dict[str, Any]]
+"""The last holds keys of the report."""
+
+
+class WeighRequest(TableRequest):
+    target: roles.Domains | None = Field(  # type: ignore[assignment]
+        default=None, description="What the source must resemble, in the same forms. A list is stacked."
+    )
+    margins: Margins | None = Field(
+        default=None,
+        description="In place of `target`: for each column its values' shares or counts, or its `mean`.",
+        examples=[{"sex": {"f": 0.51, "m": 0.49}, "age": {"mean": 47.2}}],
+    )
+    outcomes: list[str] = Field(
+        default=[],
+        max_length=100,
+        description="Source columns whose weighted means to report. Never features.",
+    )
+    learner: LearnerName | None = Field(default=None, description="For the methods that fit a classifier.")
+
+    @model_validator(mode="after")
+    def _one_population(self) -> Self:
+        if (self.target is None) == (self.margins is None):
+            raise ValueError("a weights job needs `target` or `margins`, and not both")
+        if self.margins is not None:
+            if self.method not in ("auto", "rake") or self.features is not None:
+                raise ValueError("`margins` name their own columns, and only the method rake can meet them")
+            self.method = "rake"
+        return self
+
+    def selections(self, role: roles.Role) -> list[Selection]:
+        return [] if getattr(self, role) is None else super().selections(role)
+
+    def check(self, inputs: Catalogue) -> None:
+        method, (tables, _) = self._method(), self._tables(inputs)
+        if self.margins is not None:
+            # Only solving can show that the margins do not conflict.
+            self._rake_to_margins(cast(Rake, method), tables)
+            return
+        is_sparse = ColumnChoice(tables).check()
+        tables.prior_weights()
+        classes = len(self._labels(tables)[0].classes) if method.needs_labels else 0
+        method.check_size(Size(tables.source_rows, 0, tables.target.rows, is_sparse, classes))
+
+    def weigh(self, inputs: Catalogue) -> Weights:
+        method, (tables, outcomes) = self._method(), self._tables(inputs)
+        weigh = self._weigh_to_target if self.margins is None else self._weigh_to_margins
+        data, shift, weights, own = weigh(method, tables, outcomes)
+        progress.report(0.95, "writing the report")
+        own |= {"method": method.name, "params": method.get_params(), "details": method.details_}
+        report = build_report(tables, data, shift, weights, method.notices_, **own)
+        if self.margins is not None:
+            report["target"] = {"name": "margins", "dataset": None, "rows": 0}
+        return replace(weights, report=cast(WeightsReport, report))
+
+    def _weigh_to_target(
+        self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
+    ) -> _Weighed:
+        label, y = self._labels(tables) if method.needs_labels else (None, None)
+        data = Encoded.of(review := Review.of(tables), Effort(self.time_limit))
+        tables.notices += review.evidence.notices
+        with progress.span(0.08, 0.25):
+            shift = compare_domains(data, method.seed)
+        with progress.span(0.25, 0.95):
+            progress.report(0, "estimating the weights")
+            raking = Raking.to_target(tables, data) if isinstance(method, Rake) else None
+            weights = _estimate(method, raking.data if raking else data, shift, label, y)
+        if not outcomes:
+            return data, shift, weights, {}
+        domains = Domains.check(data.source.features, data.target.features)
+        means = [each.means(domains, weights.weights, shift.can_weigh, method.seed) for each in outcomes]
+        return data, shift, weights, {"outcomes": list(chain(*means))}
+
+    def _weigh_to_margins(
+        self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
+    ) -> _Weighed:
+        progress.report(0, "raking")
+        raking = self._rake_to_margins(cast(Rake, method), tables)
+        weights = _stored(method, raking.data, method.weights_, method.raw_weights_)
+        margins, shift = raking.report(method.weights_)
+        own: dict[str, Any] = {"margins": margins, "shift": shift}
+        if outcomes:
+            domains = raking.domains(tables, outcomes[0].values[:, 0])
+            own["outcomes"] = list(
+                chain(*(each.means(domains, method.weights_, True, method.seed) for each in outcomes))
+            )
+        return raking.data, None, weights, own
+
+    def _rake_to_margins(self, method: Rake, tables: AlignedTables) -> Raking:
+        raking = Raking.to_margins(tables, self.margins or {})
+        method.fit_means(raking.data.source.features, raking.means)
+        return raking
+
+    def _roles(self) -> Roles:
+        """Outcomes are ignored as features. With margins, the first source stands in for the target."""
+        given = {name: getattr(self, name) for name in Roles.model_fields}
+        given["ignore"] = self.ignore + (self.outcomes if self.features is None else [])
+        given["target"] = self.target or self.selections("source")[0]
+        return Roles(**given)
+
+    def _tables(self, inputs: Catalogue) -> tuple[AlignedTables, list[OutcomeColumn]]:
+        tables = AlignedTables(self._roles(), inputs)
+        if self.margins is not None:
+            tables.notices = [notice for notice in tables.notices if notice.code != "shared_rows"]
+        names = tables.find(self.outcomes)
+        if both := list(match_names(names, [*(self.features or ()), *(self.margins or ())])):
+            message = f"{both[0]!r} is an outcome, so the weights cannot be fitted on it."
+            raise InputError(message, code="invalid_features")
+        return tables, [OutcomeColumn.read(tables, name) for name in names]
+
+    def _method(self) -> WeightEstimator:
+        method, params = self.method_params("weights", learner=self.learner)
+        return cast(WeightEstimator, method.from_params(params))
+
+    def _labels(self, tables: AlignedTables) -> tuple[Label, Floats]:
+        label, y, _ = tables.read_labels(self.task)
+        if not label.classes:
+            message = f"{self.method} weighs classes, and {label.name!r} is a quantity. Use auto."
+            raise InputError(message, code="unsupported_task")
+        if np.nanmin(y) == np.nanmax(y):
+            raise InputError(f"{self.method} needs source rows of two classes or more.", code="bad_label")
+        return label, y
+
+
+def _estimate(
+    method: WeightEstimator, data: Encoded, shift: Shift, label: Label | None, y: Floats | None
+) -> Weights:
+    source = data.source.features
+    prior = as_weights(source.weight, "prior", len(source))
+    rows = slice(None) if y is None or not np.isnan(y).any() else ~np.isnan(y)
+    labels = None if label is None or y is None else label.decode(y[rows])
+    method.fit(source.take(rows), data.target.features, y_source=labels, shift=shift)
+    # Without its class, the best guess at a row's ratio is the mean one.
+    weights, raw = prior.copy(), np.full(len(prior), np.nan)
+    weights[rows], raw[rows] = method.weights_ * prior[rows].mean(), method.raw_weights_
+    return _stored(method, data, weights, raw, label, labels)
+
+
+def _stored(
+    method: WeightEstimator,
+    data: Encoded,
+    weights: Floats,
+    raw: Floats,
+    label: Label | None = None,
+    labels: Any = None,
+) -> Weights:
+    probe, X = data.source.probe()
+    classes = None if labels is None else np.resize(labels, X.shape[0])
+    scorer = storable.checked(
+        Scorer(data.encoder, method.scorer_, label),
+        lambda stored: stored.scorer.score(stored.encoder.transform(probe), classes),
+        method.scorer_.score(X, classes),
+    )
+    return Weights(method.weights_kind_, weights_table(data, mean_one(weights), raw_weight=raw), scorer)

@@ -1,0 +1,145 @@
+"""Kernel mean matching: Huang, Gretton, Borgwardt, Schoelkopf and Smola, NIPS 2006."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.diagnostics.domains import NARROW, Domains, domain_folds
+from steelyard.core.diagnostics.held_out import beats_uniform, cautious_loss
+from steelyard.core.errors import InputError, LimitError, Notice
+from steelyard.core.kernels import gaussian_kernel, kernel_mean, median_distance
+from steelyard.core.learners.knn import Neighbours
+from steelyard.core.method import Size
+from steelyard.core.storable import storable
+from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.kernel.kmm_solver import LowRankDual, held_out_ratios
+
+MAX_EXACT_ROWS = 5_000
+SEARCH_ROWS = 4_000
+SEARCH_RANK = 96
+SEARCH_FOLDS = 3
+BANDWIDTHS = (0.25, 0.5, 1.0, 2.0)
+"""In median distances."""
+RIDGES = 10.0 ** np.arange(-2, 3.1, 0.5)
+"""In units of 1/n + 1/m, the variance of the difference between the two means."""
+
+
+@storable("nearest_row_ratio")
+@dataclass(frozen=True)
+class NearestRowRatio(Ratio):
+    """The exact programme weighs only its own rows, so a new row takes the weight of the nearest."""
+
+    rows: Matrix
+    weights: Floats
+
+    def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
+        return self.weights[Neighbours.of(self.rows).nearest(X, 1)[:, 0]]
+
+
+class KMM(WeightEstimator, name="kmm"):
+    """Kernel mean matching: weights that give the source the target's mean in a kernel's feature space."""
+
+    solver: Annotated[
+        Literal["low_rank", "exact"],
+        Field(description="low_rank is regularised and takes any size; exact is the paper's programme."),
+    ] = "low_rank"
+    B: Annotated[float, Field(gt=0, le=1e9, description="The largest weight.")] = 1000.0
+    eps: Annotated[
+        float | None,
+        Field(
+            ge=0,
+            description="How far the exact solver's mean weight may be from 1; 1 - 1/sqrt(n) if left out.",
+        ),
+    ] = None
+    bandwidth: Bandwidth = None
+    ridge: Annotated[
+        float | None,
+        Field(
+            ge=1e-9, description="low_rank's pull toward equal weights. Chosen on held-out rows if left out."
+        ),
+    ] = None
+    rank: Annotated[int, Field(ge=1, le=2048, description="How many kernel centres low_rank uses.")] = 256
+
+    def check_combination(self) -> None:
+        if self.eps is not None and 1 - self.eps > self.B:
+            message = f"No weights of at most B = {self.B:g} have a mean within eps = {self.eps:g} of 1."
+            raise InputError(f"{message} B must be at least 1 - eps.", code="invalid_params")
+        if self.solver == "low_rank" and self.B <= 1:
+            message = f"The low_rank solver keeps the mean weight at 1, so B must be above 1; got {self.B:g}."
+            raise InputError(message, code="invalid_params")
+
+    def check_size(self, size: Size) -> None:
+        if self.solver != "exact":
+            return
+        if size.source_rows > MAX_EXACT_ROWS:
+            raise LimitError(
+                f"The exact solver takes up to {MAX_EXACT_ROWS:,} source rows; got {size.source_rows:,}. "
+                "kmm with solver low_rank takes any number."
+            )
+        if 1 - self._eps(size.source_rows) > self.B:
+            message = (
+                f"B must be at least 1 - eps, here {1 - self._eps(size.source_rows):.3g}; got {self.B:g}."
+            )
+            raise InputError(message, code="invalid_params")
+
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+        rows = domains.some_rows(2 * self.rank + 400, rng)
+        if self.solver == "exact":
+            return self._exact(domains, self.bandwidth or median_distance(rows, rng))
+        # Among many columns a kernel is a spike on its own row, so no source row may be a centre.
+        candidates = domains.target if domains.width > NARROW else rows
+        centres = candidates[rng.permutation(candidates.shape[0])[: self.rank]]
+        if self.bandwidth and self.ridge:
+            bandwidth, ridge = self.bandwidth, self.ridge
+        elif chosen := self._search(domains, centres[:SEARCH_RANK], median_distance(rows, rng), rng):
+            bandwidth, ridge = chosen
+        else:
+            return no_shift_found()
+        ratio, values, converged = LowRankDual(domains, centres, bandwidth, self.B).solve(ridge, rng)
+        details = {"bandwidth": bandwidth, "ridge": ridge, "rank": centres.shape[0]}
+        unfinished = Notice("not_converged", "kmm stopped short of its optimum; a larger ridge converges.")
+        return Estimate(ratio, details, values, notices=[] if converged else [unfinished])
+
+    def _search(
+        self, domains: Domains, centres: Matrix, median: float, rng: np.random.Generator
+    ) -> tuple[float, float] | None:
+        """The bandwidth and ridge of least held-out squared error, or None if equal weights do as well."""
+        sample = domains.subsample(SEARCH_ROWS, rng)
+        pooled = sample.pooled()
+        fold = domain_folds(pooled, SEARCH_FOLDS, rng)
+        bandwidths = [self.bandwidth] if self.bandwidth else [median * factor for factor in BANDWIDTHS]
+        noise = sample.noise * SEARCH_FOLDS / (SEARCH_FOLDS - 1)
+        ridges = np.array([self.ridge]) if self.ridge else RIDGES * noise
+        ratios = held_out_ratios(pooled, fold, centres, bandwidths, ridges, self.B)
+        loss = cautious_loss(ratios, pooled)
+        width, strength = np.unravel_index(loss.argmin(), loss.shape)
+        if not beats_uniform(ratios[width, strength], pooled):
+            return None
+        return bandwidths[width], self.ridge or float(RIDGES[strength] * domains.noise)
+
+    def _exact(self, domains: Domains, bandwidth: float) -> Estimate:
+        import cvxpy as cp
+
+        source, prior, n = domains.source.astype(np.float64), domains.source_weight, domains.n
+        gram = gaussian_kernel(source, source, bandwidth) * np.outer(prior, prior) + 1e-8 * np.eye(n)
+        kappa = n * prior * kernel_mean(domains.target, source, bandwidth, domains.target_weight)
+        w = cp.Variable(n)
+        problem = cp.Problem(
+            cp.Minimize((cp.quad_form(w, cp.psd_wrap(gram)) / 2 - kappa @ w) / n),
+            [w >= 0, w <= self.B, cp.abs(prior @ w / n - 1) <= self._eps(n)],
+        )
+        problem.solve(solver=cp.CLARABEL, direct_solve_method="faer")
+        if w.value is None:
+            raise InputError(
+                f"kmm's exact programme is {problem.status}. Use solver low_rank.", code="not_solved"
+            )
+        values = np.clip(w.value, 0, self.B)
+        details = {"bandwidth": bandwidth, "eps": self._eps(n), "objective": n * float(problem.value)}
+        return Estimate(NearestRowRatio(source, values), details, values)
+
+    def _eps(self, rows: int) -> float:
+        return 1 - float(max(rows, 1) ** -0.5) if self.eps is None else self.eps

@@ -1,0 +1,1 @@
+"""One weight for each class."""
