@@ -10,7 +10,7 @@ import orjson
 import pyarrow as pa
 
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.features.encoder import Rows
+from steelyard.core.features.encoder import RawRows
 from steelyard.core.features.encoders.base import Surprises
 from steelyard.core.models.batches import (
     Batches,
@@ -68,7 +68,7 @@ class Use(ABC):
     def look_ahead(self, batches: Batches) -> None:  # noqa: B027
         """Complete the notes before the answer is."""
 
-    def _stored_batches(self, stored: "StoredRows") -> Iterator[Rows]:
+    def _stored_batches(self, stored: "StoredRows") -> Iterator[RawRows]:
         yield stored.table()
 
     def _with_warnings(self, found: dict[str, Any]) -> bytes:
@@ -98,7 +98,7 @@ class Predict(Use):
     def read_options(self, given: ReadOptions) -> ReadOptions:
         return self.model.read_options(given, self.options.id_column)
 
-    def predict(self, rows: Rows) -> Predictions:
+    def predict(self, rows: RawRows) -> Predictions:
         """The answer carries the notes of the earlier batches too."""
         answer = self.model.predict(rows, **self.options.keywords())
         if self.notes or answer.notes:
@@ -116,7 +116,7 @@ class Predict(Use):
     def look_ahead(self, batches: Batches) -> None:
         self.notes = merged_notes([*self.notes, *surprise_notes(self.model, batches)])
 
-    def _stored_batches(self, stored: "StoredRows") -> Iterator[Rows]:
+    def _stored_batches(self, stored: "StoredRows") -> Iterator[RawRows]:
         return stored.batches(self.model, self.options)
 
 
@@ -152,7 +152,7 @@ class Drift(Use):
 
 
 @dataclass
-class Score(Use):
+class ScoreRows(Use):
     scorer: Scorer
 
     @property

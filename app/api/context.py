@@ -6,7 +6,7 @@ from typing import Annotated
 from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
-from steelyard.app.api.memory import Budget
+from steelyard.app.api.memory import MemoryBudget
 from steelyard.app.api.metrics import Figures, Metrics
 from steelyard.app.api.watchers import Endings, Probe
 from steelyard.app.jobs.queue import Queue
@@ -24,7 +24,7 @@ class Context:
     served: Served
     metrics: Metrics
     prediction_limits: Limits
-    memory: Budget
+    memory: MemoryBudget
     quick: CapacityLimiter
     """Threads for small predictions alone, which must not wait behind calls that wait for the database."""
     figures: Probe[Figures]

@@ -16,7 +16,7 @@ from steelyard.app.api import problems, shortcut
 from steelyard.app.api.access import Access
 from steelyard.app.api.context import Context
 from steelyard.app.api.gate import Gate
-from steelyard.app.api.memory import Budget
+from steelyard.app.api.memory import MemoryBudget
 from steelyard.app.api.metrics import Metrics, read_figures
 from steelyard.app.api.requests.evidence import Question
 from steelyard.app.api.routes import aliases, datasets, inference, jobs, models, pages, status, weights
@@ -41,8 +41,9 @@ class Api(FastAPI):
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
-        for model in (problems.Problem, SentRows, Question):
-            document["components"]["schemas"][model.__name__] = model.model_json_schema()
+        for model in (problems.ProblemDocument, SentRows, Question):
+            schema = model.model_json_schema()
+            document["components"]["schemas"][schema["title"]] = schema
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}, {}]
         return document
@@ -75,7 +76,7 @@ def create_app(settings: Settings, database: Database, queue: Queue, closing: th
         served,
         metrics,
         Limits(rows=settings.max_prediction_rows),
-        Budget(settings.request_memory_mb * MEGABYTE),
+        MemoryBudget(settings.request_memory_mb * MEGABYTE),
         CapacityLimiter(QUICK_THREADS),
         Probe(lambda: read_figures(database)),
         Probe(lambda: database.first(sa.select(workers).limit(1))),

@@ -19,7 +19,7 @@ Run: TypeAlias = Callable[..., Awaitable[Any]]
 THREADS_PER_LANE = 2
 
 
-class Budget:
+class MemoryBudget:
     """Each purpose has an equal part, so that none waits for another. A quarter of it is for small work."""
 
     def __init__(self, total: float) -> None:

@@ -34,7 +34,9 @@ REFUSALS: dict[type[Exception], tuple[int, str, dict[str, str]]] = {
 }
 
 
-class Problem(BaseModel):
+class ProblemDocument(BaseModel):
+    model_config = {"title": "Problem"}
+
     type: str = "about:blank"
     title: str
     status: int
@@ -45,7 +47,7 @@ class Problem(BaseModel):
 def problem(status: int, code: str, detail: str, headers: dict[str, str] | None = None) -> Response:
     # A message may quote a request, whose text need not be valid Unicode.
     detail = detail[:2000].encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    body = ProblemDocument(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 

@@ -16,7 +16,7 @@ from steelyard.app.client.errors import SteelyardError
 from steelyard.app.client.files import on_disk, table_format
 from steelyard.app.client.offline import load_model
 from steelyard.app.client.payloads import check_where, is_id
-from steelyard.app.uses import Drift, Evaluate, Predict, Score, Use, of_tables
+from steelyard.app.uses import Drift, Evaluate, Predict, ScoreRows, Use, of_tables
 from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError
 from steelyard.core.files import write_whole
@@ -64,7 +64,7 @@ class Offline:
 
     def score_to(self, weights: str, rows: str, path: Path, *, on_note: OnNote, **options: Any) -> None:
         scorer = self._stored("weights", weights)
-        self._save(Score(scorer, format=table_format(path)), rows, path, on_note, options)
+        self._save(ScoreRows(scorer, format=table_format(path)), rows, path, on_note, options)
 
     def query_to(self, model: str, rows: str, query: list[str], path: Path) -> None:
         with _explained(f"{rows}: "):

@@ -10,14 +10,14 @@ from steelyard.core.labels import Task
 Role: TypeAlias = Literal["source", "target"]
 ROLES: tuple[Role, Role] = ("source", "target")
 MAX_DOMAINS = 100
-Domains: TypeAlias = Domain | Annotated[list[Domain], Field(min_length=1, max_length=MAX_DOMAINS)]
+DomainList: TypeAlias = Domain | Annotated[list[Domain], Field(min_length=1, max_length=MAX_DOMAINS)]
 
 
 class Roles(BaseModel):
-    source: Domains = Field(
+    source: DomainList = Field(
         description="Where rows are plentiful: a data set's id, a data set with `where`, or a list of those."
     )
-    target: Domains = Field(
+    target: DomainList = Field(
         description="Where the result must work, in the same forms. A list is stacked, and with `id_column` "
         "a later data set's label replaces the earlier one for that id."
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from steelyard.core.arrays import Floats, Ints, Matrix, join_sparse, row_blocks
 from steelyard.core.features.encoders import ENCODERS
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.categories import Categories, Category
 from steelyard.core.features.encoders.numbers import Numbers
 from steelyard.core.features.layout import Layout
@@ -26,7 +26,7 @@ from steelyard.core.tables.typing.field import Field, as_read
 from steelyard.core.tables.typing.levels import Levels
 from steelyard.core.tables.typing.plain_rows import NotPlain, PlainRows
 
-Rows: TypeAlias = Table | Sequence[dict[str, Any]]
+RawRows: TypeAlias = Table | Sequence[dict[str, Any]]
 
 EMBEDDED_ROWS = 8192
 CACHED_CELLS = 15_000
@@ -80,7 +80,7 @@ class Encoder:
         types |= {field.name: field.read_as for field in self.fields}
         return given.expecting(types, self.conventions, {field.name: field.missing for field in self.fields})
 
-    def transform(self, rows: Rows, surprises: Surprises | None = None) -> Matrix:
+    def transform(self, rows: RawRows, surprises: Surprises | None = None) -> Matrix:
         if not isinstance(rows, Table) or self.is_sparse:
             return self._encode(self._cells(rows), {} if surprises is None else surprises)
         matrix, start = np.empty((rows.rows, self.layout.width), np.float32), 0
@@ -88,7 +88,7 @@ class Encoder:
             matrix[start : (start := start + len(part))] = part
         return matrix
 
-    def transform_in_blocks(self, rows: Rows, surprises: Surprises | None = None) -> Iterable[Matrix]:
+    def transform_in_blocks(self, rows: RawRows, surprises: Surprises | None = None) -> Iterable[Matrix]:
         """The same matrix in pieces, so that scoring many rows takes little memory."""
         if isinstance(rows, Table) and rows.rows and has_embeddings(self.layout):
             starts = range(0, rows.rows, EMBEDDED_ROWS)
@@ -100,7 +100,7 @@ class Encoder:
         blocks = row_blocks(table.rows, width, max(1 << 19, 4096 * width))
         return (self._encode(_TableCells(Table(table.data[block], table.types)), found) for block in blocks)
 
-    def _cells(self, rows: Rows) -> Cells:
+    def _cells(self, rows: RawRows) -> CellReader:
         if isinstance(rows, Table):
             return _TableCells(conform(rows, self.fields))
         try:
@@ -110,7 +110,7 @@ class Encoder:
             pass
         return self._cells(table_from_rows(rows, self.read_options()))
 
-    def _encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def _encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         parts = [block.encode(cells, surprises) for block in self.blocks]
         if len(parts) == 1:
             return parts[0]

@@ -12,7 +12,7 @@ import orjson
 import pyarrow as pa
 
 from steelyard.core.errors import Notice
-from steelyard.core.features.encoder import Rows
+from steelyard.core.features.encoder import RawRows
 from steelyard.core.features.encoders.base import SURPRISES, Surprises, surprise_notices
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import Numbers
@@ -24,7 +24,7 @@ from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.write import OutputFormat, write_tables
 
-Batches = Callable[[], Iterable[Rows]]
+Batches = Callable[[], Iterable[RawRows]]
 """At least one batch, afresh at each call."""
 
 BATCH_VALUES = 400_000

@@ -10,7 +10,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from steelyard.core.errors import InputError
-from steelyard.core.features.encoder import Rows
+from steelyard.core.features.encoder import RawRows
 from steelyard.core.tables.names import match_names, require_names
 from steelyard.core.tables.options import name_key
 from steelyard.core.tables.table import Table
@@ -28,7 +28,7 @@ class Ids:
     """Strings or numbers."""
 
     @classmethod
-    def of(cls, rows: Rows, name: str, *, required: bool) -> Self | None:
+    def of(cls, rows: RawRows, name: str, *, required: bool) -> Self | None:
         """None if the rows lack a column that is not `required`."""
         present = tuple(rows.types if isinstance(rows, Table) else _keys(rows))
         if not isinstance(rows, Table) and len(rows) > 1 and _has_several_spellings(name, present):

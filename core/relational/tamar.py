@@ -17,7 +17,7 @@ from steelyard.core.relational.language.alchemy import check_declared, read_db, 
 from steelyard.core.relational.language.logic import Database, Network, Term
 from steelyard.core.relational.learning.likelihood import Likelihood
 from steelyard.core.relational.learning.mapping import Mapper
-from steelyard.core.relational.learning.search import Search
+from steelyard.core.relational.learning.search import BeamSearch
 from steelyard.core.relational.learning.training import Training
 from steelyard.core.relational.model import RelationalModel
 
@@ -106,7 +106,7 @@ class TAMAR(Method, name="tamar"):
 
         likelihood = self._likelihood(world, declared, self.sample_size, self.min_atoms)
         limits = self.max_literals, self.max_variables, self.max_groundings
-        training = Training(Search(likelihood, self.penalty, self.beam, *limits), declared.rules)
+        training = Training(BeamSearch(likelihood, self.penalty, self.beam, *limits), declared.rules)
         if source is not None:
             renames: dict[Term, Term] = dict((self.constants or {}).items())
             mapper = Mapper(source.schema, declared.schema, training.observed, self.mapping or {}, renames)

@@ -10,7 +10,7 @@ from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.arrays import Floats
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.keys import KEY, STAMP, recurs_as_key
-from steelyard.core.screen.units import Evidence
+from steelyard.core.screen.units import RowUnits
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.field import Field
 
@@ -23,7 +23,7 @@ class Review:
     """The id column, and the columns that were recognised as keys."""
     stamps: list[str]
     """The time stamps that were left out of the features."""
-    evidence: Evidence
+    evidence: RowUnits
 
     @classmethod
     def of(cls, tables: AlignedTables, labels: Labels | None = None) -> Self:
@@ -39,7 +39,7 @@ class Review:
         keys += [] if tables.id_column is None else [tables.id_column]
         y = None if labels is None else np.concatenate([labels.source, labels.target])
         return cls(
-            tables, fields, keys, choice.left_out.get(STAMP, []), Evidence.find(tables, fields, keys, y)
+            tables, fields, keys, choice.left_out.get(STAMP, []), RowUnits.find(tables, fields, keys, y)
         )
 
     def target_times(self) -> dict[str, Floats]:

@@ -25,7 +25,7 @@ FEWEST_UNITS = 10
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RowUnits:
     """Each array has the source's rows and then the target's."""
 
     counted_as: Ints

@@ -12,7 +12,7 @@ from steelyard.core.auto.trainer import AutoTransfer
 from steelyard.core.features.encoded import Encoded, source_table
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.matrix import Features
-from steelyard.core.features.text.budget import Effort, words_alone
+from steelyard.core.features.text.budget import EmbeddingBudget, words_alone
 from steelyard.core.features.text.embedding import Embedding
 from steelyard.core.features.text.encoder_files import chosen_name
 from steelyard.core.sample import Sample
@@ -36,7 +36,7 @@ def encode_for(method: Trainer, review: Review, labels: Labels, seconds: float |
 
     # Only `auto` can use rows with an embedding beside rows without one.
     needed = ~np.isnan(labels.target) if isinstance(method, AutoTransfer) else None
-    data = Encoded.of(review, Effort(seconds, needed))
+    data = Encoded.of(review, EmbeddingBudget(seconds, needed))
     if not (names := [block.name for block in data.encoder.blocks if isinstance(block, Embedding)]):
         return data
     source = data.source.features.take(labels.source_rows)

@@ -18,7 +18,7 @@ from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
-from steelyard.core.features.text.budget import Effort
+from steelyard.core.features.text.budget import EmbeddingBudget
 from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size
 from steelyard.core.models.reports.sections import WeightsReport
@@ -40,7 +40,7 @@ _Weighed: TypeAlias = tuple[Encoded, Shift | None, Weights, dict[str, Any]]
 
 
 class WeighRequest(TableRequest):
-    target: roles.Domains | None = Field(  # type: ignore[assignment]
+    target: roles.DomainList | None = Field(  # type: ignore[assignment]
         default=None, description="What the source must resemble, in the same forms. A list is stacked."
     )
     margins: Margins | None = Field(
@@ -94,7 +94,7 @@ class WeighRequest(TableRequest):
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
     ) -> _Weighed:
         label, y = self._labels(tables) if method.needs_labels else (None, None)
-        data = Encoded.of(review := Review.of(tables), Effort(self.time_limit))
+        data = Encoded.of(review := Review.of(tables), EmbeddingBudget(self.time_limit))
         tables.notices += review.evidence.notices
         with progress.span(0.08, 0.25):
             shift = compare_domains(data, method.seed)

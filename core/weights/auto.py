@@ -13,7 +13,7 @@ from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.diagnostics.marginals import Marginals
 from steelyard.core.diagnostics.shift import LEVEL, Shift
 from steelyard.core.storable import storable
-from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.base import FittedRatio, Ratio, WeightEstimator, no_shift_found
 
 FIT_CELLS = 1_000_000
 MAX_OPTIMISM = 0.05
@@ -34,11 +34,11 @@ class FlattenedRatio(Ratio):
 class AutoWeights(WeightEstimator, name="auto"):
     """Linear, spline and boosted domain classifiers, combined on held-out rows."""
 
-    def estimate_after(self, shift: Shift, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate_after(self, shift: Shift, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         is_same = shift.source_rows == domains.n and (self.scale or shift.scale is None)
         return self.estimate(domains, rng, shift.stack if shift.saw_all_rows and is_same else None)
 
-    def estimate(self, domains: Domains, rng: np.random.Generator, stack: Stack | None = None) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator, stack: Stack | None = None) -> FittedRatio:
         source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)
         sample = domains.take(source_rows, target_rows)
         stack = stack or fit_default_stack(sample, FOLDS, self.seed, rng)
@@ -54,12 +54,12 @@ class AutoWeights(WeightEstimator, name="auto"):
         values = ratio.from_logs(logs)
         power = safe_power(values[source_rows], sample)
         if power == 1:
-            return Estimate(ratio, stack.details(), values)
+            return FittedRatio(ratio, stack.details(), values)
         if power == 0:
             return no_shift_found(stack.details())
         mean = float(np.average(values**power, weights=domains.source_weight))
         details = stack.details() | {"power": power}
-        return Estimate(FlattenedRatio(ratio, power, mean), details, values**power / mean)
+        return FittedRatio(FlattenedRatio(ratio, power, mean), details, values**power / mean)
 
 
 def safe_power(ratio: Floats, sample: Domains) -> float:

@@ -48,7 +48,7 @@ class UniformRatio(Ratio):
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FittedRatio:
     ratio: Ratio
     details: dict[str, Any] = field(default_factory=dict)
     """JSON values for the report: chosen parameters, held-out figures."""
@@ -58,9 +58,9 @@ class Estimate:
     notices: list[Notice] = field(default_factory=list)
 
 
-def no_shift_found(details: dict[str, Any] | None = None) -> Estimate:
+def no_shift_found(details: dict[str, Any] | None = None) -> FittedRatio:
     """The estimate for when no candidate beats equal weights on held-out rows."""
-    return Estimate(UniformRatio(), {**(details or {}), "shrunk_to_uniform": True})
+    return FittedRatio(UniformRatio(), {**(details or {}), "shrunk_to_uniform": True})
 
 
 @storable("weight_scorer")
@@ -109,10 +109,10 @@ class WeightEstimator(Method, ABC):
     ] = True
 
     @abstractmethod
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         """The method itself, on scaled rows, at least two of each domain."""
 
-    def estimate_after(self, shift: Shift, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate_after(self, shift: Shift, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         """`estimate`, for a method that can save work by what the analysis of these rows has fitted."""
         return self.estimate(domains, rng)
 
@@ -154,7 +154,12 @@ class WeightEstimator(Method, ABC):
         return self._keep(estimate, raw, source, domains, scale)
 
     def _keep(
-        self, estimate: Estimate, raw: Floats, source: Features, domains: Domains, scale: RobustScale | None
+        self,
+        estimate: FittedRatio,
+        raw: Floats,
+        source: Features,
+        domains: Domains,
+        scale: RobustScale | None,
     ) -> Self:
         scorer = WeightScorer(
             estimate.ratio,
@@ -183,7 +188,7 @@ class WeightEstimator(Method, ABC):
         self.notices_ = [*estimate.notices, *_concentration_notices(weights)]
         return self
 
-    def _screened_estimate(self, domains: Domains, shift: Shift | None) -> Estimate:
+    def _screened_estimate(self, domains: Domains, shift: Shift | None) -> FittedRatio:
         """Equal weights where none can be estimated, and what the user should know of the overlap."""
         _, overlap_rng, rng = np.random.default_rng(self.seed).spawn(3)
         priors = domains.source_weight, domains.target_weight
@@ -196,7 +201,7 @@ class WeightEstimator(Method, ABC):
             uncovered = count_rows(*priors, at_least=2)
         notices = shift.notices if shift else uncovered.notices()
         if uncovered.too_few or (uncovered.is_most and self.check_overlap):
-            return Estimate(UniformRatio(), kind="uniform", notices=notices)
+            return FittedRatio(UniformRatio(), kind="uniform", notices=notices)
         estimate = self.estimate_after(shift, domains, rng) if shift else self.estimate(domains, rng)
         if shift and shift.verdict == "correctable" and isinstance(estimate.ratio, UniformRatio):
             advice = "More rows may help." if self.name == "auto" else "Try the method `auto`."

@@ -24,7 +24,7 @@ from steelyard.core.learners.registry import LearnerParam, check_learner, make_l
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
-from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.base import FittedRatio, Ratio, WeightEstimator, no_shift_found
 
 FIT_CELLS = 4_000_000
 ISOTONIC_ROWS = 1_000
@@ -89,7 +89,7 @@ class DomainClassifier(WeightEstimator, name="classifier"):
             replace(size, labelled_target_rows=size.labelled_target_rows + size.unlabelled_target_rows),
         )
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)
         pooled = domains.take(source_rows, target_rows).pooled()
         stack = fit_stack(self._members(pooled), pooled, domain_folds(pooled, self.folds, rng))
@@ -102,9 +102,9 @@ class DomainClassifier(WeightEstimator, name="classifier"):
         logs[source_rows] = stack.held_out[: len(source_rows)]
         values = ratio.from_logs(logs)
         if self.mode == "ratio":
-            return Estimate(ratio, stack.details(), values)
+            return FittedRatio(ratio, stack.details(), values)
         selection = SelectionRatio(ratio, domains.n / (domains.n + domains.m))
-        return Estimate(selection, stack.details(), selection.of(values), "inverse_selection_probability")
+        return FittedRatio(selection, stack.details(), selection.of(values), "inverse_selection_probability")
 
     def _members(self, pooled: Sample) -> dict[str, Member]:
         if self.learner != "linear":

@@ -17,7 +17,7 @@ from steelyard.core.kernels import distance_blocks, gaussian, squared_norms, tot
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
-from steelyard.core.weights.base import Estimate, WeightEstimator, no_shift_found
+from steelyard.core.weights.base import FittedRatio, WeightEstimator, no_shift_found
 from steelyard.core.weights.smoothed import choose_smoothing
 
 FIT_ROWS = {"kde": 2_000, "gaussian": 100_000}
@@ -96,7 +96,7 @@ class DensityRatio(WeightEstimator, name="density"):
                 "density's gaussian model needs dense rows. Use model kde, or auto.", code="dense_needed"
             )
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         if self.model == "gaussian" and domains.width > MAX_GAUSSIAN_WIDTH:
             message = (
                 f"The gaussian model takes up to {MAX_GAUSSIAN_WIDTH:,} features; got {domains.width:,}."
@@ -117,7 +117,7 @@ class DensityRatio(WeightEstimator, name="density"):
             bandwidth, stack = chosen
             ratio = stack.capped(stack.ratio)
         ratio = replace(ratio, members=[_fit_densities(bandwidth, self.leave_out, pooled)])
-        return Estimate(ratio, {"bandwidth": bandwidth, "power": float(ratio.shares[0])})
+        return FittedRatio(ratio, {"bandwidth": bandwidth, "power": float(ratio.shares[0])})
 
     def _bandwidth(self, pooled: Sample) -> float:
         """One width for both densities, so that they are smoothed alike."""

@@ -18,7 +18,7 @@ from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.threads import side_by_side
-from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.base import FittedRatio, Ratio, WeightEstimator, no_shift_found
 from steelyard.core.weights.smoothed import choose_smoothing
 
 MAX_PAIRS, PAIRS_PER_TASK = 1_000_000_000, 50_000_000
@@ -93,15 +93,15 @@ class NearestNeighbor(WeightEstimator, name="nearest_neighbor"):
                 f"{MAX_PAIRS:,} pairs; got {pairs:,}. Use auto or kmm, which take any number."
             )
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         if self.k is None:
             return self._searched(domains, rng)
         k = min(self.k, int(np.count_nonzero(domains.source_weight)))
         ratio, counts = _fit(domains, k, self.smoothing or 0.0)
         values = ratio.smoothed(counts) if len(counts) == domains.n else None
-        return Estimate(ratio, {"k": k, "uniform_share": ratio.uniform_share}, values)
+        return FittedRatio(ratio, {"k": k, "uniform_share": ratio.uniform_share}, values)
 
-    def _searched(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def _searched(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         sample = domains.subsample(SEARCH_ROWS, rng)
 
         def member(k: int, pooled: Sample) -> RelativeCounts:
@@ -121,7 +121,7 @@ class NearestNeighbor(WeightEstimator, name="nearest_neighbor"):
         details = {"k": k, "uniform_share": counts.target.uniform_share, "power": float(stack.shares[0])}
         ratio = stack.capped(replace(stack.ratio, members=[counts]))
         values = ratio.from_logs(ratio.intercept + ratio.shares[0] * logs) if len(logs) == domains.n else None
-        return Estimate(ratio, details, values)
+        return FittedRatio(ratio, details, values)
 
     def _relative_counts(
         self, domains: Domains, k: int, rng: np.random.Generator

@@ -13,7 +13,7 @@ from steelyard.core.features.matrix import Features
 from steelyard.core.independence import effective_size
 from steelyard.core.tables.names import listed
 from steelyard.core.threads import threads_for
-from steelyard.core.weights.base import Estimate, WeightEstimator
+from steelyard.core.weights.base import FittedRatio, WeightEstimator
 from steelyard.core.weights.rake_solver import Balance
 
 MAX_WIDTH = 3_500
@@ -36,7 +36,7 @@ class Rake(WeightEstimator, name="rake"):
         float | None, Field(gt=1, description="No row weighs more than this multiple of its prior weight.")
     ] = None
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         """A target's rows are only a sample, so means that cannot be met are approached, not refused."""
         balance = self._balance(domains)
         ratio, values = balance.solve()
@@ -54,7 +54,7 @@ class Rake(WeightEstimator, name="rake"):
             f"These miss most in {listed(missed)}, by {gaps.max():.2g} standard deviations."
         )
         notices = [Notice("margins_not_met", message, missed)] if missed else []
-        return Estimate(ratio, {"largest_miss": float(gaps.max())}, values, notices=notices)
+        return FittedRatio(ratio, {"largest_miss": float(gaps.max())}, values, notices=notices)
 
     def fit_means(self, X_source: Features, means: Floats) -> Self:
         """`fit`, for a population that is known only by its mean in each column."""
@@ -74,7 +74,7 @@ class Rake(WeightEstimator, name="rake"):
                 raise InputError(
                     f"{message} Merge rare values, or leave a margin out.", code="margins_not_met"
                 )
-            return self._keep(Estimate(ratio, {"largest_miss": miss}), values, X_source, domains, None)
+            return self._keep(FittedRatio(ratio, {"largest_miss": miss}), values, X_source, domains, None)
 
     def _balance(self, domains: Domains) -> Balance:
         if domains.width > MAX_WIDTH:

@@ -23,7 +23,7 @@ from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.served import Loaded
 from steelyard.app.uses import Predict
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.features.encoder import Rows
+from steelyard.core.features.encoder import RawRows
 from steelyard.core.models.batches import NO_OPTIONS
 from steelyard.core.models.model import Model
 from steelyard.core.models.predictions import Predictions
@@ -91,7 +91,7 @@ async def infer(request: Request, name: str) -> Response:
     model, limits, width = use.model, service.prediction_limits, use.width
     json_length = request.headers.get("inference-header-content-length")
 
-    def answer(asked: InferenceRequest, rows: Rows) -> Iterator[bytes]:
+    def answer(asked: InferenceRequest, rows: RawRows) -> Iterator[bytes]:
         outputs = _outputs(use.predict(rows), asked.outputs)
         about = {"model_name": name, "id": asked.id or "", "parameters": {"model_id": loaded.id}}
         for number, output in enumerate(outputs):

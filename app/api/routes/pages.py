@@ -26,7 +26,7 @@ def _answer(html: str, policy: str, status: int = 200) -> HTMLResponse:
     return HTMLResponse(html, status, headers)
 
 
-def _page(request: Request, view: frame.View, status: int = 200) -> HTMLResponse:
+def _page(request: Request, view: frame.SitePage, status: int = 200) -> HTMLResponse:
     return _answer(view.html(request.scope["path"]), frame.POLICY, status)
 
 

@@ -17,7 +17,7 @@ from steelyard.app.api.routes.schemas import Scores, WeightsInfo, WeightValues
 from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.store import downloads, resources
 from steelyard.app.store.downloads import ALL_ROWS
-from steelyard.app.uses import Score
+from steelyard.app.uses import ScoreRows
 
 router = APIRouter(prefix="/v1/weights", tags=["weights"])
 
@@ -56,8 +56,8 @@ async def score_rows(service: Service, request: Request, id: str) -> Response:
     """Weights for new rows, on the scale of the job's own."""
     scorer = await service.served.get("weights", id)
 
-    async def ask(_: Mapping[str, str]) -> Score:
-        return Score(scorer.value, format=table_format(request))
+    async def ask(_: Mapping[str, str]) -> ScoreRows:
+        return ScoreRows(scorer.value, format=table_format(request))
 
     return await answer_rows(service, request, scorer, ask)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.app.pages.report.axes import Axis, Tick, as_numbers, as_percent, those_that_fit
-from steelyard.app.pages.report.scores import Entry
+from steelyard.app.pages.report.scores import ScoreLine
 
 Point = tuple[float, float]
 DOTTED_POINTS = 25
@@ -100,7 +100,7 @@ def calibration(bins: list[dict[str, Any]]) -> Plot:
     return Plot(axis.ticks(), axis.levels(), {"source dashed": [(0, 0), (100, 100)]}, dots, whiskers)
 
 
-def score_axis(entries: list[Entry]) -> Axis:
+def score_axis(entries: list[ScoreLine]) -> Axis:
     """It spans the intervals, except that a wild one must not squeeze all the others into a dot."""
     scores, spans = [one.score for one in entries], [one.interval for one in entries if one.interval]
     reach = 1.5 * median([high - low for low, high in spans] or [0])

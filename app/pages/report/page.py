@@ -7,7 +7,7 @@ import orjson
 
 from steelyard.app.pages.render import allowed, asset, templates
 from steelyard.app.pages.report import charts
-from steelyard.app.pages.report.scores import Scores
+from steelyard.app.pages.report.scores import ScoreChart
 from steelyard.app.pages.stored import Names, first_rows, picture
 from steelyard.app.pages.verdicts import verdicts, weighs_for_shift
 from steelyard.app.store import jobs
@@ -37,7 +37,7 @@ def findings(job: Mapping[str, Any], report: dict[str, Any], names: Mapping[str,
         "names": names,
         "verdicts": verdicts(kind, report),
         "weighs_for_shift": weighs_for_shift(report),
-        "scores": Scores(report["transfer"]) if "transfer" in report else None,
+        "scores": ScoreChart(report["transfer"]) if "transfer" in report else None,
         "charts": charts,
     }
 

@@ -9,7 +9,7 @@ from steelyard.core.selection.metrics import METRICS
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoreLine:
     name: str
     role: str
     """The class that gives it a colour."""
@@ -19,7 +19,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoreChart:
     transfer: dict[str, Any]
 
     @property
@@ -74,16 +74,16 @@ class Scores:
         share = 1 - (self.value(rival - amount) or 0) / (self.value(rival) or 1)
         return f"{share:+,.0%}" if abs(share) >= 0.0095 else f"{share:+.1%}"
 
-    def entry(self, name: str, role: str, scored: dict[str, Any]) -> Entry | None:
+    def entry(self, name: str, role: str, scored: dict[str, Any]) -> ScoreLine | None:
         prefix = "source_" if self.are_of_source else ""
         if (score := self.value(scored.get(f"{prefix}score"))) is None:
             return None
-        return Entry(
+        return ScoreLine(
             name, role, score, self.ends(scored.get(f"{prefix}interval")), scored.get("dropped", False)
         )
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ScoreLine]:
         """The served model and the target's labels alone, then the scored candidates, best first."""
         transfer, sign = self.transfer, -1 if self.higher_is_better else 1
         leaders = [

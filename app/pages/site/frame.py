@@ -14,7 +14,7 @@ POLICY = (
 
 
 @dataclass(frozen=True)
-class View:
+class SitePage:
     template: str
     values: dict[str, Any]
 

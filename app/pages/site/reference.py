@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from steelyard.app.pages.site.frame import View
+from steelyard.app.pages.site.frame import SitePage
 
 IN_ORDER_OF_USE = ("datasets", "jobs", "models", "weights", "aliases", "methods")
 
 
-def reference(document: Mapping[str, Any]) -> View:
+def reference(document: Mapping[str, Any]) -> SitePage:
     groups: dict[str, list[dict[str, Any]]] = {tag: [] for tag in IN_ORDER_OF_USE}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -19,7 +19,7 @@ def reference(document: Mapping[str, Any]) -> View:
                 "example": _example(operation, document),
             }
             groups.setdefault(operation.get("tags", ["other"])[-1], []).append(call)
-    return View("reference", {"groups": groups, "schemas": document["components"]["schemas"]})
+    return SitePage("reference", {"groups": groups, "schemas": document["components"]["schemas"]})
 
 
 def _example(operation: Mapping[str, Any], document: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from scipy import optimize
 from steelyard.core.arrays import Floats
 from steelyard.core.diagnostics.classifiers.logistic import prior_log_odds
 from steelyard.core.diagnostics.classifiers.sparse_bayes import Term, fit_terms
-from steelyard.core.diagnostics.classifiers.splines import Axis, Curves, Offered, Rows
+from steelyard.core.diagnostics.classifiers.splines import Curves, Knots, KnottedRows, Offered
 from steelyard.core.diagnostics.domains import domain_shares
 from steelyard.core.independence import effective_size
 from steelyard.core.sample import Sample
@@ -21,7 +21,7 @@ def fit_bend(logs: Floats, pooled: Sample) -> Curves | None:
 
     A rule such as "keep a row with probability sigmoid(a.x)" has a ceiling, which no sum of terms has.
     """
-    axis = Axis.from_sorted(0, np.sort(logs))
+    axis = Knots.from_sorted(0, np.sort(logs))
     if len(axis.knots) < len(CORNERS):
         return None
     beyond = axis.knots[:, None] - np.interp(CORNERS, axis.scores, axis.knots)
@@ -31,7 +31,7 @@ def fit_bend(logs: Floats, pooled: Sample) -> Curves | None:
     terms = [Term([hinge], 2 * BEND_COST) for hinge in (*ceilings, *floors)] + [Term(line, BEND_COST)]
     terms += [Term(group, BEND_COST) for group in (ceilings, [*ceilings, *floors, *line], [*line, *gentle])]
     base = prior_log_odds(pooled)
-    features = Offered(Rows(logs[:, None]), [shapes])
+    features = Offered(KnottedRows(logs[:, None]), [shapes])
     fit = fit_terms(features, terms, pooled, logs + base, logs + base)
     if not fit.coef.any():
         return None

@@ -44,7 +44,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Fit:
+class TermsFit:
     coef: Floats
     intercept: float
     log_odds: Floats
@@ -56,7 +56,7 @@ def fit_terms(
     pooled: Sample,
     start: Floats | None = None,
     offset: Floats | float = 0.0,
-) -> Fit:
+) -> TermsFit:
     """Choose among the terms, expanding the likelihood first around the log-odds `start`."""
     shortlist: Ints = np.arange(features.width)
     screen = _Screen(features) if _Screen.pays(features) else None
@@ -90,7 +90,7 @@ def fit_terms(
         coef[used] = fitted[:-1]
         if np.std(log_odds - before) < 0.3:
             break
-    return Fit(coef, intercept, log_odds)
+    return TermsFit(coef, intercept, log_odds)
 
 
 class _Screen:

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Ints, dense
 from steelyard.core.diagnostics.classifiers.logistic import prior_log_odds, residual_and_curvature
-from steelyard.core.diagnostics.classifiers.sparse_bayes import Fit, Term, fit_terms
+from steelyard.core.diagnostics.classifiers.sparse_bayes import Term, TermsFit, fit_terms
 from steelyard.core.diagnostics.classifiers.splines import (
-    Axis,
+    Knots,
+    KnottedRows,
     Lines,
     Offered,
     Products,
-    Rows,
     Shapes,
     SplineLogRatio,
     Surfaces,
@@ -39,7 +39,7 @@ class Dictionary:
     def __init__(self, pooled: Sample, columns: Ints) -> None:
         self.pooled, self.columns = pooled, columns
         self.X = np.asfortranarray(dense(pooled.X[:, columns]), np.float32)
-        self.rows = Rows(self.X)
+        self.rows = KnottedRows(self.X)
         self.shapes: list[tuple[Shapes, range]] = []
         self.terms: list[Term] = []
 
@@ -61,12 +61,12 @@ class Dictionary:
         if len(features) > 1:
             self.terms.append(Term(features, cost))
 
-    def fit(self, start: Floats | None = None) -> Fit:
+    def fit(self, start: Floats | None = None) -> TermsFit:
         return fit_terms(
             Offered(self.rows, [each for each, _ in self.shapes]), self.terms, self.pooled, start
         )
 
-    def model(self, fit: Fit) -> SplineLogRatio:
+    def model(self, fit: TermsFit) -> SplineLogRatio:
         parts = [(shapes, fit.coef[features]) for shapes, features in self.shapes if fit.coef[features].any()]
         return SplineLogRatio(self.columns, parts, fit.intercept - prior_log_odds(self.pooled))
 
@@ -82,7 +82,9 @@ def fit_splines(categories: Ints, pooled: Sample) -> SplineLogRatio:
     """Fit straight lines first, then offer curves and interactions where their residuals call for them."""
     dictionary = Dictionary(pooled, telling_columns(pooled))
     column_cost = log(pooled.X.shape[1] + 1)
-    axes = [Axis.from_sorted(column, values) for column, values in enumerate(np.sort(dictionary.X.T, axis=1))]
+    axes = [
+        Knots.from_sorted(column, values) for column, values in enumerate(np.sort(dictionary.X.T, axis=1))
+    ]
     _offer_lines(dictionary, axes, categories[dictionary.columns], column_cost)
     straight = dictionary.fit()
     offered = len(dictionary.terms)
@@ -96,7 +98,7 @@ def fit_splines(categories: Ints, pooled: Sample) -> SplineLogRatio:
     )
 
 
-def _offer_lines(dictionary: Dictionary, axes: list[Axis], categories: Ints, cost: float) -> None:
+def _offer_lines(dictionary: Dictionary, axes: list[Knots], categories: Ints, cost: float) -> None:
     dictionary.offer(Lines(), each=cost, together=BLOCK_COST)
     for category in np.unique(categories[categories >= 0]):
         levels = np.flatnonzero(categories == category).tolist()
@@ -112,12 +114,12 @@ def _offer_lines(dictionary: Dictionary, axes: list[Axis], categories: Ints, cos
             dictionary.group(list(features), BLOCK_COST + 1)
 
 
-def _is_skewed(axis: Axis) -> bool:
+def _is_skewed(axis: Knots) -> bool:
     low, middle, high = np.interp([-2, 0, 2], axis.scores, axis.knots)
     return bool(abs(high + low - 2 * middle) > 0.2 * (high - low))
 
 
-def _offer_curves(dictionary: Dictionary, axes: list[Axis], straight: Fit, cost: float) -> list[int]:
+def _offer_curves(dictionary: Dictionary, axes: list[Knots], straight: TermsFit, cost: float) -> list[int]:
     """Offer curves of the columns that a line misfits or that shift most. Returns them, likeliest first."""
     numbers = [axis for axis in axes if len(axis.knots) > 2]
     misfit = residual_and_curvature(straight.log_odds, dictionary.pooled)
@@ -148,7 +150,7 @@ def _offer_curves(dictionary: Dictionary, axes: list[Axis], straight: Fit, cost:
     return [axis.column for axis in chosen]
 
 
-def _binned_tests(rows: Rows, axis: Axis, *fits: tuple[Floats, Floats]) -> list[float]:
+def _binned_tests(rows: KnottedRows, axis: Knots, *fits: tuple[Floats, Floats]) -> list[float]:
     """How far each fit's residuals depend on the column: a chi-square over bins, in standard deviations."""
     of_knots = np.searchsorted([-1.65, -1.05, -0.55, -0.05, 0.45, 0.95, 1.55], axis.scores)
     bins = of_knots.take(rows.place(axis.column, axis.knots)[0])
@@ -162,7 +164,7 @@ def _binned_tests(rows: Rows, axis: Axis, *fits: tuple[Floats, Floats]) -> list[
 
 
 def _offer_products(
-    dictionary: Dictionary, axes: list[Axis], residual: Floats, curvature: Floats, cost: float
+    dictionary: Dictionary, axes: list[Knots], residual: Floats, curvature: Floats, cost: float
 ) -> list[tuple[int, int]]:
     """Offer the squares and products that the residuals point to. Returns the likeliest pairs of columns."""
     chi_square = _product_tests(dictionary.X, residual, curvature)
@@ -208,7 +210,7 @@ def _exceeds_chance(chi_squares: Floats) -> bool:
     return bool(chi_squares.sum() > len(chi_squares) + 1.5 * np.sqrt(2 * len(chi_squares)))
 
 
-def _offer_surfaces(dictionary: Dictionary, left: Axis, right: Axis, cost: float) -> None:
+def _offer_surfaces(dictionary: Dictionary, left: Knots, right: Knots, cost: float) -> None:
     if len(left.knots) == len(right.knots) == 2:
         return
     smooth = [

@@ -19,7 +19,7 @@ ALL = slice(None)
 Chosen: TypeAlias = Ints | slice
 
 
-class Rows:
+class KnottedRows:
     """Dense rows, which remember where a column's values lie among its knots."""
 
     def __init__(self, X: Floats) -> None:
@@ -39,32 +39,32 @@ class Rows:
 class Shapes(ABC):
     """A few features of dense rows."""
 
-    def width(self, rows: Rows) -> int:
-        return int(self.design(Rows(rows.X[:0])).shape[1])
+    def width(self, rows: KnottedRows) -> int:
+        return int(self.design(KnottedRows(rows.X[:0])).shape[1])
 
     @abstractmethod
-    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+    def design(self, rows: KnottedRows, chosen: Chosen = ALL) -> Floats:
         """Rows by the chosen features."""
 
     @abstractmethod
-    def combine(self, rows: Rows, coef: Floats) -> Floats:
+    def combine(self, rows: KnottedRows, coef: Floats) -> Floats:
         """`design(rows) @ coef`, without the design."""
 
     @abstractmethod
-    def gather(self, rows: Rows, factors: Floats) -> Floats:
+    def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
         """`factors @ design(rows)`, likewise."""
 
 
 @storable("spline_lines")
 @dataclass(frozen=True)
 class Lines(Shapes):
-    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+    def design(self, rows: KnottedRows, chosen: Chosen = ALL) -> Floats:
         return rows.X[:, chosen]
 
-    def combine(self, rows: Rows, coef: Floats) -> Floats:
+    def combine(self, rows: KnottedRows, coef: Floats) -> Floats:
         return rows.X @ coef
 
-    def gather(self, rows: Rows, factors: Floats) -> Floats:
+    def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
         return factors @ rows.X
 
 
@@ -74,16 +74,16 @@ class Products(Shapes):
     left: Ints
     right: Ints
 
-    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+    def design(self, rows: KnottedRows, chosen: Chosen = ALL) -> Floats:
         return rows.X[:, self.left[chosen]] * rows.X[:, self.right[chosen]]
 
-    def combine(self, rows: Rows, coef: Floats) -> Floats:
+    def combine(self, rows: KnottedRows, coef: Floats) -> Floats:
         form = np.zeros((rows.X.shape[1], rows.X.shape[1]))
         np.add.at(form, (self.left, self.right), coef)
         combined: Floats = np.einsum("ij,ij->i", rows.X @ form, rows.X)
         return combined
 
-    def gather(self, rows: Rows, factors: Floats) -> Floats:
+    def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
         sums: Floats = ((rows.X.T * factors) @ rows.X)[self.left, self.right]
         return sums
 
@@ -98,19 +98,19 @@ class Curves(Shapes):
     values: Floats
     """One row for each knot and one column for each function."""
 
-    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+    def design(self, rows: KnottedRows, chosen: Chosen = ALL) -> Floats:
         return self._between(rows, self.values[:, chosen].astype(np.float32))
 
-    def combine(self, rows: Rows, coef: Floats) -> Floats:
+    def combine(self, rows: KnottedRows, coef: Floats) -> Floats:
         return self._between(rows, (self.values @ coef)[:, None])[:, 0]
 
-    def gather(self, rows: Rows, factors: Floats) -> Floats:
+    def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
         below, beyond = rows.place(self.column, self.knots)
         at, after = (np.bincount(below, part, len(self.knots)) for part in (factors, factors * beyond))
         sums: Floats = at @ self.values + after[:-1] @ np.diff(self.values, axis=0)
         return sums
 
-    def _between(self, rows: Rows, values: Floats) -> Floats:
+    def _between(self, rows: KnottedRows, values: Floats) -> Floats:
         below, beyond = rows.place(self.column, self.knots)
         found: Floats = np.diff(values, axis=0, append=values[-1:]).take(below, axis=0)
         found *= beyond[:, None]
@@ -126,17 +126,17 @@ class Surfaces(Shapes):
     left: Curves
     right: Curves
 
-    def design(self, rows: Rows, chosen: Chosen = ALL) -> Floats:
+    def design(self, rows: KnottedRows, chosen: Chosen = ALL) -> Floats:
         counts = self.left.values.shape[1], self.right.values.shape[1]
         left, right = np.indices(counts).reshape(2, -1)[:, chosen]
         return self.left.design(rows, left) * self.right.design(rows, right)
 
-    def combine(self, rows: Rows, coef: Floats) -> Floats:
+    def combine(self, rows: KnottedRows, coef: Floats) -> Floats:
         left, right = self.left.design(rows), self.right.design(rows)
         combined: Floats = np.einsum("ij,ij->i", left @ coef.reshape(left.shape[1], -1), right)
         return combined
 
-    def gather(self, rows: Rows, factors: Floats) -> Floats:
+    def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
         sums: Floats = (self.left.design(rows).T * factors) @ self.right.design(rows)
         return sums.ravel()
 
@@ -144,14 +144,14 @@ class Surfaces(Shapes):
 class Offered:
     """The features of some shapes, side by side. They are worked out only as far as they are asked for."""
 
-    def __init__(self, rows: Rows, shapes: Sequence[Shapes]) -> None:
+    def __init__(self, rows: KnottedRows, shapes: Sequence[Shapes]) -> None:
         self.rows, self._shapes = rows, shapes
         self._ends = np.cumsum([each.width(rows) for each in shapes])
         self.width, self.plainest = int(self._ends[-1]), np.arange(self._ends[0])
         """The plainest features are those of the first shapes."""
 
     def of(self, rows: Ints) -> "Offered":
-        return Offered(Rows(self.rows.X[rows]), self._shapes)
+        return Offered(KnottedRows(self.rows.X[rows]), self._shapes)
 
     def design(self, chosen: Ints) -> Floats:
         """Of features in rising order."""
@@ -178,14 +178,16 @@ class SplineLogRatio(LogRatio):
     def __call__(self, X: Matrix) -> Floats:
         total = np.full(X.shape[0], self.intercept)
         for rows in row_blocks(X.shape[0], max(len(self.columns), len(KNOT_LEVELS))):
-            block = Rows(dense(X[rows] if len(self.columns) == X.shape[1] else X[rows][:, self.columns]))
+            block = KnottedRows(
+                dense(X[rows] if len(self.columns) == X.shape[1] else X[rows][:, self.columns])
+            )
             for shapes, coef in self.parts:
                 total[rows] += shapes.combine(block, coef)
         return total
 
 
 @dataclass(frozen=True)
-class Axis:
+class Knots:
     """A column's knots, at its quantiles, and their normal scores, in which a skewed column is symmetric."""
 
     column: int

@@ -19,7 +19,7 @@ from steelyard.core.diagnostics.classifiers.logistic import (
     prior_log_odds,
     residual_and_curvature,
 )
-from steelyard.core.diagnostics.classifiers.splines import Curves, Rows
+from steelyard.core.diagnostics.classifiers.splines import Curves, KnottedRows
 from steelyard.core.diagnostics.domains import splits
 from steelyard.core.diagnostics.held_out import domain_auc
 from steelyard.core.sample import Sample
@@ -62,7 +62,7 @@ class StackedRatio:
         return total
 
     def bent(self, logs: Floats) -> Floats:
-        return logs if self.bend is None else self.bend.combine(Rows(logs[:, None]), np.ones(1))
+        return logs if self.bend is None else self.bend.combine(KnottedRows(logs[:, None]), np.ones(1))
 
     def from_logs(self, logs: Floats) -> Floats:
         log_odds = np.minimum(self.bent(logs), self.cap) + self.prior_log_odds

@@ -29,7 +29,7 @@ def surprise_notices(surprises: Surprises) -> list[Notice]:
     return [Notice(code, SURPRISES[code].format(listed(columns)), columns) for code, columns in named.items()]
 
 
-class Cells(Protocol):
+class CellReader(Protocol):
     """Some rows' cells, from a table or straight from JSON."""
 
     rows: int
@@ -65,5 +65,5 @@ class ColumnEncoder(ABC):
     def is_dense(self) -> bool: ...
 
     @abstractmethod
-    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         """The block, in float32. A row's values never depend on the other rows."""

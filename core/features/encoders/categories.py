@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from steelyard.core.arrays import Ints, Matrix
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
@@ -85,7 +85,7 @@ class Categories(ColumnEncoder):
     def is_dense(self) -> bool:
         return self.dense
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         places, offsets, width = self._places
         codes = [cells.codes(category.name, category.levels) for category in self.categories]
         for category, own in zip(self.categories, codes, strict=True):

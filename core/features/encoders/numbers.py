@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from steelyard.core.arrays import Floats, Ints, subsample
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.ranges import ENOUGH_VALUES, NO_LIMITS, Ranges, limits_of, notable
 from steelyard.core.features.layout import Kind
 from steelyard.core.scaling import RobustScale
@@ -93,7 +93,7 @@ class Numbers(ColumnEncoder):
     def is_dense(self) -> bool:
         return True
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Floats:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Floats:
         block = np.zeros((cells.rows, len(self.names) + len(self.flagged) + 2 * len(self.cyclic)), np.float32)
         tallies = []
         for rows, values in cells.numbers(self.names):

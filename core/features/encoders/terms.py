@@ -9,7 +9,7 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.errors import InputError
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.formats.svmlight import FEATURES
@@ -61,7 +61,7 @@ class Terms(ColumnEncoder):
     def is_dense(self) -> bool:
         return False
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         if (matrix := cells.sparse) is None:
             message = f'The rows must be an svmlight file, or have the one column {FEATURES!r}: "3:0.5 7:1".'
             raise InputError(message, code="missing_column")

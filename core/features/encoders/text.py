@@ -17,7 +17,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, subsample
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.terms import unit_rows
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
@@ -117,7 +117,7 @@ class Text(ColumnEncoder):
     def is_dense(self) -> bool:
         return False
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         texts = cells.values(self.name)
         found: list[int] = []
         ends = [0]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from steelyard.core.arrays import Floats, Ints, subsample
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
@@ -61,7 +61,7 @@ class Vectors(ColumnEncoder):
     def is_dense(self) -> bool:
         return True
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Floats:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Floats:
         width = len(self.centre)
         moved = (vector_matrix(self.name, cells.column(self.name), width) - self.centre) / self.radius
         gaps = np.isnan(moved)

@@ -30,17 +30,17 @@ BATCH = 256
 
 
 @dataclass(frozen=True)
-class Effort:
+class EmbeddingBudget:
     seconds: float | None = None
     """The job's time limit."""
     needed: NDArray[np.bool_] | None = None
     """The target rows that must be embedded, if the method can do with a sample of all the others."""
 
 
-NO_LIMIT = Effort()
+NO_LIMIT = EmbeddingBudget()
 
 
-def embed_texts(tables: Sequence[Table], effort: Effort) -> tuple[list[Embedding], list[Notice]]:
+def embed_texts(tables: Sequence[Table], effort: EmbeddingBudget) -> tuple[list[Embedding], list[Notice]]:
     """Blocks that know the embeddings of these tables' texts. The last table is the target."""
     names = [name for name, kind in tables[0].types.items() if kind == "text"]
     if not names or (chosen := chosen_name()) is None:

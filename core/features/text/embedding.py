@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 from steelyard.core.storable import NOT_STORED, storable
@@ -41,7 +41,7 @@ class Embedding(ColumnEncoder):
     def is_dense(self) -> bool:
         return False
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         texts, known = cells.values(self.name), self.known
         if known is None:
             distinct = list(filter(None, dict.fromkeys(texts)))

@@ -29,7 +29,7 @@ FEWEST_LANDMARKS, MOST_LANDMARKS = 200, 2000
 
 @storable("kernel_svm")
 @dataclass(frozen=True)
-class KernelPredictor(Predictor):
+class LandmarkPredictor(Predictor):
     """A linear model of a row's kernel values at the landmarks."""
 
     centre: Floats | None
@@ -92,10 +92,10 @@ class _KernelFitter(Fitter):
         values = gaussian_kernel(X, self.landmarks, self.bandwidth)
         self.features = replace(sample, X=self.map.features(values))
 
-    def of_rows(self, linear: Predictor) -> KernelPredictor:
+    def of_rows(self, linear: Predictor) -> LandmarkPredictor:
         assert isinstance(linear, LinearPredictor)
         coef = self.map.coefficients(linear.coef)
-        return KernelPredictor(self.centre, self.landmarks, self.bandwidth, replace(linear, coef=coef))
+        return LandmarkPredictor(self.centre, self.landmarks, self.bandwidth, replace(linear, coef=coef))
 
     @cached_property
     def linear(self) -> Fitter:

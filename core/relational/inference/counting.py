@@ -12,7 +12,7 @@ import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.relational.inference.joins import Factor, GroundingLimitError, sum_product
-from steelyard.core.relational.inference.world import Rows, World
+from steelyard.core.relational.inference.world import Tuples, World
 from steelyard.core.relational.language.logic import (
     EQUALS,
     Clause,
@@ -68,14 +68,14 @@ def _atom_factor(world: World, atom: Literal, *, by_database: bool) -> Factor:
 class Bindings:
     """Many assignments to the first few variables, for all of which groundings are counted at once."""
 
-    def __init__(self, world: World, rows: Rows) -> None:
+    def __init__(self, world: World, rows: Tuples) -> None:
         self.world, self.rows, self.bound = world, rows, len(rows.columns)
         self._serial = next(_serials)
 
     @classmethod
     def of_databases(cls, world: World) -> "Bindings":
         """No variable is bound, so the counts are each database's totals."""
-        return cls(world, Rows([], np.arange(world.n_databases)))
+        return cls(world, Tuples([], np.arange(world.n_databases)))
 
     def falsifying(self, literals: Sequence[Literal]) -> Floats:
         """For each assignment, in how many ways the other variables make every literal false."""

@@ -12,7 +12,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.errors import InputError
 from steelyard.core.relational.inference.counting import Bindings, true_groundings
 from steelyard.core.relational.inference.joins import MAX_ROWS, Factor, GroundingLimitError, join
-from steelyard.core.relational.inference.world import Rows, World
+from steelyard.core.relational.inference.world import Tuples, World
 from steelyard.core.relational.language.logic import (
     Clause,
     Literal,
@@ -142,7 +142,7 @@ def _tables(
             yield from _exactly_one(world, predicate, slots[predicate])
 
 
-def _assignments(world: World, opened: Clause, closed: Clause) -> Rows:
+def _assignments(world: World, opened: Clause, closed: Clause) -> Tuples:
     """The values of the open literals' variables at which no negative literal of evidence is always true."""
     kinds = world.schema.variable_types(opened)
     factors = [Factor({}, {}, np.ones(1))]
@@ -155,10 +155,10 @@ def _assignments(world: World, opened: Clause, closed: Clause) -> Rows:
         if variable not in table.columns:
             size = len(world.names[kind])
             table = join(table, Factor({variable: np.arange(size)}, {variable: size}, np.ones(size)))
-    return Rows([table.columns[variable] for variable in kinds], np.zeros(len(table.counts), np.int64))
+    return Tuples([table.columns[variable] for variable in kinds], np.zeros(len(table.counts), np.int64))
 
 
-def _atom_numbers(world: World, literal: Literal, rows: Rows) -> Ints:
+def _atom_numbers(world: World, literal: Literal, rows: Tuples) -> Ints:
     numbers = np.zeros(len(rows.databases), np.int64)
     for arg, kind in zip(literal.args, world.schema.types(literal.predicate), strict=True):
         names = world.names[kind]

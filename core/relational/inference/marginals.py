@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from steelyard.core.arrays import Floats, Ints, row_blocks
 from steelyard.core.relational.inference.grounding import GroundNetwork, contradiction
-from steelyard.core.relational.inference.sampling import Effort, sample_marginals
+from steelyard.core.relational.inference.sampling import SamplingEffort, sample_marginals
 
 Sampler = Literal["auto", "gibbs", "mcsat"]
 
@@ -22,7 +22,7 @@ MAX_OPTIONAL_MCSAT_LITERALS = 20_000
 
 
 def marginals(
-    network: GroundNetwork, sampler: Sampler = "auto", effort: Effort | None = None, seed: int = 0
+    network: GroundNetwork, sampler: Sampler = "auto", effort: SamplingEffort | None = None, seed: int = 0
 ) -> Floats:
     """Naming a sampler uses it for every atom that shares a clause with another."""
     probabilities: Floats = expit(network.bias)
@@ -61,7 +61,9 @@ def marginals(
     rng = np.random.default_rng(seed)
     for mcsat in (False, True):
         if len(atoms := np.flatnonzero((waiting & (needs_mcsat == mcsat))[labels])):
-            probabilities[atoms] = sample_marginals(network.part(atoms), mcsat, effort or Effort(), rng)
+            probabilities[atoms] = sample_marginals(
+                network.part(atoms), mcsat, effort or SamplingEffort(), rng
+            )
     return probabilities
 
 

@@ -18,7 +18,7 @@ _WALK_WORK = 50_000_000
 _CALL_WORK = 1000
 
 
-class Effort(NamedTuple):
+class SamplingEffort(NamedTuple):
     """Alchemy's numbers of steps, cut short past `work`, which counts literals and atoms visited."""
 
     chains: int = 10
@@ -108,7 +108,9 @@ class Chain:
         self.gibbs_step()
 
 
-def sample_marginals(network: GroundNetwork, mcsat: bool, effort: Effort, rng: np.random.Generator) -> Floats:
+def sample_marginals(
+    network: GroundNetwork, mcsat: bool, effort: SamplingEffort, rng: np.random.Generator
+) -> Floats:
     """Each atom's conditional probability, averaged over the steps of several chains."""
     start = Chain(network, rng)
     total, samples, spent = np.zeros(len(network.bias)), 0, 0

@@ -16,14 +16,14 @@ _MEMO_BYTES = 128 << 20
 _ENTRY_BYTES = 1000
 
 
-class Rows(NamedTuple):
+class Tuples(NamedTuple):
     """Tuples of constants: the atoms of one predicate, or assignments to variables."""
 
     columns: Sequence[Ints]
     databases: Ints
 
-    def take(self, rows: Any) -> "Rows":
-        return Rows([column[rows] for column in self.columns], self.databases[rows])
+    def take(self, rows: Any) -> "Tuples":
+        return Tuples([column[rows] for column in self.columns], self.databases[rows])
 
 
 class Memo:
@@ -75,10 +75,10 @@ class World:
         """How many constants of each type each database has."""
         self._offsets = {predicate: self._atom_offsets(predicate) for predicate in schema.predicates}
 
-        def stated(predicate: str, truth: bool | None) -> Rows:
+        def stated(predicate: str, truth: bool | None) -> Tuples:
             table = np.array(listed.get((predicate, truth), []), np.int64)
             *columns, homes = table.reshape(-1, len(schema.predicates[predicate]) + 1).T.copy()
-            rows = Rows(columns, homes)
+            rows = Tuples(columns, homes)
             return rows.take(self.numbers(predicate, rows).argsort())
 
         self.true = {predicate: stated(predicate, True) for predicate in schema.predicates}
@@ -86,7 +86,7 @@ class World:
         self.unknown = {predicate: stated(predicate, None) for predicate in schema.predicates}
         for kind, sizes in self.sizes.items():
             homes = np.arange(len(databases)).repeat(sizes)
-            self.true[EQUALS + kind] = Rows([np.arange(len(homes))] * 2, homes)
+            self.true[EQUALS + kind] = Tuples([np.arange(len(homes))] * 2, homes)
 
     def _atom_offsets(self, predicate: str) -> Ints:
         sizes = [self.sizes[kind].tolist() for kind in self.schema.predicates[predicate]]
@@ -107,7 +107,7 @@ class World:
         truth[self.numbers(predicate, self.true[predicate])] = True
         return truth
 
-    def numbers(self, predicate: str, atoms: Rows) -> Ints:
+    def numbers(self, predicate: str, atoms: Tuples) -> Ints:
         numbers = np.zeros(len(atoms.databases), np.int64)
         for kind, column in zip(self.schema.predicates[predicate], atoms.columns, strict=True):
             numbers = (
@@ -115,7 +115,7 @@ class World:
             )
         return numbers + self._offsets[predicate][atoms.databases]
 
-    def atoms(self, predicate: str, numbers: Ints) -> Rows:
+    def atoms(self, predicate: str, numbers: Ints) -> Tuples:
         """The inverse of `numbers`."""
         databases = self._offsets[predicate].searchsorted(numbers, "right") - 1
         rest = numbers - self._offsets[predicate][databases]
@@ -123,7 +123,7 @@ class World:
         for kind in reversed(self.schema.predicates[predicate]):
             rest, local = np.divmod(rest, self.sizes[kind][databases])
             columns.append(local + self._starts[kind][databases])
-        return Rows(columns[::-1], databases)
+        return Tuples(columns[::-1], databases)
 
     def with_true_atoms(self, predicate: str, numbers: Ints) -> Self:
         changed = copy(self)

@@ -5,7 +5,13 @@ import re
 from functools import cache
 
 from steelyard.core.errors import InputError, LimitError, Notice
-from steelyard.core.relational.language.cnf import Budget, Converter, NoConstantsError, atoms, term_types
+from steelyard.core.relational.language.cnf import (
+    ClauseBudget,
+    Converter,
+    NoConstantsError,
+    atoms,
+    term_types,
+)
 from steelyard.core.relational.language.logic import (
     EQUALS,
     Database,
@@ -40,7 +46,7 @@ _TRUTH = {"": True, "!": False, "?": None}
 def read_mln(text: str) -> Network:
     if len(text) > MAX_MLN_CHARACTERS:
         raise LimitError(f"An .mln file may have at most {MAX_MLN_CHARACTERS:,} characters.")
-    schema, budget = Schema({}), Budget()
+    schema, budget = Schema({}), ClauseBudget()
     named: list[tuple[str, str]] = []
     formulas: list[tuple[int, Statement]] = []
     for line, source in statements(text):
@@ -69,7 +75,7 @@ def read_mln(text: str) -> Network:
     return network
 
 
-def _members(domain: Domain, line: int, budget: Budget) -> list[str]:
+def _members(domain: Domain, line: int, budget: ClauseBudget) -> list[str]:
     match domain.members:
         case [first, "...", last] if re.fullmatch(r"-?\d{1,15},-?\d{1,15}", f"{first},{last}"):
             numbers = range(int(first), int(last) + 1)

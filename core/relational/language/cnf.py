@@ -25,7 +25,7 @@ class NoConstantsError(Exception):
     """An existential quantifier ranges over this type, of which the file names no constant."""
 
 
-class Budget:
+class ClauseBudget:
     def __init__(self) -> None:
         self.left = MAX_STEPS
 
@@ -38,7 +38,7 @@ class Budget:
             )
 
 
-def atoms(formula: Formula, line: int, budget: Budget) -> Iterator[Atom]:
+def atoms(formula: Formula, line: int, budget: ClauseBudget) -> Iterator[Atom]:
     waiting = [formula]
     while waiting:
         budget.spend(1, line)
@@ -82,7 +82,7 @@ def term_types(found: list[Atom], line: int, schema: Schema) -> list[tuple[str, 
 class Converter:
     """Converts one statement."""
 
-    def __init__(self, statement: Statement, line: int, schema: Schema, budget: Budget) -> None:
+    def __init__(self, statement: Statement, line: int, schema: Schema, budget: ClauseBudget) -> None:
         self.statement, self.line, self.schema, self.budget = statement, line, schema, budget
         self.atoms = list(atoms(statement.formula, line, budget))
         self.types = {name: kind for name, kind in term_types(self.atoms, line, schema) if name[0].islower()}

@@ -13,10 +13,10 @@ from steelyard.core.arrays import Floats
 from steelyard.core.relational.inference.grounding import ground
 from steelyard.core.relational.inference.joins import GroundingLimitError
 from steelyard.core.relational.inference.marginals import marginals
-from steelyard.core.relational.inference.sampling import Effort
+from steelyard.core.relational.inference.sampling import SamplingEffort
 from steelyard.core.relational.inference.world import World
 from steelyard.core.relational.language.logic import Clause, Rule, repeated
-from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, Fit
+from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, ClauseWeights
 from steelyard.core.relational.metrics import log_likelihoods
 
 MUCH_WORSE = 1.25
@@ -24,12 +24,12 @@ NEEDED_ELSEWHERE = 0.02
 """A clause is left alone if it explains this share of the entropy of another of its predicates."""
 
 _SCALES = (0.5, 0.25, 0.125)
-_EFFORT = Effort(chains=4, burn_in=50, steps=20, work=2_000_000)
+_EFFORT = SamplingEffort(chains=4, burn_in=50, steps=20, work=2_000_000)
 _MAX_DATABASES = 5
 
 
 class Damper:
-    def __init__(self, fit: Fit, worlds: Sequence[World], hard: Sequence[Rule], seed: int) -> None:
+    def __init__(self, fit: ClauseWeights, worlds: Sequence[World], hard: Sequence[Rule], seed: int) -> None:
         self.fit, self._worlds, self._hard, self._seed = fit, worlds[:_MAX_DATABASES], hard, seed
         self._rates = fit.likelihood.world.rates()
         self._entropies = {name: float(entr(rate) + entr(1 - rate)) for name, rate in self._rates.items()}
@@ -70,7 +70,7 @@ class Damper:
         self.causes |= dict.fromkeys(suspects, name)
         return least
 
-    def _scaled(self, clauses: list[Clause], scale: float) -> Fit:
+    def _scaled(self, clauses: list[Clause], scale: float) -> ClauseWeights:
         held = self.held | {clause: scale * self.fit.weight(clause) for clause in clauses}
         return self.fit.relearnt(FINAL_TOLERANCE, held)
 
@@ -79,7 +79,7 @@ class Damper:
         before, after = self.fit.losses(), self._scaled([clause], 0).losses()
         return all(after[name] - before[name] <= NEEDED_ELSEWHERE * self._entropies[name] for name in others)
 
-    def _hidden_loss(self, fit: Fit, name: str) -> float:
+    def _hidden_loss(self, fit: ClauseWeights, name: str) -> float:
         rules = [*map(Rule, fit.clauses, fit.weights.tolist()), *self._hard]
         scores: list[Floats] = []
         for world in self._worlds:

@@ -18,7 +18,7 @@ _BURN_IN = 10
 _SWEEPS = 5
 
 
-class Bins(NamedTuple):
+class Firings(NamedTuple):
     """Ground clauses for each sweep over the hidden atoms."""
 
     applies_good: float
@@ -33,7 +33,7 @@ class Bins(NamedTuple):
 
 def diagnose(
     rules: Sequence[Rule], worlds: Sequence[World], hidden: Sequence[str], sample_size: int, seed: int
-) -> tuple[dict[Clause, Bins], list[str]]:
+) -> tuple[dict[Clause, Firings], list[str]]:
     """The bins of each soft rule, and the predicates too large to sample, whose data stood in."""
     rng = np.random.default_rng(seed)
     totals = {rule.clause: np.zeros(4) for rule in rules if not rule.hard}
@@ -54,7 +54,7 @@ def diagnose(
                     # With the predicate in it once, all of a clause's other literals are evidence.
                     states = sampled if count > 1 else as_in_data
                     totals[rule.clause] += _bins(rule, predicate, sample, states)
-    return {clause: Bins(*bins.tolist()) for clause, bins in totals.items()}, list(unsampled)
+    return {clause: Firings(*bins.tolist()) for clause, bins in totals.items()}, list(unsampled)
 
 
 def _gibbs_states(

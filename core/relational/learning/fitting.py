@@ -21,7 +21,7 @@ _MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
-class Fit:
+class ClauseWeights:
     """A set of clauses with their weights."""
 
     likelihood: Likelihood
@@ -38,17 +38,17 @@ class Fit:
     @classmethod
     def learn(
         cls, likelihood: Likelihood, clauses: Iterable[Clause], tolerance: float = SEARCH_TOLERANCE
-    ) -> "Fit":
+    ) -> "ClauseWeights":
         groups, mass = np.zeros(len(likelihood.masses), np.int64), np.array([likelihood.masses.sum()])
         fit = cls(likelihood, (), np.zeros(0), groups, np.zeros((0, 1)), mass)
         for clause in clauses:
             fit = fit._split(clause)
         return fit.relearnt(tolerance)
 
-    def adding(self, clause: Clause) -> "Fit":
+    def adding(self, clause: Clause) -> "ClauseWeights":
         return self._split(clause).relearnt()
 
-    def dropping(self, clause: Clause) -> "Fit":
+    def dropping(self, clause: Clause) -> "ClauseWeights":
         index = self.clauses.index(clause)
         clauses = self.clauses[:index] + self.clauses[index + 1 :]
         weights, design = np.delete(self.weights, index), np.delete(self.design, index, axis=0)
@@ -62,7 +62,7 @@ class Fit:
         losses = self.likelihood.shares * np.logaddexp(0, -(self.weights @ self.design))[self.groups]
         return {name: float(losses[rows].sum()) for name, rows in self.likelihood.spans.items()}
 
-    def _split(self, clause: Clause) -> "Fit":
+    def _split(self, clause: Clause) -> "ClauseWeights":
         """Add the clause at weight 0, parting the merged rows on which it differs."""
         rows, values = self.likelihood.column(clause)
         low = int(values.min(initial=0))
@@ -78,7 +78,7 @@ class Fit:
         parents, codes = np.divmod(distinct, span)
         design = np.vstack([self.design.take(parents, axis=1), codes + low])
         masses = np.bincount(groups, self.likelihood.masses, len(distinct)).astype(float, copy=False)
-        return Fit(
+        return ClauseWeights(
             self.likelihood, (*self.clauses, clause), np.append(self.weights, 0), groups, design, masses
         )
 
@@ -95,7 +95,7 @@ class Fit:
 
     def relearnt(
         self, tolerance: float = SEARCH_TOLERANCE, held: Mapping[Clause, float] | None = None
-    ) -> "Fit":
+    ) -> "ClauseWeights":
         """Learn the weights again, all but those `held` at given values."""
         weights, fixed = self.weights.copy(), [self.clauses.index(clause) for clause in held or ()]
         weights[fixed] = list((held or {}).values())

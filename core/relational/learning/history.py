@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from steelyard.core.relational.language.logic import Clause, Rule, clause_text, literal_text
-from steelyard.core.relational.learning.diagnosis import Bins
+from steelyard.core.relational.learning.diagnosis import Firings
 from steelyard.core.relational.learning.edits import Edit
 from steelyard.core.relational.learning.mapping import Assignment
 
@@ -20,7 +20,7 @@ class History:
     written: Rule | None = None
     """The rule as its file had it."""
     mapping: Assignment | None = None
-    bins: Bins | None = None
+    bins: Firings | None = None
     marks: list[str] = field(default_factory=list)
     edits: tuple[Edit, ...] = ()
     weight: float | None = None

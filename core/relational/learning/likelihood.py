@@ -39,7 +39,7 @@ def sample_atoms(world: World, predicate: str, size: int, rng: np.random.Generat
     return AtomSample(atoms, numbers, np.repeat([-1.0, 1.0], lengths), shares.repeat(lengths))
 
 
-class Column(NamedTuple):
+class ClauseCounts(NamedTuple):
     """Where a clause has a say: how many more groundings are true with the atom as it is than flipped."""
 
     rows: Ints
@@ -92,8 +92,8 @@ class Likelihood:
     def is_exact(self) -> bool:
         return all((sample.stands_for == 1).all() for sample in self.samples.values())
 
-    def column(self, clause: Clause) -> Column:
-        column: Column | None = self._memo.get(clause)
+    def column(self, clause: Clause) -> ClauseCounts:
+        column: ClauseCounts | None = self._memo.get(clause)
         if column is None:
             rows, values = [np.zeros(0, np.int64)], [np.zeros(0)]
             for predicate in dict.fromkeys(
@@ -104,7 +104,7 @@ class Likelihood:
                 found = (support != 0).nonzero()[0]
                 rows.append(found + self.spans[predicate].start)
                 values.append(-support[found])
-            column = Column(np.concatenate(rows), np.concatenate(values))
+            column = ClauseCounts(np.concatenate(rows), np.concatenate(values))
             if np.abs(column.values).max(initial=0) > MAX_DIFFERENCE:
                 raise GroundingLimitError(f"One atom decides more than {MAX_DIFFERENCE:,} groundings.")
             self._memo.put(clause, column)

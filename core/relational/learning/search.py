@@ -14,7 +14,7 @@ from steelyard.core.relational.language.logic import (
     variables,
 )
 from steelyard.core.relational.learning.edits import Edit, Editor
-from steelyard.core.relational.learning.fitting import Fit
+from steelyard.core.relational.learning.fitting import ClauseWeights
 from steelyard.core.relational.learning.likelihood import Likelihood
 
 PATIENCE = 2
@@ -24,7 +24,7 @@ MIN_GAIN = 1e-5
 """Smaller differences are within the tolerance of weight learning."""
 
 
-class Candidate(NamedTuple):
+class Proposal(NamedTuple):
     start: Clause
     edits: tuple[Edit, ...] = ()
 
@@ -33,14 +33,14 @@ class Candidate(NamedTuple):
         return self.edits[-1].result if self.edits else self.start
 
 
-class Scored(NamedTuple):
+class ScoredClause(NamedTuple):
     score: float
-    candidate: Candidate
-    fit: Fit
+    candidate: Proposal
+    fit: ClauseWeights
 
 
 @dataclass
-class Search:
+class BeamSearch:
     likelihood: Likelihood
     penalty: float
     beam: int
@@ -60,7 +60,7 @@ class Search:
             self._forms[clause] = canonical(clause)
         return self._forms[clause]
 
-    def score(self, fit: Fit) -> float:
+    def score(self, fit: ClauseWeights) -> float:
         return fit.objective - self.penalty * sum(map(len, fit.clauses))
 
     def countable(self, form: Clause, *, chosen: bool = False) -> bool:
@@ -76,13 +76,15 @@ class Search:
                 self.too_large.add(form)
         return form in self._allowed
 
-    def _worth_trying(self, candidate: Candidate) -> bool:
+    def _worth_trying(self, candidate: Proposal) -> bool:
         clause = candidate.clause
         shortened = bool(candidate.edits) and candidate.edits[-1].action == "delete"
         small = len(clause) <= self.max_literals and len(variables(clause)) <= self.max_variables
         return (small or shortened) and travels_as_well(clause, candidate.start if shortened else None)
 
-    def _ranked(self, base: Fit, candidates: Iterable[Candidate], seen: set[Clause]) -> list[Candidate]:
+    def _ranked(
+        self, base: ClauseWeights, candidates: Iterable[Proposal], seen: set[Clause]
+    ) -> list[Proposal]:
         """The candidates not yet `seen`, most promising first."""
         estimates = []
         for candidate in filter(self._worth_trying, candidates):
@@ -93,15 +95,19 @@ class Search:
                     estimates.append((2 * base.estimated_gain(form) - self.penalty * len(form), candidate))
         return [candidate for _, candidate in sorted(estimates, key=lambda entry: -entry[0])]
 
-    def _beam(self, base: Fit, candidates: Iterable[Candidate], seen: set[Clause]) -> list[Scored]:
+    def _beam(
+        self, base: ClauseWeights, candidates: Iterable[Proposal], seen: set[Clause]
+    ) -> list[ScoredClause]:
         """The best few by their real scores, with all weights relearnt."""
         scored = []
         for candidate in self._ranked(base, candidates, seen)[: 2 * self.beam]:
             fit = base.adding(self.form(candidate.clause))
-            scored.append(Scored(self.score(fit), candidate, fit))
+            scored.append(ScoredClause(self.score(fit), candidate, fit))
         return sorted(scored, key=lambda entry: -entry.score)[: self.beam]
 
-    def _explore(self, base: Fit, starts: list[Candidate], editor: Editor, to_beat: float) -> Scored | None:
+    def _explore(
+        self, base: ClauseWeights, starts: list[Proposal], editor: Editor, to_beat: float
+    ) -> ScoredClause | None:
         """The best clause met, if it takes `base` past a score."""
         seen, best, stale = _present(base), None, 0
         while beam := self._beam(base, starts, seen):
@@ -112,15 +118,17 @@ class Search:
             starts = [child for entry in beam for child in _children(entry.candidate, editor)]
         return best
 
-    def revise(self, others: Fit, clause: Clause, editors: list[Editor], to_beat: float) -> Scored | None:
+    def revise(
+        self, others: ClauseWeights, clause: Clause, editors: list[Editor], to_beat: float
+    ) -> ScoredClause | None:
         """The best replacement for a clause among the others, by edits of one kind, if any beats a score."""
-        found = [self._explore(others, _children(Candidate(clause), each), each, to_beat) for each in editors]
+        found = [self._explore(others, _children(Proposal(clause), each), each, to_beat) for each in editors]
         return max(filter(None, found), key=lambda entry: entry.score, default=None)
 
-    def discoveries(self, fit: Fit, starts: list[Clause], editor: Editor) -> Iterator[Scored]:
+    def discoveries(self, fit: ClauseWeights, starts: list[Clause], editor: Editor) -> Iterator[ScoredClause]:
         """Add the best new clause again and again, while one is worth its price."""
         while True:
-            ranked, before = self._ranked(fit, map(Candidate, starts), _present(fit)), fit
+            ranked, before = self._ranked(fit, map(Proposal, starts), _present(fit)), fit
             while found := self._explore(fit, ranked[:_POOL], editor, self.score(fit)):
                 fit = found.fit
                 yield found
@@ -128,9 +136,9 @@ class Search:
                 return
 
 
-def _present(fit: Fit) -> set[Clause]:
+def _present(fit: ClauseWeights) -> set[Clause]:
     return {*fit.clauses, *((clause[0].negated(),) for clause in fit.clauses if len(clause) == 1)}
 
 
-def _children(parent: Candidate, editor: Editor) -> list[Candidate]:
-    return [Candidate(parent.start, (*parent.edits, edit)) for edit in editor(parent.clause)]
+def _children(parent: Proposal, editor: Editor) -> list[Proposal]:
+    return [Proposal(parent.start, (*parent.edits, edit)) for edit in editor(parent.clause)]

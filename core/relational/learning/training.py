@@ -26,16 +26,16 @@ from steelyard.core.relational.learning.edits import (
     negations,
     short_clauses,
 )
-from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, Fit
+from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, ClauseWeights
 from steelyard.core.relational.learning.history import History
 from steelyard.core.relational.learning.likelihood import Likelihood
 from steelyard.core.relational.learning.mapping import MAX_MAPPINGS, Assignment, Mapper
 from steelyard.core.relational.learning.pathfinding import path_clauses
-from steelyard.core.relational.learning.search import MIN_GAIN, Search
+from steelyard.core.relational.learning.search import MIN_GAIN, BeamSearch
 
 
 class Training:
-    def __init__(self, search: Search, declared: Sequence[Rule]) -> None:
+    def __init__(self, search: BeamSearch, declared: Sequence[Rule]) -> None:
         self.search, self.world = search, search.likelihood.world
         self.schema = schema = self.world.schema
         self.observed = [name for name in schema.predicates if len(self.world.true[name].databases)]
@@ -45,7 +45,7 @@ class Training:
         self.histories = [History("unit", schema.unit_clause(name)) for name in schema.predicates]
         self.live = {history.clause: history for history in self.histories}
         """The history of each soft clause now in the network, by its canonical form."""
-        self.fit = self.units = Fit.learn(search.likelihood, self.live)
+        self.fit = self.units = ClauseWeights.learn(search.likelihood, self.live)
         self.scores: list[float] = []
         """The penalised score at the start of the search and after each change."""
         self._waiting: dict[Clause, History] = {}
@@ -66,7 +66,7 @@ class Training:
         else:
             history.drop("skipped", "It has too many groundings.")
 
-    def _accept(self, fit: Fit) -> None:
+    def _accept(self, fit: ClauseWeights) -> None:
         self.fit = fit
         self.scores.append(self.search.score(fit) - self.search.penalty * sum(map(len, self._waiting)))
 
@@ -116,7 +116,7 @@ class Training:
 
     def diagnose(self, worlds: Sequence[World], threshold: float, sample_size: int, seed: int) -> None:
         """Learn weights for the clauses brought in, and mark those to revise."""
-        self.fit = Fit.learn(self.search.likelihood, self.live)
+        self.fit = ClauseWeights.learn(self.search.likelihood, self.live)
         brought = {form: history for form, history in self.live.items() if history.origin != "unit"}
         if not brought:
             return
@@ -136,7 +136,7 @@ class Training:
         """
         brought = [form for form, history in self.live.items() if history.origin != "unit"]
         self._waiting = {form: self.live.pop(form) for form in brought if is_self_inferring(form)}
-        self._accept(Fit.learn(self.search.likelihood, self.live))
+        self._accept(ClauseWeights.learn(self.search.likelihood, self.live))
         paths = path_clauses(self.world, max_edges, np.random.default_rng(seed)) if max_clauses else []
         short = list(short_clauses(self.schema, self.observed)) if max_clauses else []
         starts = dict.fromkeys(short, False) | dict.fromkeys(paths, True)
@@ -223,7 +223,7 @@ class Training:
 
     def finish(self, likelihood: Likelihood) -> None:
         """Learn the final weights, on as many atoms as this likelihood has."""
-        self.fit = Fit.learn(likelihood, self.live, FINAL_TOLERANCE)
+        self.fit = ClauseWeights.learn(likelihood, self.live, FINAL_TOLERANCE)
 
     def damp(self, worlds: Sequence[World], seed: int) -> None:
         damper = Damper(self.fit, worlds, self.hard, seed)

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from steelyard.core.arrays import Ints
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.tables.formats.dialect import Dialect, Records, line_count
-from steelyard.core.tables.formats.grid import HEAD_ROWS, Layout, Record, arrange, find_layout, usual_width
+from steelyard.core.tables.formats.grid import (
+    HEAD_ROWS,
+    GridLayout,
+    Record,
+    arrange,
+    find_layout,
+    usual_width,
+)
 from steelyard.core.tables.formats.text_file import TextFile
 from steelyard.core.tables.options import Limits, ReadOptions
 from steelyard.core.tables.typing.build import RawTable
@@ -115,7 +122,7 @@ def _is_one_column(head: list[Record], even: list[Record], separator: str) -> bo
 
 
 def _grid(
-    dialect: Dialect, file: TextFile, layout: Layout, options: ReadOptions
+    dialect: Dialect, file: TextFile, layout: GridLayout, options: ReadOptions
 ) -> tuple[list[pa.ChunkedArray], Ints]:
     """The columns below the header, and each row's line."""
     text, width = dialect.tidy(file.content, strict=True), layout.width

@@ -41,7 +41,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Layout:
+class GridLayout:
     header: Record | None
     first_line: int
     """The line at which the data may start."""
@@ -54,7 +54,7 @@ def usual_width(head: Sequence[Record]) -> int:
     return max(tally, key=lambda width: (tally[width], width))
 
 
-def find_layout(head: Sequence[Record], options: ReadOptions) -> Layout:
+def find_layout(head: Sequence[Record], options: ReadOptions) -> GridLayout:
     """`head` is the first rows that are neither empty nor skipped."""
     if not head:
         raise InputError("The file is empty.", code="empty_table")
@@ -73,7 +73,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions) -> Layout:
             notes.append(Notice("title_rows", message))
     header, body = head[at], head[at + 1 :]
     if options.header_line == 0:
-        return Layout(None, header.line, len(header.cells), notes)
+        return GridLayout(None, header.line, len(header.cells), notes)
     if options.header_line is None and _is_data(header, body):
         if at:
             raise InputError(
@@ -82,9 +82,9 @@ def find_layout(head: Sequence[Record], options: ReadOptions) -> Layout:
                 code="unclear_header",
             )
         message = "The first row looks like data, so the columns are numbered. Override with `header_line=1`."
-        return Layout(None, header.line, len(header.cells), [Notice("no_header", message)])
+        return GridLayout(None, header.line, len(header.cells), [Notice("no_header", message)])
     named = max(position for position, cell in enumerate(header.cells, 1) if cell.strip())
-    return Layout(header, header.line + 1, max(named, usual_width(body or [header])), notes)
+    return GridLayout(header, header.line + 1, max(named, usual_width(body or [header])), notes)
 
 
 def _header_position(head: Sequence[Record]) -> int:
@@ -163,7 +163,7 @@ def _is_scale(cells: list[str]) -> bool:
 
 
 def arrange(
-    grid: list[pa.ChunkedArray], lines: Ints, layout: Layout, options: ReadOptions, unit: str
+    grid: list[pa.ChunkedArray], lines: Ints, layout: GridLayout, options: ReadOptions, unit: str
 ) -> RawTable:
     """Names the columns below the header and leaves out what is no data. `lines` has each row's number."""
     notes = list(layout.notes)

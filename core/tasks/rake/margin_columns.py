@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix
-from steelyard.core.features.encoders.base import Cells, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
@@ -47,7 +47,7 @@ class MarginColumns(ColumnEncoder):
     def is_dense(self) -> bool:
         return False
 
-    def encode(self, cells: Cells, surprises: Surprises) -> Matrix:
+    def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         ends, shape = self.ends, (cells.rows, len(self.names))
         places, values = np.empty(shape, np.int32), np.ones(shape)
         numbers = [index for index, levels in enumerate(self.levels) if levels is None]

@@ -12,8 +12,8 @@ from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster
 from steelyard.core.transfer.boosting.loop import (
+    Judgement,
     Round,
-    Step,
     VotingRule,
     boost,
     curve,
@@ -50,16 +50,16 @@ class AdaBoostRule(VotingRule):
         self.shape = shape
         self.moving = self.target if frozen_source else slice(None)
 
-    def update(self, fit: Fit) -> Step:
+    def update(self, fit: Fit) -> Judgement:
         errors = row_errors(self.sample, fit.scores, self.shape)
         error = float(self.shares() @ errors)
         if error == 0:
-            return Step(error, np.inf, last=True)
+            return Judgement(error, np.inf, last=True)
         vote = vote_for(error, self.sample.n_classes)
         before = self.log_total(self.moving)
         self.log_weight[self.moving] += vote * errors[self.moving]
         self.log_weight[self.moving] += before - self.log_total(self.moving)
-        return Step(error, vote, last=vote == 0)
+        return Judgement(error, vote, last=vote == 0)
 
     def votes(self, rounds: list[Round]) -> Floats:
         if len(rounds) == 1 or rounds[-1].error == 0:

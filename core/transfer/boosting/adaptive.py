@@ -16,7 +16,14 @@ from steelyard.core.learners.blend import Panel
 from steelyard.core.learners.calibration import softmax
 from steelyard.core.sample import Sample, assign_folds
 from steelyard.core.transfer.boosting.ensembles import sum_scores
-from steelyard.core.transfer.boosting.loop import Round, Rule, Step, mistakes, source_rate, vote_for
+from steelyard.core.transfer.boosting.loop import (
+    Judgement,
+    Round,
+    WeightUpdate,
+    mistakes,
+    source_rate,
+    vote_for,
+)
 from steelyard.core.transfer.boosting.threshold import Threshold, fit_threshold, share_votes, spread
 
 FOLDS = 5
@@ -48,7 +55,7 @@ def fading(source: float, target: float, rounds: int, *, wide: bool, first: floa
     return np.concatenate([np.full(whole, source), falling])
 
 
-class AdaptiveRule(Rule):
+class AdaptiveRule(WeightUpdate):
     """A cycle is a run of rounds in which every row is held out once."""
 
     def __init__(
@@ -122,7 +129,7 @@ class AdaptiveRule(Rule):
         self.candidate_errors = totals = MEMORY * self.candidate_errors + np.array(errors)
         return [(float(total), 0.0) for total in totals]
 
-    def update(self, fit: Fit) -> Step:
+    def update(self, fit: Fit) -> Judgement:
         source_rows, target_rows = self._held_out_rows()
         wrong = mistakes(fit.scores[self.target], self.y_target)
         self.held_out.append((target_rows, fit.scores[self.target][target_rows]))
@@ -140,7 +147,7 @@ class AdaptiveRule(Rule):
         self.waiting.pop()
         self.done += 1
         # Votes go to cycles, once all are known.
-        return Step(float(weight @ wrong), vote=0.0)
+        return Judgement(float(weight @ wrong), vote=0.0)
 
     def source_weights(self) -> Floats:
         """With each class's total as it began, since a rare class's rows are the most often wrong."""

@@ -18,7 +18,7 @@ DOUBT = 0.01
 
 
 @dataclass(frozen=True)
-class Ensemble(Predictor):
+class BoostedEnsemble(Predictor):
     members: list[Predictor]
     votes: Floats
 
@@ -29,7 +29,7 @@ class Ensemble(Predictor):
 
 @storable("vote")
 @dataclass(frozen=True)
-class Vote(Ensemble):
+class Vote(BoostedEnsemble):
     """Each class's share of the votes. With two classes, a negative vote goes to the class not chosen."""
 
     def predict(self, X: Matrix) -> Floats:
@@ -46,7 +46,7 @@ class Vote(Ensemble):
 
 @storable("median")
 @dataclass(frozen=True)
-class Median(Ensemble):
+class Median(BoostedEnsemble):
     def predict(self, X: Matrix) -> Floats:
         return self.panel.reduce(X, lambda values: weighted_median(values, self.votes))
 
@@ -69,7 +69,7 @@ def elect(members: Sequence[Predictor], votes: Floats, n_classes: int) -> Predic
 
 @storable("score_sum")
 @dataclass(frozen=True)
-class ScoreSum(Ensemble):
+class ScoreSum(BoostedEnsemble):
     offset: Floats
 
     def scores(self, X: Matrix) -> Floats:

@@ -14,7 +14,7 @@ from steelyard.core.transfer.boosting.ensembles import elect
 
 
 @dataclass(frozen=True)
-class Step:
+class Judgement:
     """A rule's judgement of one model."""
 
     error: float
@@ -32,7 +32,7 @@ class Round:
     """Of the weight, when the model was fitted."""
 
 
-class Rule(ABC):
+class WeightUpdate(ABC):
     """The weights of a sample whose first `n_source` rows are the source, and how a model changes them."""
 
     def __init__(self, sample: Sample, n_source: int) -> None:
@@ -64,14 +64,14 @@ class Rule(ABC):
         return float(top + np.log(np.exp(logs - top).sum())) if top > -np.inf else -np.inf
 
     @abstractmethod
-    def update(self, fit: Fit) -> Step:
+    def update(self, fit: Fit) -> Judgement:
         """Judge the round's model and reweigh the rows."""
 
     @abstractmethod
     def combine(self, rounds: list[Round]) -> Predictor: ...
 
 
-class VotingRule(Rule):
+class VotingRule(WeightUpdate):
     def combine(self, rounds: list[Round]) -> Predictor:
         return elect([round_.predictor for round_ in rounds], self.votes(rounds), self.sample.n_classes)
 
@@ -80,7 +80,7 @@ class VotingRule(Rule):
         """Each round's say in the answer. They are never all 0."""
 
 
-def boost(rule: Rule, propose: Callable[[Floats], Fit], count: int) -> list[Round]:
+def boost(rule: WeightUpdate, propose: Callable[[Floats], Fit], count: int) -> list[Round]:
     """Run up to `count` rounds. `propose` gives a model for the rule's costs."""
     rounds = []
     for done in range(count):

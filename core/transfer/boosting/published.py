@@ -12,8 +12,15 @@ from steelyard.core.learners.blend import Panel
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.transfer.boosting.adaboost import ErrorShape, row_errors
-from steelyard.core.transfer.boosting.ensembles import Ensemble
-from steelyard.core.transfer.boosting.loop import Round, Step, VotingRule, last_alone, source_rate, vote_for
+from steelyard.core.transfer.boosting.ensembles import BoostedEnsemble
+from steelyard.core.transfer.boosting.loop import (
+    Judgement,
+    Round,
+    VotingRule,
+    last_alone,
+    source_rate,
+    vote_for,
+)
 
 MAX_LOG_COST = 14.0
 """A cost of a million is a hard constraint already, and a larger one only stalls the solvers."""
@@ -63,7 +70,7 @@ class PublishedRule(VotingRule):
             for scores in target_scores
         ]
 
-    def update(self, fit: Fit) -> Step:
+    def update(self, fit: Fit) -> Judgement:
         sample, options = self.sample, self.options
         errors = row_errors(sample, fit.scores, options.shape)
         error = float(self.shares(self.target) @ errors[self.target])
@@ -82,7 +89,7 @@ class PublishedRule(VotingRule):
         if options.balance_classes:
             totals = np.bincount(sample.y, self.shares())
             self.log_weight -= np.log(np.where(totals > 0, totals * np.count_nonzero(totals), 1))[sample.y]
-        return Step(error, vote, last=not sample.n_classes and not errors.any())
+        return Judgement(error, vote, last=not sample.n_classes and not errors.any())
 
     def votes(self, rounds: list[Round]) -> Floats:
         if rounds[-1].last:
@@ -127,7 +134,7 @@ def _within_one(lead: Floats, highest: Floats, deepest: Floats) -> Floats:
 
 @storable("centred_mean")
 @dataclass(frozen=True)
-class CentredMean(Ensemble):
+class CentredMean(BoostedEnsemble):
     """The score of the authors' code, with its scale and centre fixed at training time."""
 
     highest: Floats

@@ -16,7 +16,7 @@ from steelyard.core.transfer.boosting.base import (
 )
 from steelyard.core.transfer.boosting.loop import boost, curve
 from steelyard.core.transfer.boosting.published import Options, PublishedRule
-from steelyard.core.transfer.boosting.validation import Trial, target_folds
+from steelyard.core.transfer.boosting.validation import BoostingTrial, target_folds
 
 LEAST_SHARE = 0.1
 """Of the weight, for the target at the start. With much less, the early rounds do not notice it."""
@@ -41,7 +41,7 @@ class TrAdaBoostR2(Booster, name="tradaboost_r2"):
         make_rule = partial(PublishedRule, rounds=self.rounds, options=Options(self.dynamic, shape=self.loss))
         learner = self.base_learner(problem)
         stop_early = learner.is_linear if self.stop_early is None else self.stop_early
-        trial = Trial(learner.prepare(pooled), pooled, n, make_rule)
+        trial = BoostingTrial(learner.prepare(pooled), pooled, n, make_rule)
         count, details = self.rounds, {}
         if stop_early and (folds := target_folds(problem.target, 5, self.seed)):
             errors = trial.errors(folds, self.rounds)

@@ -17,7 +17,7 @@ from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaboost import AdaBoostRule, ErrorShape, row_errors
 from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, Rounds, StopEarly
 from steelyard.core.transfer.boosting.loop import boost, curve
-from steelyard.core.transfer.boosting.validation import Trial, target_folds
+from steelyard.core.transfer.boosting.validation import BoostingTrial, target_folds
 
 SHORT_TRIAL = 3
 
@@ -65,20 +65,20 @@ class TwoStageTrAdaBoostR2(Booster, name="two_stage_tradaboost_r2"):
         weights = stage.sample.weight[: stage.n_source] if stage.n_source else np.zeros(len(problem.source))
         return Outcome(rule.combine(rounds), weights, WEIGHTS_KIND, details)
 
-    def _stages(self, problem: Problem, learner: Learner) -> list[Trial]:
+    def _stages(self, problem: Problem, learner: Learner) -> list[BoostingTrial]:
         """The last has the target's rows alone."""
         sample, n = problem.pooled(), len(problem.source)
         make_rule = partial(AdaBoostRule, shape=self.loss, frozen_source=True)
-        stages = [Trial(learner.prepare(sample), sample, n, make_rule)]
+        stages = [BoostingTrial(learner.prepare(sample), sample, n, make_rule)]
         for share in np.linspace(sample.weight[n:].sum() / sample.weight.sum(), 1, self.stages)[1:-1]:
             weight = make_rule(sample, n).costs()
             errors = row_errors(sample, stages[0].fitter.fit(weight).scores, self.loss)
             source = shrunk(weight[:n], errors[:n], weight[n:].sum() * (1 - share) / share)
             sample = sample.with_weight(np.concatenate([source, weight[n:]]))
             stages.append(replace(stages[0], sample=sample))
-        return [*stages, Trial(learner.prepare(problem.target), problem.target, 0, make_rule)]
+        return [*stages, BoostingTrial(learner.prepare(problem.target), problem.target, 0, make_rule)]
 
-    def _best_length(self, stage: Trial, folds: list[Fold]) -> int:
+    def _best_length(self, stage: BoostingTrial, folds: list[Fold]) -> int:
         # Where boosting does harm it mostly does so from the second round on, which a short trial shows.
         best = int(stage.errors(folds, min(SHORT_TRIAL, self.rounds)).argmin()) + 1
         return best if best == 1 else int(stage.errors(folds, self.rounds).argmin()) + 1

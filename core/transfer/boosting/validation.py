@@ -22,7 +22,7 @@ def target_folds(target: Sample, count: int, seed: int) -> list[Fold]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class BoostingTrial:
     """Prepared rows, their first weights and the rule by which they are boosted."""
 
     fitter: Fitter

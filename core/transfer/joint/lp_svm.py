@@ -12,7 +12,7 @@ from steelyard.core.errors import LimitError
 from steelyard.core.kernels import centre_of, centred, gaussian_kernel, median_distance
 from steelyard.core.learners.base import Fit, Predictor, class_totals
 from steelyard.core.learners.linear import class_fit
-from steelyard.core.learners.svm.kernel import KernelPredictor
+from steelyard.core.learners.svm.kernel import LandmarkPredictor
 from steelyard.core.learners.svm.linear import USUAL_SLOPE
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample, pool
@@ -161,6 +161,6 @@ class _Programme:
         used = np.flatnonzero(linear.coef.any(axis=1))
         if self.bandwidth is None or not len(used):
             return replace(linear, coef=self.X[used].T @ linear.coef[used])
-        return KernelPredictor(
+        return LandmarkPredictor(
             self.centre, self.X[used], self.bandwidth, replace(linear, coef=linear.coef[used])
         )

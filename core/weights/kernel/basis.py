@@ -19,7 +19,7 @@ from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import out_of_fold
 from steelyard.core.storable import storable
-from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.base import Bandwidth, FittedRatio, Ratio, WeightEstimator, no_shift_found
 
 BANDWIDTHS = 2.0 ** np.arange(-3, 3)
 """In median distances. The two half steps beside the best are tried next."""
@@ -48,7 +48,7 @@ class KernelRatio(Ratio):
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchRows:
     """The rows on which parameters are chosen."""
 
     pooled: Sample
@@ -83,7 +83,7 @@ class BasisEstimator(WeightEstimator, ABC):
     )
 
     @abstractmethod
-    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+    def trials(self, basis: Floats, search: SearchRows) -> Iterator[Trial]:
         """Validate each ridge, given the pooled rows' kernel values at one bandwidth."""
 
     @abstractmethod
@@ -95,21 +95,23 @@ class BasisEstimator(WeightEstimator, ABC):
         """Those to choose from."""
         return [0.0]
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         sample = domains.subsample(SEARCH_ROWS, rng)
         pooled = sample.pooled()
         centre_rows = sample.n + rng.permutation(sample.m)[: self.centres]
         centres = pooled.X[centre_rows]
         bandwidth, ridge, details = self.bandwidth, self.ridges()[0], {}
         if bandwidth is None or len(self.ridges()) > 1:
-            bandwidth, best = self._search(Search(pooled, domain_folds(pooled, FOLDS, rng), centre_rows), rng)
+            bandwidth, best = self._search(
+                SearchRows(pooled, domain_folds(pooled, FOLDS, rng), centre_rows), rng
+            )
             if not beats_uniform(best.ratio, pooled):
                 return no_shift_found()
             ridge, details = best.ridge, self.describe(best, pooled)
         coef, notices = self.coefficients(domains, centres, bandwidth, ridge, rng)
         details |= {"bandwidth": bandwidth, "centres": len(coef)}
         details |= {"ridge": ridge} if hasattr(self, "ridge") else {}
-        return Estimate(KernelRatio(centres, bandwidth, coef), details, None, self.ratio_kind(), notices)
+        return FittedRatio(KernelRatio(centres, bandwidth, coef), details, None, self.ratio_kind(), notices)
 
     @abstractmethod
     def describe(self, best: Trial, pooled: Sample) -> dict[str, Any]:
@@ -118,7 +120,7 @@ class BasisEstimator(WeightEstimator, ABC):
     def ratio_kind(self) -> str:
         return "density_ratio"
 
-    def _search(self, search: Search, rng: np.random.Generator) -> tuple[float, Trial]:
+    def _search(self, search: SearchRows, rng: np.random.Generator) -> tuple[float, Trial]:
         X = search.pooled.X
         distances = squared_distances(X, X[search.centre_rows])
         best: dict[float, Trial] = {}

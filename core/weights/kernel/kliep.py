@@ -12,7 +12,7 @@ from steelyard.core.errors import InputError, Notice
 from steelyard.core.kernels import gaussian_kernel, kernel_mean
 from steelyard.core.newton import newton
 from steelyard.core.sample import Sample
-from steelyard.core.weights.kernel.basis import BasisEstimator, Search, Trial, minimise_non_negative
+from steelyard.core.weights.kernel.basis import BasisEstimator, SearchRows, Trial, minimise_non_negative
 
 TARGET_CELLS = 10_000_000
 MIN_SOURCE_MASS = 1e-3
@@ -23,7 +23,7 @@ FLOOR = 1e-30
 class KLIEP(BasisEstimator, name="kliep"):
     """The sum of kernels under which the weighted source makes the target most likely."""
 
-    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+    def trials(self, basis: Floats, search: SearchRows) -> Iterator[Trial]:
         basis = basis.astype(np.float64)
         source, target = domain_shares(search.pooled)
         means, coef = source @ basis, np.zeros(basis.shape[1])

@@ -15,7 +15,7 @@ from steelyard.core.kernels import gaussian_kernel, kernel_mean, median_distance
 from steelyard.core.learners.knn import Neighbours
 from steelyard.core.method import Size
 from steelyard.core.storable import storable
-from steelyard.core.weights.base import Bandwidth, Estimate, Ratio, WeightEstimator, no_shift_found
+from steelyard.core.weights.base import Bandwidth, FittedRatio, Ratio, WeightEstimator, no_shift_found
 from steelyard.core.weights.kernel.kmm_solver import LowRankDual, held_out_ratios
 
 MAX_EXACT_ROWS = 5_000
@@ -86,7 +86,7 @@ class KMM(WeightEstimator, name="kmm"):
             )
             raise InputError(message, code="invalid_params")
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         rows = domains.some_rows(2 * self.rank + 400, rng)
         if self.solver == "exact":
             return self._exact(domains, self.bandwidth or median_distance(rows, rng))
@@ -102,7 +102,7 @@ class KMM(WeightEstimator, name="kmm"):
         ratio, values, converged = LowRankDual(domains, centres, bandwidth, self.B).solve(ridge, rng)
         details = {"bandwidth": bandwidth, "ridge": ridge, "rank": centres.shape[0]}
         unfinished = Notice("not_converged", "kmm stopped short of its optimum; a larger ridge converges.")
-        return Estimate(ratio, details, values, notices=[] if converged else [unfinished])
+        return FittedRatio(ratio, details, values, notices=[] if converged else [unfinished])
 
     def _search(
         self, domains: Domains, centres: Matrix, median: float, rng: np.random.Generator
@@ -121,7 +121,7 @@ class KMM(WeightEstimator, name="kmm"):
             return None
         return bandwidths[width], self.ridge or float(RIDGES[strength] * domains.noise)
 
-    def _exact(self, domains: Domains, bandwidth: float) -> Estimate:
+    def _exact(self, domains: Domains, bandwidth: float) -> FittedRatio:
         import cvxpy as cp
 
         source, prior, n = domains.source.astype(np.float64), domains.source_weight, domains.n
@@ -139,7 +139,7 @@ class KMM(WeightEstimator, name="kmm"):
             )
         values = np.clip(w.value, 0, self.B)
         details = {"bandwidth": bandwidth, "eps": self._eps(n), "objective": n * float(problem.value)}
-        return Estimate(NearestRowRatio(source, values), details, values)
+        return FittedRatio(NearestRowRatio(source, values), details, values)
 
     def _eps(self, rows: int) -> float:
         return 1 - float(max(rows, 1) ** -0.5) if self.eps is None else self.eps

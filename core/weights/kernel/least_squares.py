@@ -14,7 +14,7 @@ from steelyard.core.diagnostics.held_out import cautious_loss, squared_loss
 from steelyard.core.errors import Notice
 from steelyard.core.kernels import kernel_blocks, kernel_mean
 from steelyard.core.sample import Sample
-from steelyard.core.weights.kernel.basis import BasisEstimator, Search, Trial, second_moment
+from steelyard.core.weights.kernel.basis import BasisEstimator, SearchRows, Trial, second_moment
 
 RIDGES = 10.0 ** np.arange(-3, 2)
 
@@ -39,7 +39,7 @@ class LeastSquaresEstimator(BasisEstimator, ABC):
     def describe(self, best: Trial, pooled: Sample) -> dict[str, Any]:
         return {"pearson_divergence": -float(squared_loss(best.ratio, pooled, self.target_share())) - 0.5}
 
-    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+    def trials(self, basis: Floats, search: SearchRows) -> Iterator[Trial]:
         alpha, ridges = self.target_share(), self.ridges()
 
         def fit(source: Floats, target: Floats, centres: NDArray[np.bool_]) -> Floats:

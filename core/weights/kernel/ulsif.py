@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats
 from steelyard.core.diagnostics.domains import MAX_COPIES_IN_ONE_FOLD
-from steelyard.core.weights.kernel.basis import Search, Trial, second_moment
+from steelyard.core.weights.kernel.basis import SearchRows, Trial, second_moment
 from steelyard.core.weights.kernel.least_squares import LeastSquaresEstimator, ridge_inverse
 
 
 class ULSIF(LeastSquaresEstimator, name="ulsif"):
     """A sum of kernels fitted to the ratio by ridge regression, validated by leave-one-out in closed form."""
 
-    def trials(self, basis: Floats, search: Search) -> Iterator[Trial]:
+    def trials(self, basis: Floats, search: SearchRows) -> Iterator[Trial]:
         pooled = search.pooled
         if pooled.groups is not None:
             # Leaving out one row would leave in the rest of its unit.

@@ -21,7 +21,7 @@ from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import out_of_fold
 from steelyard.core.storable import storable
-from steelyard.core.weights.base import Estimate, Ratio, WeightEstimator
+from steelyard.core.weights.base import FittedRatio, Ratio, WeightEstimator
 
 FIT_CELLS = 4_000_000
 FOLDS = 5
@@ -97,7 +97,7 @@ class LabelShiftEstimator(WeightEstimator, ABC):
             message = f"{self.name} takes at most {MAX_CLASSES} classes and got {size.classes:,}."
             raise LimitError(f"{message} For a quantity, use auto.")
 
-    def estimate(self, domains: Domains, rng: np.random.Generator) -> Estimate:
+    def estimate(self, domains: Domains, rng: np.random.Generator) -> FittedRatio:
         classes, y = self._classes(domains)
         source_rows, target_rows = domains.pick(domains.rows_within(FIT_CELLS), rng)
         labelled = Sample(domains.source, y, domains.source_weight, len(classes), domains.source_units)
@@ -133,7 +133,7 @@ class LabelShiftEstimator(WeightEstimator, ABC):
         kind = (
             "uniform" if any(notice.code == "collapsed_shares" for notice in notices) else "class_prior_ratio"
         )
-        return Estimate(ClassRatio(classes, ratios), details, ratios[y], kind, notices)
+        return FittedRatio(ClassRatio(classes, ratios), details, ratios[y], kind, notices)
 
     def _classes(self, domains: Domains) -> tuple[list[Any], NDArray[np.intp]]:
         assert domains.labels is not None

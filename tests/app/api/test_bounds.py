@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from steelyard.app.api import streaming, watchers
-from steelyard.app.api.memory import Budget
+from steelyard.app.api.memory import MemoryBudget
 from steelyard.app.settings import machine_bytes
 from steelyard.app.store import jobs
 from tests.service import wait_until
@@ -66,7 +66,7 @@ def test_a_caller_who_stops_reading_is_dropped(monkeypatch):
             if message.get("body"):
                 await stuck()
 
-        budget, stack = Budget(1200), streaming.AsyncExitStack()
+        budget, stack = MemoryBudget(1200), streaming.AsyncExitStack()
         run = await stack.enter_async_context(budget.admit("download", 100))
         with pytest.raises(TimeoutError):
             await streaming._Streamed(bytearray(1), iter([]), run, stack, "text/csv", None)({}, stuck, send)
@@ -78,7 +78,7 @@ def test_a_caller_who_stops_reading_is_dropped(monkeypatch):
 
 def test_work_waits_only_for_its_like():
     async def scenario():
-        budget, started, done = Budget(1200), [], asyncio.Event()
+        budget, started, done = MemoryBudget(1200), [], asyncio.Event()
 
         async def work(purpose, cost):
             async with budget.admit(purpose, cost):

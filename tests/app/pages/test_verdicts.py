@@ -3,7 +3,7 @@
 import pytest
 
 from steelyard.app.pages.render import message
-from steelyard.app.pages.report.scores import Scores
+from steelyard.app.pages.report.scores import ScoreChart
 from steelyard.app.pages.verdicts import verdicts
 from steelyard.app.pages.wording import cell, listed, number, side_title, with_names
 
@@ -45,11 +45,11 @@ def test_whether_to_trust_weights(report, tone, words):
 
 
 def test_errors_are_in_the_labels_units_and_gains_in_percent():
-    scores = Scores({"metric": "mse", "target_only": {"score": 100_000**2}})
+    scores = ScoreChart({"metric": "mse", "target_only": {"score": 100_000**2}})
     assert number(scores.value(80_000**2)) == "80,000"
     assert scores.gain(100_000**2 - 80_000**2) == "+20%"
     assert scores.gain(100_000**2 - 150_000**2) == "-50%"
-    assert Scores({"metric": "accuracy"}).gain(0.031) == "+3.1"
+    assert ScoreChart({"metric": "accuracy"}).gain(0.031) == "+3.1"
 
 
 def test_a_message_shows_names_as_typed_and_options_as_code():

@@ -9,7 +9,14 @@ from steelyard.core.arrays import subsample
 from steelyard.core.diagnostics.classifiers import sparse_bayes
 from steelyard.core.diagnostics.classifiers.members import fit_default_stack
 from steelyard.core.diagnostics.classifiers.spline_search import fit_splines
-from steelyard.core.diagnostics.classifiers.splines import Axis, Lines, Offered, Products, Rows, Surfaces
+from steelyard.core.diagnostics.classifiers.splines import (
+    Knots,
+    KnottedRows,
+    Lines,
+    Offered,
+    Products,
+    Surfaces,
+)
 from steelyard.core.diagnostics.domains import Domains
 
 
@@ -24,22 +31,26 @@ def drawn(ratio, rows=9000):
 def test_shapes_gather_and_combine_as_their_designs_would(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(200, 3)).round(seed).astype(np.float32)
-    a, b = (Axis.from_sorted(column, np.sort(X[:150, column])) for column in (0, 2))
+    a, b = (Knots.from_sorted(column, np.sort(X[:150, column])) for column in (0, 2))
     shapes = [
         Lines(),
         Products(np.array([0, 1]), np.array([2, 1])),
         a.hinges(),
         Surfaces(a.steps(), b.hinges()),
     ]
-    offered, factors = Offered(Rows(X), shapes), rng.normal(size=len(X))
+    offered, factors = Offered(KnottedRows(X), shapes), rng.normal(size=len(X))
     design, some = offered.design(np.arange(offered.width)), np.arange(1, offered.width, 7)
     np.testing.assert_allclose(offered.gather(factors), factors @ design, atol=1e-3)
     np.testing.assert_array_equal(offered.design(some), design[:, some])
     for one in shapes:
-        coef = rng.normal(size=one.width(Rows(X)))
-        np.testing.assert_allclose(one.combine(Rows(X), coef), one.design(Rows(X)) @ coef, atol=1e-4)
+        coef = rng.normal(size=one.width(KnottedRows(X)))
+        np.testing.assert_allclose(
+            one.combine(KnottedRows(X), coef), one.design(KnottedRows(X)) @ coef, atol=1e-4
+        )
     curve = a.curves(a.scores)
-    np.testing.assert_allclose(curve.design(Rows(X))[:, 0], np.interp(X[:, 0], a.knots, a.scores), atol=1e-5)
+    np.testing.assert_allclose(
+        curve.design(KnottedRows(X))[:, 0], np.interp(X[:, 0], a.knots, a.scores), atol=1e-5
+    )
 
 
 def test_the_shortlist_finds_what_the_whole_search_finds(monkeypatch):

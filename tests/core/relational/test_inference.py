@@ -7,7 +7,7 @@ from steelyard.core import RelationalModel
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.relational.inference.grounding import ground
 from steelyard.core.relational.inference.marginals import marginals
-from steelyard.core.relational.inference.sampling import Effort
+from steelyard.core.relational.inference.sampling import SamplingEffort
 from steelyard.core.relational.inference.world import World
 from steelyard.core.relational.language.alchemy import read_db, read_mln
 from steelyard.core.relational.language.logic import Rule
@@ -76,7 +76,7 @@ def test_samplers_match_enumeration(sampler, formulas, query):
     network, _ = ground(mln.rules, World(mln.schema, [read_db(RING)]), [query], {})
     exact = marginals(network)
     assert marginals(network, seed=1).tolist() == exact.tolist()
-    assert marginals(network, sampler, Effort(chains=2, steps=3000)) == pytest.approx(exact, abs=0.03)
+    assert marginals(network, sampler, SamplingEffort(chains=2, steps=3000)) == pytest.approx(exact, abs=0.03)
 
 
 def test_a_choice_among_many_values_is_exact():

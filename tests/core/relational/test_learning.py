@@ -10,7 +10,7 @@ from steelyard.core.relational.inference.world import World
 from steelyard.core.relational.language.alchemy import read_db, read_mln
 from steelyard.core.relational.language.logic import Rule, Schema
 from steelyard.core.relational.learning.diagnosis import _bins, diagnose
-from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, Fit
+from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, ClauseWeights
 from steelyard.core.relational.learning.likelihood import Likelihood, sample_atoms
 from tests.core.relational import domains, naive
 
@@ -49,14 +49,16 @@ def test_joins_count_what_loops_count(clause, first, second):
 
 
 def test_wpll_of_known_weights():
-    fit = Fit.learn(likelihood_of(SMOKING, "Smokes(A)\nCancer(A)\nSmokes(B)"), [RULE])
+    fit = ClauseWeights.learn(likelihood_of(SMOKING, "Smokes(A)\nCancer(A)\nSmokes(B)"), [RULE])
     assert wpll(fit, [0]) == pytest.approx(-2 * np.log(2))
     assert wpll(fit, [1.5]) == pytest.approx(-1.730649, abs=1e-6)
 
 
 def test_unit_clauses_learn_the_pooled_log_odds():
     likelihood = likelihood_of(SMOKING, "Smokes(A)\nCancer(A)", "Smokes(D)\nSmokes(E)", prior_deviation=1e9)
-    fit = Fit.learn(likelihood, map(SMOKING.schema.unit_clause, ["Smokes", "Cancer"]), FINAL_TOLERANCE)
+    fit = ClauseWeights.learn(
+        likelihood, map(SMOKING.schema.unit_clause, ["Smokes", "Cancer"]), FINAL_TOLERANCE
+    )
     assert fit.weights == pytest.approx(logit([3 / 8, 1 / 8]), abs=1e-5)
 
 
@@ -80,7 +82,7 @@ def test_newton_reaches_the_optimum_of_lbfgs(kinship):
         return likelihood.shares @ np.logaddexp(0, -weights @ design) + weights @ weights / (2 * 100**2)
 
     best = minimize(loss, np.zeros(len(clauses)), method="L-BFGS-B", tol=1e-14)
-    fit = Fit.learn(likelihood, clauses, FINAL_TOLERANCE)
+    fit = ClauseWeights.learn(likelihood, clauses, FINAL_TOLERANCE)
     assert len(fit.masses) < size / 10
     assert fit.objective == pytest.approx(-best.fun, abs=1e-8)
     assert fit.weights == pytest.approx(best.x, abs=0.02)
@@ -93,7 +95,9 @@ def test_a_sample_of_atoms_stands_for_them_all(kinship):
         likelihood_of(network, domains.family(200), sample_size=size) for size in (50_000, 4000)
     )
     assert exact.is_exact and not sampled.is_exact
-    assert Fit.learn(sampled, clauses).weights == pytest.approx(Fit.learn(exact, clauses).weights, abs=0.3)
+    assert ClauseWeights.learn(sampled, clauses).weights == pytest.approx(
+        ClauseWeights.learn(exact, clauses).weights, abs=0.3
+    )
 
 
 def test_unknown_and_forced_atoms_are_not_scored():
