@@ -2,7 +2,8 @@
 
 Loading builds only classes marked `@storable` and runs no code from the file. A class's stored name and
 its field names are part of the format: a new field needs a default. For any other change, store the class
-under a new name, and let a function marked `@converts` build it from the old one's fields.
+under a new name, raise `FORMAT_VERSION`, and let a function in `models/older_formats.py` build it from the
+old one's fields.
 """
 
 import dataclasses
@@ -129,6 +130,8 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
             f"{FORMAT_VERSION}. Upgrade Steelyard.",
             code="unreadable_model",
         )
+    if manifest["format_version"] < FORMAT_VERSION:
+        import_module("steelyard.core.models.older_formats")
 
     def attached(digest: str) -> Attachment:
         found = None

@@ -11,11 +11,9 @@ import pyarrow as pa
 from steelyard.core.arrays import Floats, Ints, Matrix, join_sparse, row_blocks
 from steelyard.core.features.encoders import ENCODERS
 from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
-from steelyard.core.features.encoders.categories import Categories, Category
-from steelyard.core.features.encoders.numbers import Numbers
 from steelyard.core.features.layout import Layout
 from steelyard.core.features.text.embedding import has_embeddings
-from steelyard.core.storable import converts, storable
+from steelyard.core.storable import storable
 from steelyard.core.tables.formats.json_rows import table_from_rows
 from steelyard.core.tables.formats.svmlight import FEATURES
 from steelyard.core.tables.names import require_names
@@ -121,21 +119,6 @@ class Encoder:
     @cached_property
     def _plain_rows(self) -> PlainRows:
         return PlainRows(self.fields, self.conventions)
-
-
-@converts("encoder")
-def _from_first_format(
-    fields: list[Field],
-    conventions: dict[str, str],
-    numbers: Numbers,
-    categories: list[Category],
-    texts: list[ColumnEncoder],
-    terms: ColumnEncoder | None,
-    is_sparse: bool,
-) -> Encoder:
-    blocks: list[ColumnEncoder] = [numbers] if numbers.names else []
-    blocks += [Categories(categories, not is_sparse)] if categories else []
-    return Encoder(fields, conventions, [*blocks, *texts, *([terms] if terms else [])], terms is not None)
 
 
 class _TableCells:

@@ -8,7 +8,7 @@ import numpy as np
 from steelyard.core.arrays import Floats, Ints, Matrix, subsample
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Predictor, class_totals
-from steelyard.core.storable import converts, storable
+from steelyard.core.storable import storable
 
 if TYPE_CHECKING:
     from steelyard.core.transfer.base import Problem
@@ -30,7 +30,7 @@ class UnseenClassesKept(Predictor):
     source: Predictor
     unseen: Ints
     seen: Ints | None = None
-    """Older files list these instead."""
+    """Files of format 1 list these instead."""
 
     def predict(self, X: Matrix) -> Floats:
         source = self.source.predict(X)
@@ -49,11 +49,6 @@ def divide_seen(inner: Floats, source: Floats, seen: Ints) -> Floats:
     output = source.astype(np.float64)
     output[:, seen] = output[:, seen].sum(axis=1, keepdims=True) * inner
     return output
-
-
-@converts("partly_pooled")
-def _from_partly_pooled(pooled: Predictor, boosted: Predictor, seen: Ints) -> UnseenClassesKept:
-    return UnseenClassesKept(boosted, pooled, seen[:0], seen)
 
 
 def unseen_classes(problem: "Problem") -> Ints:

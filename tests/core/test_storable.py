@@ -73,6 +73,6 @@ def test_other_files_and_later_versions_are_refused():
 
 def test_a_fresh_process_finds_every_storable_class():
     sources = "".join(path.read_text() for path in Path(storable_module.__file__).parent.rglob("*.py"))
-    names = re.findall(r'(?:storable|converts)\("(\w+)"\)', sources)
+    names = re.findall(r'storable\("(\w+)"\)', sources)
     code = f"from steelyard.core.storable import _is_known; print([n for n in {names} if not _is_known(n)])"
     assert len(names) > 40 and subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
