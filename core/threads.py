@@ -17,7 +17,6 @@ from steelyard.core.arrays import Floats, Matrix, row_blocks
 
 CELLS_FOR_THREADS = 5_000_000
 """A method on fewer values than this gets one thread for its linear algebra."""
-CELLS_FOR_TREE_THREADS = 400_000
 MAX_THREADS = 4
 """Unless OMP_NUM_THREADS allows more."""
 
@@ -60,11 +59,6 @@ def threads_for(*matrices: Matrix) -> Iterator[None]:
     is_large = sum(X.size for X in matrices) >= CELLS_FOR_THREADS
     with nullcontext() if is_large else _ONE_BLAS_THREAD:
         yield
-
-
-def tree_threads(X: Matrix) -> int:
-    """XGBoost's `nthread`, in which 0 stands for all that the process may use."""
-    return int(X.size < CELLS_FOR_TREE_THREADS or _has_one_thread.get())
 
 
 def allowed_threads() -> int:

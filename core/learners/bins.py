@@ -1,17 +1,14 @@
-"""Rows binned once for XGBoost, and its trees read back in the caller's own columns and units."""
+"""Rows binned once, and the trees that are grown on them."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, row_blocks
+from steelyard.core.arrays import Floats, Ints, row_blocks
 from steelyard.core.compiled.splits import Splits
 from steelyard.core.sample import Sample
-from steelyard.core.threads import tree_threads
 
 ROWS_FOR_EDGES = 4096
 SPARSE_BINS = 8
@@ -19,98 +16,117 @@ MAX_SPARSE_COLUMNS = 1500
 """Every node pays for every column's bins, however rare the word, so only the most telling are kept."""
 
 
+class Binned(NamedTuple):
+    """Bins are numbered through all the columns."""
+
+    offsets: Ints
+    """Each column's first bin, and then the number of bins."""
+    omitted: Ints
+    """For each column, a bin so common that `entries` leaves it out, or -1."""
+    entries: Ints
+    """The rows' bins, one row after another."""
+    starts: Ints
+    codes: Ints
+    """Columns by rows, counted from each column's first bin. Sparse rows have none."""
+
+
+class Growth(NamedTuple):
+    depth: int
+    least: float
+    """The least hessian in a leaf."""
+    ridge: float = 1e-6
+    columns: float = 1.0
+    """The share of the columns that each split chooses from."""
+
+
 class Bins:
     def __init__(self, sample: Sample, count: int, ignored: Sequence[int] = ()) -> None:
-        """Only a dense sample's columns can be `ignored`."""
-        import xgboost
-
-        X = np.delete(sample.X, ignored, axis=1) if ignored else sample.X
-        self.is_sparse, self.threads = sparse.issparse(X), tree_threads(X)
-        binned = partial(xgboost.QuantileDMatrix, nthread=self.threads)
-        if self.is_sparse:
+        """About `count` bins a column, from 4 to 256. Only a dense sample's columns can be `ignored`."""
+        if sparse.issparse(sample.X):
             self.columns = _telling_columns(sample)
-            self.count = min(count, max(SPARSE_BINS, SPARSE_BINS * MAX_SPARSE_COLUMNS // len(self.columns)))
-            self.matrix = binned(self._converted(X), max_bin=self.count)
-            return
-        self.columns, self.count = np.delete(np.arange(sample.X.shape[1]), list(ignored)), count
-        edges = _edges(X, count)
-        # XGBoost works in float32, which would merge values that are close beside their size.
-        self.centre = edges[len(edges) // 2]
-        self.low, self.high = edges[0], edges[-1]
-        gaps = np.abs(edges - self.centre)
-        self.unit = np.minimum(np.where(gaps > 0, gaps, np.inf).min(axis=0), np.finfo(float).max)
-        reference = binned(self._converted(edges), max_bin=count)
-        self.matrix = binned(self._converted(X), max_bin=count, ref=reference)
-
-    def booster(self, **params: Any) -> Any:
-        """A booster with no trees yet."""
-        import xgboost
-
-        fixed = {"max_bin": self.count, "nthread": self.threads, "verbosity": 0}
-        return xgboost.Booster(fixed | params, [self.matrix])
-
-    def read(self, booster: Any) -> tuple[Splits, Floats, Ints]:
-        """The booster's splits, each node's value if it is a leaf of one output, and each tree's output."""
-        model = orjson.loads(memoryview(booster.save_raw("json")))["learner"]["gradient_booster"]["model"]
-        trees = model["trees"]
-
-        def joined(key: str, dtype: type) -> Any:
-            return np.array([value for tree in trees for value in tree[key]], dtype)
-
-        sizes = [len(tree["left_children"]) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        child = joined("left_children", np.int64)
-        is_leaf = child < 0
-        left = np.where(is_leaf, np.arange(len(child)), child + np.repeat(roots, sizes))
-        feature = np.where(is_leaf, 0, joined("split_indices", np.int64))
-        conditions = joined("split_conditions", np.float32)
-        if self.is_sparse:
-            # The least float64 that rounds to the cut or above: cuts are values that occur.
-            threshold = (conditions.astype(np.float64) + np.nextafter(conditions, np.float32(-np.inf))) / 2
-            zero_side = (~is_leaf & ~joined("default_left", np.bool_)).astype(np.uint8)
+            self.lows, self.binned = _bin_sparse(sample.X[:, self.columns].astype(np.float64), count)
         else:
-            threshold = np.where(is_leaf, 0, conditions) * self.unit[feature] + self.centre[feature]
-            zero_side = None
-        splits = Splits(
-            self.columns[feature].astype(np.uint32),
-            np.where(is_leaf, np.inf, threshold),
-            left.astype(np.uint32),
-            zero_side,
-            roots.astype(np.uint32),
-            _depths(left, is_leaf, roots),
+            self.columns = np.delete(np.arange(sample.X.shape[1]), list(ignored))
+            self.lows, self.binned = _bin_dense(sample.X[:, self.columns] if ignored else sample.X, count)
+        self.feature = np.repeat(self.columns, np.diff(self.binned.offsets)).astype(np.uint32)
+
+    def grow(self, pairs: Any, growth: Growth, seed: int) -> tuple[Splits, Any, Ints]:
+        """A tree, its nodes' sums and each row's leaf, from `gradient + 1j * hessian` as outputs by rows."""
+        from steelyard.core.compiled import growing
+
+        choices = max(1, int(growth.columns * len(self.columns)))
+        cut, left, sums, leaves, depth = growing.grow(
+            self.binned, pairs, growth.depth, growth.least, growth.ridge, choices, seed % (2**31 - 2) + 1
         )
-        return splits, conditions.astype(np.float64), np.array(model["tree_info"], np.uint32)
-
-    def _converted(self, X: Matrix) -> Matrix:
-        if self.is_sparse:
-            kept = X[:, self.columns]
-            kept.data = np.clip(kept.data, -1e30, 1e30)
-            kept = kept.astype(np.float32)
-            kept.eliminate_zeros()
-            return kept
-        converted = np.empty(X.shape, np.float32)
-        for block in row_blocks(len(X), X.shape[1], 1 << 15):
-            inside = np.minimum(np.maximum(X[block], self.low), self.high)
-            np.clip((inside - self.centre) / self.unit, -1e30, 1e30, out=converted[block])
-        return converted
+        root, depths = np.array([[0], [depth]], np.uint32)
+        splits = Splits(self.feature[cut], self.lows[cut], left.astype(np.uint32), None, root, depths)
+        return splits, sums, leaves
 
 
-def _edges(X: Floats, count: int) -> Floats:
-    """Each column's least value, up to `count - 2` cuts midway between values, and its greatest value."""
-    extremes = [X.min(axis=0), X.max(axis=0)]
-    rows = np.random.default_rng(0).integers(len(X), size=ROWS_FOR_EDGES) if len(X) > ROWS_FOR_EDGES else ...
-    ordered = np.sort(np.vstack([X[rows], *extremes]).T.astype(np.float64, order="C"))
-    edges = np.repeat(ordered[:, -1:], count, axis=1)
-    edges[:, 0] = ordered[:, 0]
-    rises = np.zeros(ordered.shape, bool)
-    rises[:, :-1] = ordered[:, 1:] > ordered[:, :-1]
-    steps, own, places = np.flatnonzero(rises), rises.sum(axis=1)[:, None], np.arange(count - 2)
-    # A column's cuts are spread evenly over its steps, which repeat where they are too few.
-    chosen = np.where(own > count - 2, places * (own - 1) // max(count - 3, 1), places * own // (count - 2))
-    varies = own[:, 0] > 0
-    at = steps[(own.cumsum(axis=0) - own + chosen)[varies]]
-    edges[varies, 1:-1] = ordered.take(at) / 2 + ordered.take(at + 1) / 2
-    return edges.T
+def _bin_dense(X: Floats, count: int) -> tuple[Floats, Binned]:
+    from steelyard.core.compiled.growing import find_bins
+
+    rows, width = X.shape
+    some = np.random.default_rng(0).integers(rows, size=ROWS_FOR_EDGES) if rows > ROWS_FOR_EDGES else ...
+    ordered = np.sort(np.vstack([X[some], X.min(axis=0), X.max(axis=0)]).T.astype(np.float64, order="C"))
+    lows, offsets = _lows(ordered.ravel(), np.repeat(np.arange(width), ordered.shape[1]), count)
+    median = ordered[:, ordered.shape[1] // 2].copy()
+    is_common = (ordered == median[:, None]).mean(axis=1) > 0.5
+    omitted = np.where(is_common, find_bins(median, np.arange(width), lows, offsets).astype(np.int64), -1)
+    codes, entries, lengths = np.empty((width, rows), np.uint8), [], [np.zeros(1, np.int64)]
+    for block in row_blocks(rows, width, 1 << 16):
+        values = X[block].astype(np.float64, order="C")
+        bins = find_bins(values.ravel(), np.tile(np.arange(width), len(values)), lows, offsets)
+        bins = bins.reshape(values.shape).astype(_bin_type(offsets))
+        codes[:, block] = (bins - offsets[:-1]).T
+        kept = bins != omitted
+        entries.append(bins[kept])
+        lengths.append(kept.sum(axis=1))
+    starts = np.concatenate(lengths).cumsum().astype(np.uint64)
+    return lows, Binned(offsets, omitted, np.concatenate(entries), starts, codes)
+
+
+def _bin_sparse(X: Any, count: int) -> tuple[Floats, Binned]:
+    from steelyard.core.compiled.growing import find_bins
+
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    every, columns = np.arange(X.shape[1]), X.indices.astype(np.int64)
+    values, owners = np.r_[X.data, np.zeros(len(every))], np.r_[columns, every]
+    order = np.argsort(values)
+    order = order[np.argsort(owners[order].astype(np.uint16), kind="stable")]
+    # Rare words share a budget of bins, and a column that most rows fill gets as many as a dense one.
+    filled = np.bincount(columns, minlength=len(every))[:, None] * count // X.shape[0]
+    counts = np.clip(filled, SPARSE_BINS * MAX_SPARSE_COLUMNS // len(every), count)
+    lows, offsets = _lows(values[order], owners[order], counts, isolate_zero=True)
+    omitted = find_bins(np.zeros(len(every)), every, lows, offsets).astype(np.int64)
+    entries = find_bins(X.data, columns, lows, offsets).astype(_bin_type(offsets))
+    return lows, Binned(offsets, omitted, entries, X.indptr.astype(np.uint64), np.empty((0, 0), np.uint8))
+
+
+def _bin_type(offsets: Ints) -> type:
+    return np.uint16 if offsets[-1] < 1 << 16 else np.uint32
+
+
+def _lows(values: Floats, columns: Ints, count: Any, isolate_zero: bool = False) -> tuple[Floats, Ints]:
+    """Where each bin starts, and each column's first bin, from values in order of column and then size.
+
+    Cuts lie midway between values, spread evenly over a column's steps. Its first bin needs no start and
+    gets infinity, which is also a leaf's threshold. With `isolate_zero`, 0 has a bin to itself.
+    """
+    steps = np.flatnonzero((values[1:] > values[:-1]) & (columns[1:] == columns[:-1]))
+    own = np.bincount(columns[steps], minlength=columns[-1] + 1)[:, None]
+    places = np.minimum(np.arange(np.max(count) - 2), count - 3)
+    chosen = own.cumsum(axis=0) - own + places * (own - 1) // np.maximum(count - 3, 1)
+    at = steps[np.unique(chosen[own[:, 0] > 0])]
+    if isolate_zero:
+        at = np.union1d(at, steps[(values[steps] == 0) | (values[steps + 1] == 0)])
+    below, above = values[at], values[at + 1]
+    cuts = np.maximum(below / 2 + above / 2, np.nextafter(below, np.inf))
+    if isolate_zero:
+        cuts = np.select([below == 0, above == 0], [np.finfo(float).tiny, 0], cuts)
+    firsts = np.searchsorted(columns[at], np.arange(len(own) + 1))
+    return np.insert(cuts, firsts[:-1], np.inf), firsts + np.arange(len(firsts))
 
 
 def _telling_columns(sample: Sample) -> Ints:
@@ -130,13 +146,3 @@ def _telling_columns(sample: Sample) -> Ints:
     variance = (X * X).T @ weight - totals**2 / weight.sum()
     merit = explained / np.maximum(variance, 1e-12 * variance.max() + 1e-300)
     return np.sort(np.argsort(-merit, kind="stable")[:MAX_SPARSE_COLUMNS])
-
-
-def _depths(left: Ints, is_leaf: Any, roots: Ints) -> Ints:
-    depths = np.zeros(len(roots), np.uint32)
-    nodes = roots[~is_leaf[roots]]
-    while len(nodes):
-        depths[np.searchsorted(roots, nodes, side="right") - 1] += 1
-        nodes = np.concatenate([left[nodes], left[nodes] + 1])
-        nodes = nodes[~is_leaf[nodes]]
-    return depths

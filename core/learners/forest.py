@@ -1,8 +1,4 @@
-"""A random forest (Breiman 2001).
-
-scikit-learn's is quicker on a few thousand rows, where both take under a second. On 20,000 it takes three to
-five times as long, since it sorts the values where this one reuses bins.
-"""
+"""A random forest (Breiman 2001). scikit-learn's sorts the values for each tree, where this reuses bins."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +7,7 @@ import numpy as np
 
 from steelyard.core.compiled.splits import Splits
 from steelyard.core.learners.base import Fitter, FromScratch, Learner, Predictor
-from steelyard.core.learners.bins import Bins
+from steelyard.core.learners.bins import Bins, Growth
 from steelyard.core.learners.tree import grow_tree, least_leaf
 from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.sample import Sample
@@ -33,16 +29,16 @@ class Forest(Learner):
 
     def _grow(self, bins: Bins, rng: np.random.Generator, sample: Sample) -> TreesPredictor:
         width = len(bins.columns)
-        params = {
-            "max_depth": self.depth,
+        growth = Growth(
+            self.depth,
             # Leaves grow with the data, which bounds a tree's size and so the model's.
-            "min_child_weight": 0.999 * max(least_leaf(sample), sample.weight.sum() / 2000),
-            "colsample_bynode": min(1.0, (max(width**0.5, 0 if sample.n_classes else width / 3) + 1) / width),
-        }
+            0.999 * max(least_leaf(sample), sample.weight.sum() / 2000),
+            columns=min(1.0, (max(width**0.5, 0 if sample.n_classes else width / 3) + 1) / width),
+        )
         grown = []
         for _ in range(self.trees):
             # A bootstrap whose draws follow the weights; the floor keeps it from being empty.
             drawn = sample.with_weight(rng.poisson(sample.weight) + 1e-9 * sample.weight)
-            grown.append(grow_tree(bins, drawn, rng, params, smoothing=0.05, contrasts=1)[:2])
+            grown.append(grow_tree(bins, drawn, rng, growth, smoothing=0.05, contrasts=1)[:2])
         splits, values = zip(*grown, strict=True)
         return TreesPredictor.mean_of(Splits.join(splits), np.concatenate(values), sample.n_classes)

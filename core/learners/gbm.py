@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, grown by XGBoost (Chen and Guestrin 2016)."""
+"""Gradient-boosted trees, with Newton steps and a ridge on the leaves (Chen and Guestrin 2016)."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.compiled.splits import Splits
 from steelyard.core.learners.base import Fitter, FromScratch, Learner, Predictor, class_totals, label_scale
-from steelyard.core.learners.bins import Bins
+from steelyard.core.learners.bins import Bins, Growth
 from steelyard.core.learners.calibration import ABSENT, prediction_of
 from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.sample import Sample, assign_folds
@@ -89,74 +90,94 @@ class _Grower:
 
     def _grow_from(self, scores: Floats, sample: Sample) -> TreesPredictor:
         """Trees to be added to these scores of the sample's rows."""
-        matrix, goal, spread, margin = self.bins.matrix, sample.y, 1.0, scores
+        goal, spread, margin = sample.y, 1.0, scores
         if not sample.n_classes:
             spread = label_scale(sample)[1]
             goal, margin = (sample.y - scores[:, 0]) / spread, np.zeros_like(scores)
         elif sample.n_classes == 2:
             margin = np.clip(scores[:, 1:] - scores[:, :1], -30, 30)
-        matrix.set_info(label=goal, weight=sample.weight, base_margin=margin)
-        rows = np.flatnonzero(sample.weight)
-        params = self._params(len(rows), sample.n_classes)
-        booster, done, rounds = self.bins.booster(**params), 0, self.learner.rounds or UNVALIDATED_ROUNDS
-        if self.learner.rounds is None and len(rows) >= FEWEST_ROWS_TO_VALIDATE:
-            done = self._grow_while_it_helps(booster, sample, goal, rows)
+        run = _Boosting(self.bins, replace(sample, y=goal), self.learner, margin)
+        rounds = self.learner.rounds or UNVALIDATED_ROUNDS
+        if self.learner.rounds is None and len(run.rows) >= FEWEST_ROWS_TO_VALIDATE:
             # A few more rounds on all the rows take in the held-out ones, for far less than a new fit.
-            booster, rounds = booster[:done], done + done // 4
-            booster.set_param(params)
-            matrix.set_weight(sample.weight)
-        for round_ in range(done, rounds):
-            booster.update(matrix, round_)
-        splits, values, outputs = self.bins.read(booster)
-        outputs += sample.n_classes == 2
+            rounds = run.grow_while_it_helps() // 4
+        for _ in range(rounds):
+            run.add_round(sample.weight)
+        splits, values = zip(*run.trees, strict=True)
+        outputs = np.arange(len(splits), dtype=np.uint32) % margin.shape[1] + (sample.n_classes == 2)
         meaning: Any = "scores" if sample.n_classes else "value"
-        return TreesPredictor(splits, values[:, None] * spread, outputs, np.zeros(scores.shape[1]), meaning)
+        leaves = np.concatenate(values)[:, None] * spread
+        return TreesPredictor(Splits.join(splits), leaves, outputs, np.zeros(scores.shape[1]), meaning)
 
-    def _params(self, rows: int, n_classes: int) -> dict[str, Any]:
-        learner = self.learner
+
+class _Boosting:
+    """One fit's trees so far, and the rows' scores under them, as outputs by rows."""
+
+    def __init__(self, bins: Bins, sample: Sample, learner: Gbm, margin: Floats) -> None:
+        self.bins, self.sample, self.rng = bins, sample, np.random.default_rng(learner.seed)
+        self.margin = margin.T.astype(np.float32, order="C")
+        self.trees: list[tuple[Splits, Floats]] = []
+        self.rows = np.flatnonzero(sample.weight)
+        rows, n_classes = len(self.rows), sample.n_classes
         usual_rate = 0.25 if n_classes > MANY_CLASSES else 0.15 if rows >= MANY_ROWS else 0.1
-        params: dict[str, Any] = {
-            "max_depth": learner.depth or int(np.clip(np.log2(rows / max(1, n_classes / 4)) / 2, 2, 8)),
-            "eta": learner.learning_rate or usual_rate,
-            "min_child_weight": 0.5 * min(1, 4 / n_classes) if n_classes else 2,
-            "lambda": 3.0,
-            "subsample": 0.8 if rows < MANY_ROWS and n_classes <= MANY_CLASSES else 1.0,
-            "colsample_bynode": learner.columns if len(self.bins.columns) > 4 else 1.0,
-            "seed": learner.seed,
-            "base_score": 0.5,
-        }
-        if n_classes > 2:
+        self.rate = learner.learning_rate or usual_rate
+        self.share = 0.8 if rows < MANY_ROWS and n_classes <= MANY_CLASSES else 1.0
+        self.growth = Growth(
+            depth=learner.depth or int(np.clip(np.log2(rows / max(1, n_classes / 4)) / 2, 2, 8)),
+            least=0.5 * min(1, 4 / n_classes) if n_classes else 2.0,
+            ridge=3.0,
+            columns=learner.columns if len(bins.columns) > 4 else 1.0,
+        )
+        goal = sample.y == np.arange(n_classes)[:, None] if n_classes > 2 else sample.y
+        self.goal = goal.astype(np.float32)
+
+    def add_round(self, weight: Floats) -> None:
+        n_classes, margin = self.sample.n_classes, self.margin
+        weight = weight.astype(np.float32, copy=False)
+        if self.share < 1:
+            weight = weight * (self.rng.random(margin.shape, np.float32) < self.share)
+        fitted: Any = margin
+        curvature: Any = 1
+        if n_classes:
+            fitted = special.softmax(margin, axis=0) if n_classes > 2 else 0.5 + 0.5 * np.tanh(margin / 2)
+            # The classes' trees all step at once, so each takes half of its own Newton step.
+            curvature = np.maximum(fitted * (1 - fitted) * (2 if n_classes > 2 else 1), 1e-16)
+        pairs = np.empty(margin.shape, np.complex64)
+        np.multiply(self.goal - fitted, weight, out=pairs.real)
+        np.multiply(curvature, weight, out=pairs.imag)
+        for own, scores in zip(pairs, margin, strict=True):
+            splits, sums, leaves = self.bins.grow(own[None], self.growth, int(self.rng.integers(2**31)))
+            steps = sums.real / (sums.imag + self.growth.ridge)
             # Newton's first steps for a rare class overshoot by the inverse of its share.
-            return params | {"objective": "multi:softprob", "num_class": n_classes, "max_delta_step": 3.0}
-        return params | {"objective": "binary:logistic" if n_classes else "reg:squarederror"}
+            steps = self.rate * (np.clip(steps, -3, 3) if n_classes > 2 else steps)
+            scores += steps.astype(np.float32).take(leaves)
+            self.trees.append((splits, steps))
 
-    def _grow_while_it_helps(self, booster: Any, sample: Sample, goal: Floats, rows: Ints) -> int:
-        """Grow on most of `rows`, and return the number of rounds that suited the others best.
-
-        XGBoost's own early stopping scores every round, which takes a fifth longer on a few thousand rows.
-        """
-        matrix, rng = self.bins.matrix, np.random.default_rng(self.learner.seed)
+    def grow_while_it_helps(self) -> int:
+        """Grow on most of the rows, and keep and count the rounds that suited the others best."""
+        sample, rows = self.sample, self.rows
         strata = sample.y[rows] if sample.n_classes else np.zeros(len(rows), int)
         groups = None if sample.groups is None else sample.groups[rows]
         # Fold 0 gets the first row of the deal, so that a lone group is never the one held out.
-        held_out = rows[assign_folds(strata, max(5, len(rows) // 4000), rng, groups) == 1]
-        weight = sample.weight.copy()
+        held_out = rows[assign_folds(strata, max(5, len(rows) // 4000), self.rng, groups) == 1]
+        weight = sample.weight.astype(np.float32)
         weight[held_out] = 0
-        matrix.set_weight(weight)
         limit = min(MAX_ROUNDS, max(MAX_TREES // max(sample.n_classes, 1), 30))
-        least, best = np.inf, 0
+        least, best, margin = np.inf, 0, self.margin.copy()
         interval = ROUNDS_PER_CHECK // 2 if sample.n_classes > MANY_CLASSES else ROUNDS_PER_CHECK
         for done in range(1, limit + 1):
-            booster.update(matrix, done - 1)
+            self.add_round(weight)
             if done % interval:
                 continue
-            scores = booster.predict(matrix, output_margin=True)[held_out].astype(np.float64)
-            loss = sample.weight[held_out] @ _losses(scores, goal[held_out], sample.n_classes)
+            scores = self.margin[:, held_out].astype(np.float64)
+            scores = scores.T if sample.n_classes > 2 else scores[0]
+            loss = sample.weight[held_out] @ _losses(scores, sample.y[held_out], sample.n_classes)
             # With a lone group nothing is held out, and the usual number of rounds stands.
             if loss < least * (1 - 5e-4) or (not len(held_out) and done <= UNVALIDATED_ROUNDS):
-                least, best = loss, done
+                least, best, margin = loss, done, self.margin.copy()
             elif done >= best + PATIENCE * interval:
                 break
+        self.trees, self.margin = self.trees[: best * len(margin)], margin
         return best
 
 

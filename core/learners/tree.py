@@ -1,7 +1,6 @@
-"""A decision tree. XGBoost finds the splits, on bins that every refit reuses."""
+"""A decision tree, grown on bins that every refit reuses."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from steelyard.core.learners.base import (
     label_scale,
     log_probabilities,
 )
-from steelyard.core.learners.bins import Bins
+from steelyard.core.learners.bins import Bins, Growth
 from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.sample import Sample
 
@@ -48,10 +47,10 @@ class _TreeFitter(Fitter):
         self.bins = Bins(sample, 64 if len(sample) < 20_000 else 128)
         self.rng = np.random.default_rng(learner.seed)
         least = learner.leaf_weight or least_leaf(sample)
-        self.params = {"max_depth": learner.depth, "min_child_weight": 0.999 * least}
+        self.growth = Growth(learner.depth, 0.999 * least)
 
     def _fit(self, sample: Sample) -> Fit:
-        splits, values, leaves = grow_tree(self.bins, sample, self.rng, self.params, 0.5, MAX_CONTRASTS)
+        splits, values, leaves = grow_tree(self.bins, sample, self.rng, self.growth, 0.5, MAX_CONTRASTS)
         scores = log_probabilities(values if sample.n_classes else values[:, 0])
         return Fit(TreesPredictor.mean_of(splits, values, sample.n_classes), scores.T.take(leaves, axis=-1).T)
 
@@ -61,7 +60,7 @@ def least_leaf(sample: Sample) -> float:
 
 
 def grow_tree(
-    bins: Bins, sample: Sample, rng: np.random.Generator, params: Any, smoothing: float, contrasts: int
+    bins: Bins, sample: Sample, rng: np.random.Generator, growth: Growth, smoothing: float, contrasts: int
 ) -> tuple[Splits, Floats, Ints]:
     """A tree's splits, its nodes' values and each row's leaf. Leaves gain `smoothing` average rows."""
     y, weight = sample.y, sample.weight
@@ -73,18 +72,9 @@ def grow_tree(
         centre, spread = label_scale(sample)
         goal = ((y - centre) / spread).astype(np.float32)[:, None]
     # With these gradients a split's gain is the fall in weighted squared error.
-    hessian = np.repeat(weight.astype(np.float32)[:, None], goal.shape[1], axis=1)
-    booster = bins.booster(
-        num_target=goal.shape[1],
-        multi_strategy="multi_output_tree" if goal.shape[1] > 1 else "one_output_per_tree",
-        base_score=0.0,
-        reg_lambda=1e-6,
-        seed=int(rng.integers(2**31)),
-        **params,
-    )
-    booster.boost(bins.matrix, 0, grad=goal * hessian, hess=hessian)
-    splits = bins.read(booster)[0]
-    leaves, nodes = splits.leaves(sample.X)[0].astype(np.intp), len(splits.left)
+    pairs = ((goal.T + 1j) * weight).astype(np.complex64, order="C")
+    splits, _, leaves = bins.grow(pairs, growth, int(rng.integers(2**31)))
+    nodes = len(splits.left)
     if sample.n_classes:
         sums = np.bincount(leaves * len(prior) + y, weight, nodes * len(prior)).reshape(nodes, -1)
         return splits, (sums + smoothing * prior) / (sums.sum(axis=1, keepdims=True) + smoothing), leaves
