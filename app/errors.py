@@ -1,32 +1,30 @@
 """The service's own refusals. Mistakes in a user's data are `steelyard.core.errors.InputError`."""
 
-
-class Refusal(Exception):
-    def __init__(self, message: str, *, code: str) -> None:
-        super().__init__(message)
-        self.code = code
+from steelyard.core.errors import SteelyardError
 
 
-class NotFound(Refusal):
+class NotFound(SteelyardError):
     def __init__(self, what: str, name: str) -> None:
         super().__init__(f"There is no {what} {name[:100]!r}.", code="not_found")
 
 
-class Conflict(Refusal):
+class Conflict(SteelyardError):
     """The request is sound, but the present state does not allow it."""
 
 
-class Unauthenticated(Refusal):
+class Unauthenticated(SteelyardError):
     pass
 
 
-class Forbidden(Refusal):
+class Forbidden(SteelyardError):
     pass
 
 
-class QueueFull(Refusal):
+class QueueFull(SteelyardError):
     pass
 
 
-class StartupError(Exception):
+class StartupError(SteelyardError):
     """The process cannot start as it is configured."""
+
+    code = "cannot_start"

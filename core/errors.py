@@ -1,21 +1,38 @@
 """What a user is told: errors that stop the work, and notices that do not."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 
-class InputError(ValueError):
-    """Something that the user can mend. The message names the cause; `code` is stable."""
+class SteelyardError(Exception):
+    """The root of the tree. The message names the cause, and `code` is stable."""
 
-    def __init__(self, message: str, *, code: str = "invalid_input") -> None:
+    code = "invalid_input"
+
+    def __init__(self, message: str, code: str | None = None) -> None:
         super().__init__(message)
-        self.code = code
+        self.code = code or self.code
+
+
+class InputError(SteelyardError, ValueError):
+    """Something that the user can mend."""
 
 
 class LimitError(InputError):
     """An input past a stated size limit."""
 
-    def __init__(self, message: str, *, code: str = "limit_exceeded") -> None:
-        super().__init__(message, code=code)
+    code = "limit_exceeded"
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """An `InputError` that passes begins with the subject, such as a file's name."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{subject}: {error}",)
+        raise
 
 
 @dataclass(frozen=True)

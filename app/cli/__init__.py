@@ -12,9 +12,8 @@ from typer.core import TyperGroup
 import steelyard
 from steelyard.app.cli import aliases, demo, documents, predicting, results, serving, tabular
 from steelyard.app.cli.terminal import OPTIONS, as_options
-from steelyard.app.client.errors import SteelyardError
-from steelyard.app.errors import StartupError
 from steelyard.app.printable import printable
+from steelyard.core.errors import SteelyardError
 
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -75,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     OPTIONS.update(_field_options(command))
     try:
         command(arguments, prog_name="steelyard")
-    except (StartupError, SteelyardError) as error:
+    except SteelyardError as error:
         sys.exit(f"steelyard: {as_options(printable(error))}")
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else error

@@ -14,9 +14,9 @@ from steelyard.app.cli import options
 from steelyard.app.cli.figures import show_metrics
 from steelyard.app.cli.running import start
 from steelyard.app.cli.terminal import say
-from steelyard.app.client.errors import SteelyardError
-from steelyard.app.client.offline import load_model
+from steelyard.core.errors import InputError
 from steelyard.core.files import write_whole
+from steelyard.core.models.file import load_model
 
 OLD_ROWS, NEW_ROWS, NEW_LABELS, FRESH_ROWS = 4000, 1000, 100, 2000
 
@@ -55,7 +55,7 @@ def write_tables(folder: Path) -> tuple[str, str]:
     files = {folder / "old.csv": _as_csv(old), folder / "new.csv": _as_csv(new)}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
-            raise SteelyardError(f"{path} exists, and is not the demo's. Name another folder.")
+            raise InputError(f"{path} exists, and is not the demo's. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
         write_whole(path, [content])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from steelyard.app.client.errors import SteelyardError
+from steelyard.core.errors import InputError, about
 
 Url = Annotated[
     str | None,
@@ -38,7 +38,7 @@ def grouped(option: str, pairs: list[str] | None) -> dict[str, list[str]]:
     for pair in pairs or []:
         name, equals, value = pair.partition("=")
         if not (name and equals):
-            raise SteelyardError(f"{option} takes NAME=VALUE, and got {pair!r}.")
+            raise InputError(f"{option} takes NAME=VALUE, and got {pair!r}.")
         values.setdefault(name, []).append(value)
     return values
 
@@ -54,6 +54,17 @@ def read_names() -> list[str]:
     return list(ReadOptions.model_fields)
 
 
+def is_model_file(model: str) -> bool:
+    """Else it is an id or an alias."""
+    if model.endswith(".mln"):
+        raise InputError(f"{model} is a network's text. Name the model's id or its .steelyard file.")
+    if Path(model).exists() and not Path(model).is_dir():
+        return True
+    if "/" in model or model.endswith(".steelyard"):
+        raise InputError(f"There is no file {model}.")
+    return False
+
+
 def is_json(given: str) -> bool:
     """Else it names a file."""
     return given.lstrip().startswith("{")
@@ -65,19 +76,16 @@ def json_or_file(option: str, given: str | None) -> Any:
     try:
         return json.loads(given if is_json(given) else Path(given).read_bytes())
     except ValueError as error:
-        raise SteelyardError(f"{option} takes JSON, or a file of it: {error}.") from error
+        raise InputError(f"{option} takes JSON, or a file of it: {error}.") from error
 
 
 def margins(given: str | None) -> Any:
     if given is None or is_json(given):
         return json_or_file("--margins", given)
-    from steelyard.core.errors import InputError
     from steelyard.core.tasks.rake.margins import read_margins
 
-    try:
+    with about("--margins"):
         return read_margins(given)
-    except InputError as error:
-        raise SteelyardError(f"--margins: {error}", error.code) from error
 
 
 def names(lists: list[str] | None) -> list[str] | None:

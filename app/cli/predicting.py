@@ -5,23 +5,19 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from steelyard.app.cli import options
-from steelyard.app.cli.connecting import is_model_file, remote
+from steelyard.app.cli.backends import answering, in_process
 from steelyard.app.cli.figures import show_drift, show_evaluation, show_predicate_scores
 from steelyard.app.cli.running import check_input
 from steelyard.app.cli.terminal import say, show_json, show_notices
-from steelyard.app.client.answers import Notice
-from steelyard.app.client.errors import SteelyardError
+from steelyard.app.client.answers import NoteDict
 from steelyard.app.client.files import TABLE_TYPES, check_output, media_type
 from steelyard.app.client.payloads import is_id
-
-if TYPE_CHECKING:
-    from steelyard.app.cli.offline import Offline
-    from steelyard.app.client.client import Client
+from steelyard.core.errors import InputError
 
 Model = Annotated[str, Argument(help="A model's file, id or alias.")]
 Rows = Annotated[str, Argument(help="A table's file or id, or for a Markov logic model a .db file.")]
@@ -62,9 +58,10 @@ def predict(
     with _saved_or_printed(out, [model, rows]) as path:
         if query:
             _refuse_with_query(where=where, **asked)
-            return _offline(url, data_dir).query_to(model, rows, query, path)
-        with _answering(url, data_dir, model) as answering:
-            answering.predict_to(model, rows, path, on_note=_show_note, **given)
+            with in_process(url, data_dir, rows, model) as here:
+                return here.query_to(model, rows, query, path)
+        with answering(url, data_dir, rows, model) as backend:
+            backend.predict_to(model, rows, path, on_note=_show_note, **given)
 
 
 def evaluate(
@@ -84,10 +81,11 @@ def evaluate(
     given = _row_options(rows, where, read)
     if query:
         _refuse_with_query(against=against, where=where)
-        scores = _offline(url, data_dir).evaluate_query(model, rows, query)
+        with in_process(url, data_dir, rows, model) as here:
+            scores = here.ask_relational("evaluate", model, rows, query)
         return show_json(scores) if as_json else show_predicate_scores(scores["predicates"])
-    with _answering(url, data_dir, model, against or model) as answering:
-        scores = answering.evaluate(model, rows, against=against, **given)
+    with answering(url, data_dir, rows, model, against or model) as backend:
+        scores = backend.evaluate(model, rows, against=against, **given)
     return show_json(scores) if as_json else show_evaluation(scores)
 
 
@@ -102,8 +100,8 @@ def drift(
 ) -> None:
     """Say whether new rows are still like the target that a model was fitted for."""
     given = _row_options(rows, where, read)
-    with _answering(url, data_dir, model) as answering:
-        found = answering.drift(model, rows, **given)
+    with answering(url, data_dir, rows, model) as backend:
+        found = backend.drift(model, rows, **given)
     return show_json(found) if as_json else show_drift(found)
 
 
@@ -118,10 +116,10 @@ def score(
 ) -> None:
     """Weigh new rows by the rule of stored weights."""
     if not is_id(weights, "wt"):
-        raise SteelyardError(f"{weights} is not the id of weights. Give the wt_... that weigh printed.")
+        raise InputError(f"{weights} is not the id of weights. Give the wt_... that weigh printed.")
     given = _row_options(rows, where, read)
-    with _saved_or_printed(out, [rows]) as path, _answering(url, data_dir) as answering:
-        answering.score_to(weights, rows, path, on_note=_show_note, **given)
+    with _saved_or_printed(out, [rows]) as path, answering(url, data_dir, rows) as backend:
+        backend.score_to(weights, rows, path, on_note=_show_note, **given)
 
 
 def _row_options(rows: str, where: list[str] | None, read: list[str] | None) -> dict[str, Any]:
@@ -129,31 +127,16 @@ def _row_options(rows: str, where: list[str] | None, read: list[str] | None) -> 
     given = options.read_options(read)
     # They are passed as keywords, where they could be taken for others.
     if unknown := [name for name in given if name not in options.read_names()]:
-        raise SteelyardError(f"--read has no {unknown[0]!r}. It takes {', '.join(options.read_names())}.")
+        raise InputError(f"--read has no {unknown[0]!r}. It takes {', '.join(options.read_names())}.")
     return given | {"where": options.grouped("--where", where)}
 
 
 def _refuse_with_query(**given: object) -> None:
     if named := [name for name, value in given.items() if value is not None]:
-        raise SteelyardError(f"`{named[0]}` is for models of tables, and cannot go with `query`.")
+        raise InputError(f"`{named[0]}` is for models of tables, and cannot go with `query`.")
 
 
-def _answering(
-    url: str | None, data_dir: Path | None, *models: str
-) -> "contextlib.AbstractContextManager[Client | Offline]":
-    """A service answers only if it holds all the models."""
-    if url and not any(map(is_model_file, models)):
-        return remote(url, data_dir)
-    return contextlib.nullcontext(_offline(url, data_dir))
-
-
-def _offline(url: str | None, data_dir: Path | None) -> "Offline":
-    from steelyard.app.cli.offline import Offline
-
-    return Offline(url, data_dir)
-
-
-def _show_note(note: Notice) -> None:
+def _show_note(note: NoteDict) -> None:
     show_notices("Note", [note], {})
 
 

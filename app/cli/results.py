@@ -8,12 +8,12 @@ from typing import Annotated, Any, cast
 from typer import Argument, Option
 
 from steelyard.app.cli import options
-from steelyard.app.cli.connecting import connect
+from steelyard.app.cli.backends import connect
 from steelyard.app.cli.figures import show_report
 from steelyard.app.cli.terminal import say, show_json, show_table, to_the_minute
 from steelyard.app.client.answers import Job
-from steelyard.app.client.errors import SteelyardError
 from steelyard.app.client.files import REPORT_TYPES, check_output, media_type
+from steelyard.core.errors import SteelyardError
 
 
 def jobs(
@@ -24,8 +24,8 @@ def jobs(
     data_dir: options.DataDir = None,
 ) -> None:
     """List jobs, newest first."""
-    with connect(url, data_dir) as client:
-        found = list(islice(client.jobs(cast(Any, status)), limit))
+    with connect(url, data_dir) as backend:
+        found = list(islice(backend.jobs(cast(Any, status)), limit))
     if as_json:
         show_json([asdict(job) for job in found])
     else:
@@ -51,16 +51,16 @@ def report(
     if out:
         check_output(out)
         media_type(out, REPORT_TYPES)
-    with connect(url, data_dir) as client:
-        found = client.job(job) if job else next(client.jobs("succeeded"), None)
+    with connect(url, data_dir) as backend:
+        found = backend.job(job) if job else next(backend.jobs("succeeded"), None)
         if found is None:
             raise SteelyardError("No job has succeeded yet.", "not_found")
         if found.error:
             raise SteelyardError(f"{found.id} failed: {found.error['message']}", found.error["code"])
         if as_json:
-            show_json(client.report(found))
+            show_json(backend.report(found))
         else:
             say(f"{found.id} ({found.request['kind']})")
-            show_report(found.request["kind"], client.report(found), {})
+            show_report(found.request["kind"], backend.report(found), {})
         if out:
-            say(f"Report: {client.download_report(found, out)}", aside=as_json)
+            say(f"Report: {backend.download_report(found, out)}", aside=as_json)

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from steelyard.app.cli.connecting import Backend, connect
+from steelyard.app.cli.backends import JobBackend, connect
 from steelyard.app.cli.figures import show_report
 from steelyard.app.cli.terminal import say, show_notices, show_table
 from steelyard.app.client.answers import Job
-from steelyard.app.client.errors import SteelyardError, Unreachable
 from steelyard.app.client.files import check_output
 from steelyard.app.client.payloads import is_id
 from steelyard.app.client.progress import Watcher, progress_bar, stage_of
 from steelyard.app.pages.wording import counted, reading_note, with_names
+from steelyard.core.errors import InputError, SteelyardError
 
 UNITS = {"table": "row", "mln": "clause", "db": "atom", "image": "image"}
 
 
 @dataclass(frozen=True)
 class Run:
-    client: Backend
+    backend: JobBackend
     ids: dict[str, str]
     """The data set that each input, as the user spelled it, became."""
     out: Path
@@ -33,15 +33,15 @@ class Run:
     def job(self, kind: str, alias: str | None = None, **fields: Any) -> Job:
         given = {name: value for name, value in fields.items() if value is not None}
         with progress_bar() as bar:
-            job = self.client.run(kind, progress=bar or _stage_lines(), **given)
-        show_report(kind, self.client.report(job), self.names)
+            job = self.backend.run(kind, progress=bar or _stage_lines(), **given)
+        show_report(kind, self.backend.report(job), self.names)
         made = "Model" if job.model_id else "Result" if job.dataset_id else "Weights"
-        saved = self.client.download(job, self.out)
-        page = self.client.download_report(job, report_path(self.out))
+        saved = self.backend.download(job, self.out)
+        page = self.backend.download_report(job, report_path(self.out))
         made_id = job.model_id or job.dataset_id or job.weights_id
         show_table([[f"{made}:", saved, made_id], ["Report:", page, job.id]])
         if alias:
-            self.client.set_alias(alias, job)
+            self.backend.set_alias(alias, job)
             say(f"Alias:   {alias}")
         return job
 
@@ -54,9 +54,9 @@ def report_path(out: Path) -> Path:
 
 def check_input(given: str) -> None:
     if Path(given).is_dir():
-        raise SteelyardError(f"{given} is a folder. Name a file.")
+        raise InputError(f"{given} is a folder. Name a file.")
     if not (Path(given).exists() or is_id(given, "ds")):
-        raise SteelyardError(f"There is no file {given}.")
+        raise InputError(f"There is no file {given}.")
 
 
 @contextlib.contextmanager
@@ -68,24 +68,25 @@ def start(
         check_input(given)
     check_output(out, inputs)
     check_output(report_path(out), inputs)
-    with connect(url, data_dir, create=True) as client:
-        ids = {given: _upload(client, given, read_options) for given in dict.fromkeys(inputs)}
-        run = Run(client, ids, out)
+    with connect(url, data_dir, create=True) as backend:
+        ids = {given: _upload(backend, given, read_options) for given in dict.fromkeys(inputs)}
+        run = Run(backend, ids, out)
         try:
             yield run
         except SteelyardError as error:
-            raise SteelyardError(with_names(str(error), run.names), error.code) from error
+            error.args = (with_names(str(error), run.names),)
+            raise
 
 
-def _upload(client: Backend, given: str, options: dict[str, Any]) -> str:
+def _upload(backend: JobBackend, given: str, options: dict[str, Any]) -> str:
     if is_id(given, "ds"):
         return given
     try:
-        dataset = client.upload(given, **options)
+        dataset = backend.upload(given, **options)
     except SteelyardError as error:
-        if isinstance(error, Unreachable) or getattr(error, "status", 422) not in (413, 422):
-            raise
-        raise SteelyardError(f"{given}: {error}", error.code) from error
+        if isinstance(error, InputError) or getattr(error, "status", None) in (413, 422):
+            error.args = (f"{given}: {error}",)
+        raise
     size = counted(dataset.rows, UNITS[dataset.kind])
     columns = f", {counted(len(dataset.columns), 'column')}" if dataset.columns else ""
     say(f"Read {given}: {size}{columns}", aside=True, dim=True)

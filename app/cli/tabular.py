@@ -9,9 +9,9 @@ from typer import Option
 
 from steelyard.app.cli import options
 from steelyard.app.cli.running import start
-from steelyard.app.client.errors import SteelyardError
 from steelyard.app.client.files import TABLE_TYPES, check_output, media_type
 from steelyard.app.client.payloads import checked_name
+from steelyard.core.errors import InputError
 
 COLUMNS = "Columns and rows"
 
@@ -90,24 +90,24 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         data_dir: options.DataDir = None,
     ) -> None:
         if len(tables) < 2 and margins is None:
-            raise SteelyardError(
+            raise InputError(
                 f"Name a source and a target{', or --margins' * weighs}. "
                 "One file may be both, with --source-where and --target-where."
             )
         if (alias and not trains) or (rows is not None and (trains or weighs)):
-            raise SteelyardError("--alias is only for train, and --rows only for suggest and generate.")
+            raise InputError("--alias is only for train, and --rows only for suggest and generate.")
         if ((margins or outcomes) and not weighs) or (costs and not fits):
-            raise SteelyardError(
+            raise InputError(
                 "--margins and --outcomes are only for weigh, and --costs for train and suggest."
             )
         if margins is not None and (len(tables) > 1 or add_target or target_where):
-            raise SteelyardError("--margins takes the place of a target, so name only the table to weigh.")
+            raise InputError("--margins takes the place of a target, so name only the table to weigh.")
         alias, added = alias and checked_name(alias), add_target or []
         sources, target = (tables, "") if margins is not None else (tables[:-1], tables[-1])
         if out is None:
             out = Path(default_out.format(source=Path(sources[0]).stem, target=Path(target).stem))
             if suggests and out.exists():
-                raise SteelyardError(f"{out} exists, and may hold your labels. Name a new file with --out.")
+                raise InputError(f"{out} exists, and may hold your labels. Name a new file with --out.")
         check_output(out, [one for one in (margins, costs) if one and not options.is_json(one)])
         population, mistakes = options.margins(margins), options.json_or_file("--costs", costs)
         if not trains:

@@ -1,6 +1,6 @@
 """What the service answers, as typed values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypeAlias, TypedDict
 
@@ -8,24 +8,24 @@ JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 NOTES_HEADER = "Steelyard-Notes"
 
 
-class Column(TypedDict):
+class ColumnDict(TypedDict):
     name: str
     type: str
     missing: int
 
 
-class Notice(TypedDict):
+class NoteDict(TypedDict):
     code: str
     message: str
     columns: list[str]
 
 
-class Reason(TypedDict):
+class ReasonDict(TypedDict):
     column: str
     effect: float
 
 
-class AliasStep(TypedDict):
+class AliasStepDict(TypedDict):
     model: str
     created_at: str
     rolled_back: bool
@@ -45,8 +45,8 @@ class Dataset(Answer):
     kind: str
     name: str | None
     rows: int
-    columns: list[Column] = field(repr=False)
-    notes: list[Notice]
+    columns: list[ColumnDict] = field(repr=False)
+    notes: list[NoteDict]
     """What was assumed in reading it."""
 
 
@@ -71,7 +71,7 @@ class Job(Answer):
 
 
 @dataclass(frozen=True)
-class Weights(Answer):
+class ServedWeights(Answer):
     """Each list has one value per source row, in the source's order. The weights have mean 1."""
 
     kind: str
@@ -81,12 +81,12 @@ class Weights(Answer):
 
 
 @dataclass(frozen=True)
-class Predictions(Answer):
+class ServedPredictions(Answer):
     predictions: list[Any]
     classes: list[Any] = field(default_factory=list)
     probabilities: list[list[float]] = field(default_factory=list)
     """For each row, one for each of `classes`. Regression has neither."""
-    notes: list[Notice] = field(default_factory=list)
+    notes: list[NoteDict] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     """Each row's line in its file, if empty rows were left out."""
     ids: list[Any] | None = None
@@ -94,8 +94,15 @@ class Predictions(Answer):
     lower: list[float] | None = None
     upper: list[float] | None = None
     sets: list[list[Any]] | None = None
-    reasons: list[list[Reason]] | None = None
+    reasons: list[list[ReasonDict]] | None = None
     base: list[float] | None = None
 
 
-OnNote: TypeAlias = Callable[[Notice], object] | None
+OnNote: TypeAlias = Callable[[NoteDict], object] | None
+
+
+def all_items(page: Callable[[str | None], Any]) -> Iterator[Any]:
+    """Those of a list's every page. `page` is given the cursor."""
+    yield from (found := page(None))["items"]
+    while found["next_cursor"]:
+        yield from (found := page(found["next_cursor"]))["items"]

@@ -1,6 +1,7 @@
 """`steelyard.Client`"""
 
 import contextlib
+import json
 import math
 import os
 import time
@@ -9,10 +10,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias, cast
 
-from steelyard.app.client.answers import AliasStep, Dataset, Job, JobStatus, Weights
-from steelyard.app.client.asking import Asking
+from steelyard.app.client.answers import (
+    NOTES_HEADER,
+    AliasStepDict,
+    Dataset,
+    Job,
+    JobStatus,
+    OnNote,
+    ServedPredictions,
+    ServedWeights,
+    all_items,
+)
 from steelyard.app.client.connection import Connection
-from steelyard.app.client.errors import SteelyardError, Unreachable, succeeded
+from steelyard.app.client.errors import Unreachable, succeeded
 from steelyard.app.client.files import (
     REPORT_TYPES,
     TABLE_TYPES,
@@ -23,27 +33,32 @@ from steelyard.app.client.files import (
 from steelyard.app.client.payloads import (
     Data,
     Domain,
+    Evidence,
     as_json,
     id_of,
     is_id,
     is_selection,
+    question,
     rows_request,
     url_path,
 )
 from steelyard.app.client.progress import Watcher, progress_bar
 from steelyard.app.printable import printable
+from steelyard.core.errors import InputError, SteelyardError
+from steelyard.core.files import write_whole
 
 Domains: TypeAlias = Domain | Sequence[Domain]
+Output: TypeAlias = str | os.PathLike[str]
 
 WATCHED_WAIT, QUIET_WAIT = 0.25, 30
 
 
-class Client(Asking):
+class Client:
     """A Steelyard service. `url` and `key` default to STEELYARD_URL and STEELYARD_API_KEY.
 
     Wherever weights or a model are wanted, the job that made them will do. `options` say how to read a file,
-    such as `separator=";"`. `timeout` bounds the wait for any one answer, and `patience` the seconds spent
-    retrying a service that is busy, or that restarts during a job.
+    such as `separator=";"`, or hold the `where` of a stored data set. `timeout` bounds the wait for any one
+    answer, and `patience` the seconds spent retrying a service that is busy, or that restarts during a job.
     """
 
     def __init__(
@@ -56,7 +71,7 @@ class Client(Asking):
     ) -> None:
         if not (url := url or os.environ.get("STEELYARD_URL")):
             message = 'Give the service\'s URL, as in Client("http://127.0.0.1:8000"), or set STEELYARD_URL.'
-            raise SteelyardError(message, "bad_url")
+            raise InputError(message, "bad_url")
         self._service = Connection(url, key or os.environ.get("STEELYARD_API_KEY"), timeout, patience)
         self._longest_wait = min(QUIET_WAIT, (timeout or math.inf) / 2)
         self.url = self._service.url
@@ -136,7 +151,7 @@ class Client(Asking):
 
     def jobs(self, status: JobStatus | None = None) -> Iterator[Job]:
         """Newest first."""
-        return map(Job.from_json, self._items("/v1/jobs", {"status": status} if status else {}))
+        return map(Job.from_json, self._items("/v1/jobs", status=status))
 
     def cancel(self, job: Job | str) -> Job:
         return Job.from_json(self._service.call("POST", f"{url_path('jobs', job)}/cancel"))
@@ -144,12 +159,76 @@ class Client(Asking):
     def report(self, job: Job | str) -> dict[str, Any]:
         return dict(self._service.call("GET", f"{url_path('jobs', job)}/report"))
 
-    def weights(self, weights: Job | str) -> Weights:
-        return Weights.from_json(self._service.call("GET", f"{url_path('weights', weights)}/values"))
+    def weights(self, weights: Job | str) -> ServedWeights:
+        return ServedWeights.from_json(self._service.call("GET", f"{url_path('weights', weights)}/values"))
 
     def model(self, model: Job | str) -> dict[str, Any]:
         """What it takes and gives."""
         return dict(self._service.call("GET", url_path("models", model)))
+
+    def predict(
+        self,
+        model: Job | str,
+        rows: Domain,
+        *,
+        id_column: str | None = None,
+        interval: float | None = None,
+        explain: int | None = None,
+        **options: Any,
+    ) -> ServedPredictions:
+        """`id_column` adds `ids`, `interval` adds `lower` and `upper` or `sets`, and `explain` `reasons`."""
+        asked = {"id_column": id_column, "interval": interval, "explain": explain}
+        return ServedPredictions.from_json(
+            self._ask(f"{url_path('models', model)}/predict", rows, options, **asked)
+        )
+
+    def predict_to(
+        self,
+        model: Job | str,
+        rows: Domain,
+        path: Output,
+        *,
+        id_column: str | None = None,
+        interval: float | None = None,
+        explain: int | None = None,
+        on_note: OnNote = None,
+        **options: Any,
+    ) -> Path:
+        """Write them to a .csv, .parquet or .json file. `on_note` gets the notes that a table cannot hold."""
+        asked = {"id_column": id_column, "interval": interval, "explain": explain}
+        return self._ask_to(f"{url_path('models', model)}/predict", rows, path, on_note, options, **asked)
+
+    def evaluate(
+        self, model: Job | str, rows: Domain, *, against: Job | str | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """Metrics with 95% intervals, on labelled rows. `against` adds the `difference` from that model."""
+        other = None if against is None else id_of("models", against)
+        return dict(self._ask(f"{url_path('models', model)}/evaluate", rows, options, against=other))
+
+    def drift(self, model: Job | str, rows: Domain, **options: Any) -> dict[str, Any]:
+        """Whether the rows are still like the target that the model was fitted for."""
+        return dict(self._ask(f"{url_path('models', model)}/drift", rows, options))
+
+    def score(self, weights: Job | str, rows: Domain, **options: Any) -> list[float]:
+        """Weights for new rows, on the scale of the job's own."""
+        return list(self._ask(f"{url_path('weights', weights)}/score", rows, options)["weights"])
+
+    def score_to(
+        self, weights: Job | str, rows: Domain, path: Output, *, on_note: OnNote = None, **options: Any
+    ) -> Path:
+        """Write them to a .csv, .parquet or .json file."""
+        return self._ask_to(f"{url_path('weights', weights)}/score", rows, path, on_note, options)
+
+    def query(self, model: Job | str, evidence: Evidence, predicates: Sequence[str]) -> dict[str, float]:
+        """A relational model's probability for each atom of the predicates."""
+        route = f"{url_path('models', model)}/predict"
+        answer = self._service.call("POST", route, **question(evidence, predicates))
+        return dict(zip(answer["atoms"], answer["probabilities"], strict=True))
+
+    def evaluate_query(self, model: Job | str, truth: Evidence, predicates: Sequence[str]) -> dict[str, Any]:
+        """How well a relational model infers each predicate of a complete database from the others."""
+        route = f"{url_path('models', model)}/evaluate"
+        return dict(self._service.call("POST", route, **question(truth, predicates)))
 
     def set_alias(self, name: str, model: Job | str) -> str:
         """Make or move a name that stands for the model, and give the model's id."""
@@ -157,17 +236,17 @@ class Client(Asking):
         return str(self._service.call("PUT", url_path("aliases", name), **body)["model"])
 
     def aliases(self) -> dict[str, str]:
-        return {alias["name"]: alias["model"] for alias in self._items("/v1/aliases", {})}
+        return {alias["name"]: alias["model"] for alias in self._items("/v1/aliases")}
 
-    def alias_history(self, name: str) -> list[AliasStep]:
+    def alias_history(self, name: str) -> list[AliasStepDict]:
         """The models that it has named, newest first."""
-        return cast(list[AliasStep], list(self._items(f"{url_path('aliases', name)}/history", {})))
+        return list(self._items(f"{url_path('aliases', name)}/history"))
 
     def rollback(self, name: str) -> str:
         """Move the alias back one step, and give the id of the model that it then names."""
         return str(self._service.call("POST", f"{url_path('aliases', name)}/rollback")["model"])
 
-    def download(self, what: Job | Dataset | str, path: str | os.PathLike[str]) -> Path:
+    def download(self, what: Job | Dataset | str, path: Output) -> Path:
         """Save a model, weights or a data set, in the format that the suffix names. A job is what it made."""
         path = Path(path)
         check_output(path)
@@ -186,7 +265,7 @@ class Client(Asking):
         accept = "text/plain" if path.suffix == ".mln" else "application/octet-stream"
         return self._save("GET", f"{url_path('models', what)}/content", path, accept)
 
-    def download_report(self, job: Job | str, path: str | os.PathLike[str]) -> Path:
+    def download_report(self, job: Job | str, path: Output) -> Path:
         """Save the report as an .html page or as .json."""
         path = Path(path)
         check_output(path)
@@ -198,6 +277,29 @@ class Client(Asking):
         collections = {"job": "jobs", "ds": "datasets", "wt": "weights", "mdl": "models"}
         collection = next((one for prefix, one in collections.items() if is_id(name, prefix)), "aliases")
         self._service.call("DELETE", url_path(collection, name))
+
+    def _ask(self, route: str, rows: Domain, options: dict[str, Any], **asked: Any) -> Any:
+        with rows_request(rows, options, **asked) as request:
+            return self._service.call("POST", route, **request)
+
+    def _ask_to(
+        self, route: str, rows: Domain, path: Output, on_note: OnNote, options: dict[str, Any], **asked: Any
+    ) -> Path:
+        path = Path(path)
+        check_output(path, [rows] if isinstance(rows, str | os.PathLike) else [])
+        with rows_request(rows, options, **asked) as request:
+            return self._save("POST", route, path, media_type(path, TABLE_TYPES), on_note, **request)
+
+    def _save(
+        self, method: str, route: str, path: Path, accept: str, on_note: OnNote = None, **request: Any
+    ) -> Path:
+        headers = {**request.pop("headers", {}), "Accept": accept}
+        with self._service.stream(method, route, headers=headers, **request) as response:
+            write_whole(path, response.iter_bytes())
+        if on_note:
+            for note in json.loads(response.headers.get(NOTES_HEADER, "[]")):
+                on_note(note)
+        return path
 
     def _stored(self, domain: Any, uploaded: dict[object, str]) -> Any:
         if isinstance(domain, Dataset) or is_id(domain, "ds"):
@@ -227,10 +329,9 @@ class Client(Asking):
                     raise
                 time.sleep(0.5)
 
-    def _items(self, path: str, params: dict[str, str]) -> Iterator[dict[str, Any]]:
-        while True:
-            page = self._service.call("GET", path, params=params)
-            yield from page["items"]
-            if page["next_cursor"] is None:
-                return
-            params = {**params, "cursor": page["next_cursor"]}
+    def _items(self, path: str, status: str | None = None) -> Iterator[Any]:
+        def page(cursor: str | None) -> Any:
+            params = {name: value for name, value in [("status", status), ("cursor", cursor)] if value}
+            return self._service.call("GET", path, params=params)
+
+        return all_items(page)

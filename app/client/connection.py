@@ -9,7 +9,8 @@ from typing import Any
 import httpx
 import orjson
 
-from steelyard.app.client.errors import ServiceError, SteelyardError, Unreachable
+from steelyard.app.client.errors import ServiceError, Unreachable
+from steelyard.core.errors import InputError
 
 BUSY = (429, 503)
 LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
@@ -19,7 +20,7 @@ class Connection:
     def __init__(self, url: str, key: str | None, timeout: float | None, patience: float) -> None:
         address = _parse(url)
         if key and not re.fullmatch(r"[!-~]+", key.strip()):
-            raise SteelyardError("The key must be printable ASCII, without spaces.", "bad_key")
+            raise InputError("The key must be printable ASCII, without spaces.", "bad_key")
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self.patience = patience
         self._http = httpx.Client(
@@ -83,4 +84,4 @@ def _parse(url: str) -> httpx.URL:
     with contextlib.suppress(httpx.InvalidURL):
         if (address := httpx.URL(url)).scheme in ("http", "https") and address.host:
             return address
-    raise SteelyardError("The service's URL must have the form http://HOST:PORT or https://HOST.", "bad_url")
+    raise InputError("The service's URL must have the form http://HOST:PORT or https://HOST.", "bad_url")

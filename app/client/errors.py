@@ -1,14 +1,7 @@
 """The client's exceptions."""
 
 from steelyard.app.client.answers import Job
-
-
-class SteelyardError(Exception):
-    """The root of the tree. The message names the cause, and `code` is stable."""
-
-    def __init__(self, message: str, code: str = "invalid_input") -> None:
-        super().__init__(message)
-        self.code = code
+from steelyard.core.errors import SteelyardError
 
 
 class ServiceError(SteelyardError):

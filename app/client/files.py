@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, cast
 
-from steelyard.app.client.errors import SteelyardError
+from steelyard.core.errors import InputError
 from steelyard.core.files import write_whole
 
 TABLE_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
@@ -17,7 +17,7 @@ REPORT_TYPES = {".html": "text/html", ".json": "application/json"}
 def media_type(path: Path, offers: dict[str, str]) -> str:
     """The one that the file's suffix names. The first is for a name with no suffix."""
     if path.suffix and path.suffix.lower() not in offers:
-        raise SteelyardError(f"The name {path} must end in one of {', '.join(offers)}.", "bad_output")
+        raise InputError(f"The name {path} must end in one of {', '.join(offers)}.", "bad_output")
     return offers.get(path.suffix.lower()) or next(iter(offers.values()))
 
 
@@ -28,20 +28,18 @@ def table_format(path: Path) -> Literal["csv", "parquet", "json"]:
 
 def check_network_name(path: Path, model_kind: str) -> None:
     if path.suffix == ".mln" and model_kind != "relational":
-        raise SteelyardError(f"Only a Markov logic model can be saved as {path}.", "bad_output")
+        raise InputError(f"Only a Markov logic model can be saved as {path}.", "bad_output")
 
 
 def check_output(path: Path, inputs: Iterable[str | os.PathLike[str]] = ()) -> None:
     if path.is_file() and any(Path(one).exists() and path.samefile(one) for one in inputs):
-        raise SteelyardError(
-            f"{path} is an input, and would be overwritten. Name another file.", "bad_output"
-        )
+        raise InputError(f"{path} is an input, and would be overwritten. Name another file.", "bad_output")
     if path.is_dir():
-        raise SteelyardError(f"{path} is a folder. Name a file.", "bad_output")
+        raise InputError(f"{path} is a folder. Name a file.", "bad_output")
     if not path.parent.is_dir():
-        raise SteelyardError(f"There is no folder {path.parent} to write {path.name} in.", "bad_output")
+        raise InputError(f"There is no folder {path.parent} to write {path.name} in.", "bad_output")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise SteelyardError(f"There is no permission to write {path}.", "bad_output")
+        raise InputError(f"There is no permission to write {path}.", "bad_output")
 
 
 @contextmanager

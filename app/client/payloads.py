@@ -4,23 +4,18 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
+from importlib.util import find_spec
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from steelyard.app.client.answers import Dataset, Job
-from steelyard.app.client.errors import SteelyardError
+from steelyard.core.errors import InputError
+from steelyard.core.tables import Frame
 
 PIECE_BYTES = 1 << 20
-
-
-class Frame(Protocol):
-    """A data frame of pandas, Polars or any other library that exports Arrow."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
 
 Data: TypeAlias = str | PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Frame
 """A file's path or content, rows, or a data frame."""
@@ -37,7 +32,7 @@ def is_id(value: object, prefix: str) -> bool:
 def checked_name(name: str) -> str:
     """In a URL, anything else could lead to another route."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
-        raise SteelyardError(f"{name!r} can be neither an id nor an alias: use letters, digits and . _ -")
+        raise InputError(f"{name!r} can be neither an id nor an alias: use letters, digits and . _ -")
     return name
 
 
@@ -47,7 +42,7 @@ def is_selection(domain: object) -> bool:
 
 def check_where(where: object, data: object) -> None:
     if where and not (isinstance(data, Dataset) or is_id(data, "ds")):
-        raise SteelyardError("`where` selects rows of a stored data set. Give a data set's id, not the rows.")
+        raise InputError("`where` selects rows of a stored data set. Give a data set's id, not the rows.")
 
 
 def id_of(collection: str, what: Job | Dataset | str) -> str:
@@ -55,7 +50,7 @@ def id_of(collection: str, what: Job | Dataset | str) -> str:
         thing = collection if collection == "weights" else collection.removesuffix("s")
         if made := getattr(what, f"{thing}_id"):
             return str(made)
-        raise SteelyardError(f"{what.id} ({what.status}) has made no {thing}.", "not_found")
+        raise InputError(f"{what.id} ({what.status}) has made no {thing}.", "not_found")
     return what if isinstance(what, str) else what.id
 
 
@@ -103,25 +98,26 @@ def rows_request(data: Domain, options: Mapping[str, Any], **asked: Any) -> Iter
             yield {"content": content, "params": params}
     elif isinstance(data, Sequence):
         yield as_json({"rows": list(data)}) | {"params": params}
-    elif hasattr(data, "__arrow_c_stream__"):
-        with tempfile.TemporaryFile() as parquet:
-            _write_frame(data, parquet)
-            parquet.seek(0)
-            yield {"content": parquet, "params": params}
+    elif hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc"):  # pandas exports Arrow only from 2.2
+        with tempfile.TemporaryDirectory() as folder:
+            _write_frame(data, path := Path(folder, "rows.parquet"))
+            with path.open("rb") as file:
+                yield {"content": file, "params": params}
     else:
-        raise SteelyardError(
-            f"Rows must be a path, a list of dicts or a data frame; got {type(data).__name__}."
-        )
+        raise InputError(f"Rows must be a path, a list of dicts or a data frame; got {type(data).__name__}.")
 
 
-def _write_frame(frame: Any, file: Any) -> None:
-    from steelyard.core.errors import InputError
-    from steelyard.core.tables.frames import write_frame
+def _write_frame(frame: Any, path: Path) -> None:
+    if type(frame).__module__.startswith("polars."):
+        # Polars needs pyarrow only for what it cannot write itself, such as a column of objects.
+        with suppress(Exception):
+            frame.write_parquet(path)
+            return
+    if not find_spec("pyarrow"):
+        raise InputError("Sending this data frame needs pyarrow. Install it, or give a list of dicts.")
+    from steelyard.core.tables.formats.frame import write_frame
 
-    try:
-        write_frame(frame, file)
-    except InputError as error:
-        raise SteelyardError(str(error), error.code) from error
+    write_frame(frame, path)
 
 
 def _plain(value: Any) -> Any:
@@ -140,4 +136,4 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "dtype"):
         # NumPy would give a date in nanoseconds as a number.
         return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
-    raise SteelyardError(f"A {type(value).__name__} cannot be sent as JSON.")
+    raise InputError(f"A {type(value).__name__} cannot be sent as JSON.")

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from steelyard.core import progress
-from steelyard.core.errors import InputError
+from steelyard.core.errors import InputError, about
 from steelyard.core.models.model import Model
 from steelyard.core.models.weights import Weights
 from steelyard.core.tables.frames import as_table
@@ -90,13 +90,11 @@ class _Given(MemoryCatalogue):
         if key not in self.names:
             name = fspath(data) if is_path else role
             name = f"{name} {len(self.tables) + 1}" if name in self.tables else name
-            try:
+            with about(f"In {name}"):
                 self.tables[name], self.names[key] = as_table(data, self.options), name
-            except InputError as error:
-                raise type(error)(f"In {name}: {error}", code=error.code) from error
             for note in self.tables[name].notes:
-                about = f", in {listed(note.columns)}" if note.columns else ""
-                logging.getLogger("steelyard").warning("Note on %s%s: %s", name, about, note.message)
+                place = f", in {listed(note.columns)}" if note.columns else ""
+                logging.getLogger("steelyard").warning("Note on %s%s: %s", name, place, note.message)
         return self.names[key]
 
 

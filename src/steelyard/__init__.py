@@ -4,10 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from steelyard.app.client.answers import Dataset, Job, Predictions, Weights
+    from steelyard.app.client.answers import Dataset, Job, ServedPredictions, ServedWeights
     from steelyard.app.client.client import Client
-    from steelyard.app.client.errors import JobFailed, ServiceError, SteelyardError, Unreachable
-    from steelyard.app.client.offline import load_model
+    from steelyard.app.client.errors import JobFailed, ServiceError, Unreachable
+    from steelyard.core.errors import InputError, SteelyardError
+    from steelyard.core.models.file import load_model
+    from steelyard.core.models.model import Model
+    from steelyard.core.models.predictions import Predictions
+    from steelyard.core.models.weights import Weights
     from steelyard.core.tasks.library import suggest, train, weigh
 
     __version__: str
@@ -15,9 +19,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Client",
     "Dataset",
+    "InputError",
     "Job",
     "JobFailed",
+    "Model",
     "Predictions",
+    "ServedPredictions",
+    "ServedWeights",
     "ServiceError",
     "SteelyardError",
     "Unreachable",
@@ -28,19 +36,27 @@ __all__ = [
     "weigh",
 ]
 
+_HOMES = {
+    "app.client.answers": ["Dataset", "Job", "ServedPredictions", "ServedWeights"],
+    "app.client.client": ["Client"],
+    "app.client.errors": ["JobFailed", "ServiceError", "Unreachable"],
+    "core.errors": ["InputError", "SteelyardError"],
+    "core.models.file": ["load_model"],
+    "core.models.model": ["Model"],
+    "core.models.predictions": ["Predictions"],
+    "core.models.weights": ["Weights"],
+    "core.tasks.library": ["suggest", "train", "weigh"],
+}
+
 if not TYPE_CHECKING:
-    # Every process of the service imports this package, and none of them needs the client.
+    # Each name loads on first use: the client needs no numerical library, and the service no client.
     def __getattr__(name):
         if name == "__version__":
             return import_module("importlib.metadata").version("steelyard")
-        if name not in __all__:
-            raise AttributeError(f"module 'steelyard' has no attribute {name!r}")
-        if name in ("suggest", "train", "weigh"):
-            return getattr(import_module("steelyard.core.tasks.library"), name)
-        modules = (
-            import_module(f"steelyard.app.client.{m}") for m in ("errors", "answers", "offline", "client")
-        )
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"steelyard.{home}"), name)
+        raise AttributeError(f"module 'steelyard' has no attribute {name!r}")
 
     def __dir__():
         return [*globals(), *__all__, "__version__"]

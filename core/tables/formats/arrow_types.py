@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.core.tables.typing.cells import cast_or_none
-from steelyard.core.tables.typing.native import spelt
-from steelyard.core.tables.typing.vectors import VECTOR
+from steelyard.core.tables.typing.native import VECTOR, spelt
 
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _DAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]

@@ -22,8 +22,9 @@ from steelyard.core.tables.typing.cells import (
 )
 from steelyard.core.tables.typing.counted_dates import dates_from_numbers, may_be_serial_dates
 from steelyard.core.tables.typing.dates import finish_dates, read_dates, read_iso_dates
+from steelyard.core.tables.typing.native import VECTOR
 from steelyard.core.tables.typing.numbers import FEW_CODES, finish_numbers, read_numbers, read_plain_numbers
-from steelyard.core.tables.typing.vectors import VECTOR, finish_vectors, read_vectors
+from steelyard.core.tables.typing.vectors import finish_vectors, read_vectors
 from steelyard.core.tables.typing.words import (
     GAPS_AMONG_NUMBERS,
     GAPS_ANYWHERE,

@@ -7,9 +7,8 @@ from types import NoneType
 import numpy as np
 import pyarrow as pa
 
-from steelyard.core.tables.typing.numbers import EXACT_IN_FLOAT
-from steelyard.core.tables.typing.vectors import VECTOR
-
+EXACT_IN_FLOAT = 2**53
+VECTOR = pa.list_(pa.float64())
 LISTS = frozenset([list, tuple, np.ndarray])
 _ARROW_TYPES = {
     frozenset(): pa.null(),

@@ -20,9 +20,9 @@ from steelyard.core.tables.typing.cells import (
     matches,
     text_bytes,
 )
+from steelyard.core.tables.typing.native import EXACT_IN_FLOAT
 from steelyard.core.tables.typing.originals import lost_spellings
 
-EXACT_IN_FLOAT = 2**53
 FEW_CODES = 20
 MARK_NAMES = {".": "point", ",": "comma"}
 

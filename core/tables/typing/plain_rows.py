@@ -25,8 +25,7 @@ from steelyard.core.tables.options import DEFAULT_LIMITS, name_key
 from steelyard.core.tables.typing.columns import numbers_among
 from steelyard.core.tables.typing.field import NUMERIC, Field
 from steelyard.core.tables.typing.levels import Levels
-from steelyard.core.tables.typing.native import spelt
-from steelyard.core.tables.typing.vectors import VECTOR
+from steelyard.core.tables.typing.native import VECTOR, spelt
 from steelyard.core.tables.typing.words import BOOLEAN_PAIRS, GAPS_ANYWHERE
 
 _PLAIN_NUMBERS = frozenset([float, int, bool, NoneType])

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.tables.typing.cells import Cells, Typed, accept_strays, blank_out, count, filled, matches
+from steelyard.core.tables.typing.native import VECTOR
 
-VECTOR = pa.list_(pa.float64())
 _NUMBER = r"(?:[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf|infinity))|null|None|NULL)"
 _MORE = rf"(?:(?:\s*,\s*|\s+){_NUMBER})"
 # As JSON and NumPy, Postgres and Python write them. A tuple needs its space: (1,234) is -1234 in accounts.

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import steelyard
-from steelyard import Client, JobFailed, Predictions, ServiceError, SteelyardError
+from steelyard import Client, JobFailed, ServedPredictions, ServiceError, SteelyardError
 from tests.logic import DECLARATIONS, SOURCE, world
 from tests.tables import customers, endless_job
 
@@ -65,7 +65,7 @@ def test_every_form_of_rows_gives_the_same_predictions(client, service, trained,
         "plan", pa.array([r["plan"] for r in FRESH], pa.string_view())
     )
     for rows in [*forms, as_polars_exports, f"/dev/fd/{reader}"]:
-        assert client.predict(trained, rows) == Predictions(**wanted)
+        assert client.predict(trained, rows) == ServedPredictions(**wanted)
     os.close(reader)
     accuracy = np.mean(
         [guess == row["churn"] for guess, row in zip(wanted["predictions"], FRESH, strict=True)]
