@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        if name == "__all__":
+            return [each for each in vars(import_module("steelyard.core.methods")) if each[0] != "_"]
         # A module's name is asked for too, just before that module is imported.
-        if name[0].isupper() or name in ("__all__", "importance_resample", "rejection_sample"):
+        if name[0].isupper() or name in ("importance_resample", "rejection_sample"):
             return getattr(import_module("steelyard.core.methods"), name)
         raise AttributeError(f"module 'steelyard.core' has no attribute {name!r}")
 

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator
 
 from steelyard.core.errors import InputError
 
-DECLARED: dict[str, dict[str, type["Method"]]] = {}
-"""The methods imported so far. `steelyard.core.methods` imports them all."""
+METHODS: dict[str, dict[str, type["Method"]]] = {}
+"""The methods imported so far, by job kind and then by name. `steelyard.core.methods` imports them all."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Declared(BaseEstimator):  # type: ignore[misc]
         dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
         if name is not None:
             cls.name = name
-            DECLARED.setdefault(cls.kind, {})[name] = cls
+            METHODS.setdefault(cls.kind, {})[name] = cls
 
 
 class Method(_Declared):
@@ -94,7 +94,7 @@ class Method(_Declared):
 
 def find_method(kind: str, name: str) -> type[Method]:
     import_module("steelyard.core.methods")
-    if name not in DECLARED[kind]:
-        known = ", ".join(sorted(DECLARED[kind]))
+    if name not in METHODS[kind]:
+        known = ", ".join(sorted(METHODS[kind]))
         raise InputError(f"There is no {kind} method {name!r}. Choose from {known}.", code="unknown_method")
-    return DECLARED[kind][name]
+    return METHODS[kind][name]

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import data_folder, print_table
 from steelyard.core import TAMAR, RelationalModel, relational
 from steelyard.core.errors import LimitError
-from steelyard.core.relational.metrics import METRICS, mean_scores
+from steelyard.core.relational.model import METRICS, mean_scores
 
 NAMES = {"imdb": "IMDB", "uwcse": "UW-CSE", "webkb": "WebKB", "rules": "UW-CSE rules"}
 USUAL_QUERY = {"imdb": "workedUnder", "uwcse": "advisedBy", "webkb": "courseProf"}

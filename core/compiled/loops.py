@@ -37,10 +37,7 @@ def descend(
         imbalance += dual[row]
     visits, headroom = 0, np.inf
     while visits < max_epochs * rows:
-        for position in range(active - 1):
-            random = random * 48271 % 2147483647
-            other = position + (random * (active - position) >> 31)
-            order[position], order[other] = order[other], order[position]
+        random = _shuffle(order, active, random)
         complete, worst, position = active == rows, 0.0, 0
         visits += active + 1
         while position < active:
@@ -86,6 +83,16 @@ def descend(
         headroom -= abs(stiffness * imbalance) if worst < 0.5 * slack else 0.0
         if slack <= tolerance or headroom < 0:
             active, headroom = rows, np.inf
+
+
+@_compiled
+def _shuffle(order: Ints, count: int, random: int) -> int:
+    """Shuffle the first `count` in place, and return the generator's new state."""
+    for position in range(count - 1):
+        random = random * 48271 % 2147483647
+        other = position + (random * (count - position) >> 31)
+        order[position], order[other] = order[other], order[position]
+    return random
 
 
 @_compiled

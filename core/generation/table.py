@@ -13,8 +13,7 @@ from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints, as_row_values
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.generation.categories import Coded, Conditional, choose_parents
-from steelyard.core.generation.gaussian import class_gaussians
-from steelyard.core.generation.marginal import Marginal, normal_scores
+from steelyard.core.generation.numbers import Marginal, class_gaussians, normal_scores
 from steelyard.core.labels import Task, encode_labels
 from steelyard.core.method import Method
 from steelyard.core.transfer.shares import adapt_shares, as_shares

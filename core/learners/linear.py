@@ -60,12 +60,15 @@ class Linear(Learner):
     """A classifier from which to start the search. Any further columns start at 0."""
 
     def fit(self, sample: Sample) -> LinearPredictor:
-        predictor = self.prepare(sample).fit(sample.weight).predictor
-        assert isinstance(predictor, LinearPredictor)
-        return predictor
+        return linear_predictor(self.prepare(sample).fit(sample.weight))
 
     def prepare(self, sample: Sample) -> Fitter:
         return _LinearFitter(sample, self)
+
+
+def linear_predictor(fit: Fit) -> LinearPredictor:
+    assert isinstance(fit.predictor, LinearPredictor)
+    return fit.predictor
 
 
 def class_fit(

@@ -1,4 +1,4 @@
-"""A learnt Markov logic network, ready to answer queries."""
+"""A learnt Markov logic network: its answers to queries, and how well they match the truth."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import average_precision_score
 
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, LimitError
@@ -15,10 +16,11 @@ from steelyard.core.relational.inference.marginals import Sampler, marginals
 from steelyard.core.relational.inference.world import World
 from steelyard.core.relational.language.alchemy import check_declared, read_db, read_mln
 from steelyard.core.relational.language.logic import Network, atom_text, clause_text
-from steelyard.core.relational.metrics import mean_scores, score_atoms
 from steelyard.core.storable import storable
 
 MAX_ANSWER_CHARACTERS = 200_000_000
+CLIP = 1e-4
+METRICS = ("average_precision", "conditional_log_likelihood")
 
 
 @storable("relational_model")
@@ -106,3 +108,26 @@ class RelationalModel:
         # The two values at the end are what the slots TRUE and FALSE index.
         found = np.append(marginals(network, self.sampler, seed=self.seed), [1.0, 0.0])
         return [found[slots[name]] for name in query]
+
+
+def log_likelihoods(truth: np.ndarray, probabilities: Floats) -> Floats:
+    logs: Floats = np.log(np.where(truth, probabilities, 1 - probabilities).clip(CLIP, 1 - CLIP))
+    return logs
+
+
+def score_atoms(truth: np.ndarray, probabilities: Floats) -> dict[str, Any]:
+    """Average precision is None without a true atom, and the likelihood without any atom."""
+    return {
+        "atoms": len(truth),
+        "true_atoms": int(truth.sum()),
+        "average_precision": float(average_precision_score(truth, probabilities)) if truth.any() else None,
+        "conditional_log_likelihood": float(log_likelihoods(truth, probabilities).mean())
+        if len(truth)
+        else None,
+    }
+
+
+def mean_scores(scores: list[dict[str, Any]]) -> dict[str, float | None]:
+    """Each metric's mean over the predicates for which it is defined."""
+    defined = {name: [score[name] for score in scores if score[name] is not None] for name in METRICS}
+    return {name: float(np.mean(values)) if values else None for name, values in defined.items()}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.align.reconcile import one_sided_values, reconcile, respellings
@@ -37,11 +38,16 @@ _LEFT_OUT = {
 }
 
 
+def cells_of(tables: AlignedTables, field: Field) -> list[pa.ChunkedArray]:
+    """The sources' and then the target's."""
+    return [field.cells(part.column(field.name)) for part in tables.parts]
+
+
 class ColumnChoice:
     def __init__(self, tables: AlignedTables, labels: Labels | None = None) -> None:
         """With `labels`, columns that give them away are left out too."""
         self._tables, self._labels = tables, labels
-        self._y = None if labels is None else np.concatenate([labels.source, labels.target])
+        self.y = None if labels is None else np.concatenate([labels.source, labels.target])
         self._for_classes = labels is not None and bool(labels.label.classes)
         self._are_named = tables.roles.features is not None
         self.left_out: dict[str, list[str]] = {}
@@ -67,11 +73,7 @@ class ColumnChoice:
         """The features. What was reconciled or left out goes to the tables' notices."""
         tables = self._tables
         fields = list(self._usable(self._candidates)) or self._last_resort()
-        categories = {
-            field.name: [field.cells(table) for table in tables.files(field.name).values()]
-            for field in fields
-            if field.type == "category"
-        }
+        categories = {field.name: cells_of(tables, field) for field in fields if field.type == "category"}
         for name, columns in categories.items():
             tables.notices += respellings(name, columns)
         tables.notices += one_sided_values(categories)
@@ -124,25 +126,18 @@ class ColumnChoice:
     def _judge(self, name: str) -> Field | str:
         """The column as a feature, or the reason why it is none."""
         tables = self._tables
-        in_source, in_target = (
-            any(part.filled(name) or (part.has(name) and part.rows < EMPTY_FROM_ROWS) for part in side)
-            for side in (tables.sources, [tables.target])
-        )
-        if in_source != in_target and not self._are_named:
-            types = {part.stored[part.own_names[name]].type for part in tables.sources if part.has(name)}
-            if in_source and len(types) == 1 and self._is_leak(Field(name, types.pop())):
-                return "leak"
-            return "source" if in_source else "target"
+        if not self._are_named and (reason := self._why_one_sided(name)):
+            return reason
         files = tables.files(name)
         try:
             field, notices = reconcile(name, files)
         except InputError:
             # Two systems' keys need not even have one type.
-            as_keys = [Field(name, "category").cells(table) for table in files.values()]
+            as_keys = cells_of(tables, Field(name, "category"))
             if self._are_named or not (is_named_as_key(name) and why_id_like(name, "category", as_keys)):
                 raise
             return KEY
-        columns = [field.cells(table) for table in files.values()]
+        columns = cells_of(tables, field)
         if not self._are_named:
             if reason := why_id_like(name, field.type, columns):
                 return reason
@@ -152,16 +147,28 @@ class ColumnChoice:
                 return "leak"
         tables.notices += notices
         if field.type == "number":
-            field, notices = as_codes(field, list(files.values()), self._y, self._for_classes)
+            field, notices = as_codes(field, list(files.values()), self.y, self._for_classes)
             tables.notices += notices
             return field
         return replace(field, type="text") if field.type == "category" and is_short_text(columns) else field
 
+    def _why_one_sided(self, name: str) -> str | None:
+        tables = self._tables
+        in_source, in_target = (
+            any(part.filled(name) or (part.has(name) and part.rows < EMPTY_FROM_ROWS) for part in side)
+            for side in (tables.sources, [tables.target])
+        )
+        if in_source == in_target:
+            return None
+        if in_target:
+            return "target"
+        types = {part.stored[part.own_names[name]].type for part in tables.sources if part.has(name)}
+        return "leak" if len(types) == 1 and self._is_leak(Field(name, types.pop())) else "source"
+
     def _is_leak(self, field: Field) -> bool:
-        name = field.name
-        if self._labels is None or not self._tables.target.has(name):
+        if self._labels is None or not self._tables.target.has(field.name):
             return False
-        columns = [field.cells(table) for table in self._tables.files(name).values()]
+        columns = cells_of(self._tables, field)
         return is_leak(columns, self._labels.source, self._labels.target, for_classes=self._for_classes)
 
     def _last_resort(self) -> list[Field]:

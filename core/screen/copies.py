@@ -1,15 +1,25 @@
-"""Telling rows that were copied from rows that are equal by chance.
+"""A job's copied rows: within the source, within the target, and from one to the other.
 
 Where rows are equal by chance, many more are equal in all columns but one. Copies have no such neighbours.
 """
 
 import numpy as np
+import pyarrow as pa
 import scipy
 from numpy.typing import NDArray
 
-from steelyard.core.align.row_codes import MAX_MEAN_COPIES, Hashes, RowCodes
-from steelyard.core.arrays import Ints
+from steelyard.core.align.aligned import AlignedTables
+from steelyard.core.align.row_codes import MAX_MEAN_COPIES, ColumnParts, Hashes, RowCodes, have_twins
+from steelyard.core.arrays import Floats, Ints
+from steelyard.core.errors import Notice
+from steelyard.core.screen.column_choice import cells_of
+from steelyard.core.tables.typing.field import Field
 
+SOME, MANY = 0.01, 0.25
+"""Shares of a side's rows. Real tables have some copies, as will new rows, so those only share a fold."""
+MANY_LABELS, FEWEST_COPIES = 0.08, 3
+"""A random sample of labels has hardly any copies, even from a table that has some."""
+FEWEST_OWN_ROWS = 10
 BY_CHANCE = 1e-4
 BEYOND_CHANCE = 5
 """Equal pairs must be this many times as common as chance would make them, since columns go together."""
@@ -20,6 +30,70 @@ MAX_ODDS = 3
 FEWEST_TO_DIVIDE = 12
 """Distinct rows. If so many all come a multiple of some number of times, the whole was pasted that often."""
 JUDGED_CELLS = 1_000_000
+
+
+def find_repeats(
+    tables: AlignedTables, fields: list[Field], keys: list[Ints], y: Floats | None
+) -> tuple[Ints, Ints, list[Notice]]:
+    """Each row's original, the row that counts in its place (itself, unless copies are many), a warning."""
+    itself = np.arange(sum(part.rows for part in tables.parts))
+    if (cells := _codes_if_any_equal(tables, fields)) is None:
+        return itself, itself, []
+    in_source = itself < tables.source_rows
+    labelled = ~in_source & (y is not None and ~np.isnan(y))
+    unlabelled, hashes = ~in_source & ~labelled, cells.hashes
+    usual_share = (np.isin(hashes[unlabelled], hashes[in_source]).sum() + 2) / (unlabelled.sum() + 2)
+    cells = cells if y is None else _beside(cells, y)
+    # Rows that could be equal by chance are still copies if their keys are equal too.
+    views = [cells, *(_beside(cells, codes) for codes in keys)]
+
+    first, counted_as, said = itself.copy(), itself.copy(), []
+    for name, block, many in (
+        ("source rows", in_source, MANY),
+        ("labelled target rows", labelled, MANY_LABELS),
+        ("target rows" if y is None else "unlabelled target rows", unlabelled, MANY),
+    ):
+        rows = np.flatnonzero(block)
+        # Without labels to differ in, the only sign of chance may be that both sides have the same rows.
+        recur = (y is None or block is unlabelled) and usual_share > MANY
+        found = np.min([originals(view.take(rows), recur_elsewhere=recur) for view in views], axis=0)
+        copied = int((found != np.arange(len(rows))).sum())
+        if copied >= SOME * len(rows):
+            first[rows] = rows[found[found]]
+        if copied >= max(FEWEST_COPIES, many * len(rows)):
+            counted_as[rows] = first[rows]
+            said.append(f"{copied:,} of the {len(rows):,} {name} are copies of others")
+
+    rows = np.flatnonzero((first == itself) & ~unlabelled)
+    across = (copies_of(view.take(rows), labelled[rows], usual_share) for view in views)
+    copies, own = (rows[side] for side in max(across, key=lambda pair: len(pair[0])))
+    if len(copies) >= max(FEWEST_COPIES, MANY_LABELS * labelled[rows].sum()):
+        said.append(f"{len(copies):,} labelled target rows are in the source too")
+        if in_source[rows].sum() - len(copies) < FEWEST_OWN_ROWS:
+            # The source has nothing else, so the two sides share these rows out.
+            copies[::2], own[::2] = own[::2].copy(), copies[::2].copy()
+        moved = itself.copy()
+        moved[copies] = own
+        counted_as = np.where(moved[first] == first, counted_as, moved[first])
+    treatment = "Each such row was counted once, since copies would flatter every score."
+    if y is None:
+        treatment = "Every row is weighed, but copies are no further evidence of a shift."
+    return first, counted_as, [Notice("repeated_rows", f"{'; '.join(said)}. {treatment}")] if said else []
+
+
+def _codes_if_any_equal(tables: AlignedTables, fields: list[Field]) -> RowCodes | None:
+    """Of each row's features and prior weight."""
+    columns: list[ColumnParts] = [cells_of(tables, field) for field in fields]
+    columns += [[part.sparse for part in tables.parts]] if tables.is_svmlight else []
+    if not have_twins(columns):
+        return None
+    if tables.weight_column is not None:
+        columns.append(cells_of(tables, Field(tables.weight_column, "number")))
+    return RowCodes.of(columns)
+
+
+def _beside(cells: RowCodes, values: Floats | Ints) -> RowCodes:
+    return cells.beside(RowCodes.of([[pa.chunked_array([values])]]))
 
 
 def originals(cells: RowCodes, *, recur_elsewhere: bool = False) -> Ints:

@@ -64,13 +64,7 @@ def why_id_like(name: str, kind: ColumnType, columns: Sequence[pa.ChunkedArray])
         if _are_keys(title, [*sources, target]):
             return KEY
         return DOMAIN_NAME if kind == "category" and _names_domain(title, sources, target) else None
-    if kind == "boolean":
-        return None
-    parts = [as_floats(column) for column in (*sources, target)]
-    whole = kind == "number" and all(not (part[:100] % 1).any() and not (part % 1).any() for part in parts)
-    if _are_stamps(title, kind, parts, whole) and _apart(parts):
-        return STAMP
-    return _why_whole_numbers(title, [*sources, target], parts) if whole else None
+    return None if kind == "boolean" else _why_numbers(title, kind, [*sources, target])
 
 
 def recurs_as_key(columns: Sequence[pa.ChunkedArray]) -> bool:
@@ -144,6 +138,14 @@ def _year_unit(parts: Sequence[Floats], low: float, high: float) -> int | None:
             months = np.concatenate(parts) % unit // max(unit // 100, 1)
             return unit if unit == 1 or ((months >= 1) & (months <= 12)).all() else None
     return None
+
+
+def _why_numbers(title: str, kind: ColumnType, columns: Sequence[pa.ChunkedArray]) -> str | None:
+    parts = [as_floats(column) for column in columns]
+    whole = kind == "number" and all(not (part[:100] % 1).any() and not (part % 1).any() for part in parts)
+    if _are_stamps(title, kind, parts, whole) and _apart(parts):
+        return STAMP
+    return _why_whole_numbers(title, columns, parts) if whole else None
 
 
 def _why_whole_numbers(title: str, columns: Sequence[pa.ChunkedArray], parts: Sequence[Floats]) -> str | None:

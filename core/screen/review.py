@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from steelyard.core import progress
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.arrays import Floats
-from steelyard.core.screen.column_choice import ColumnChoice
+from steelyard.core.screen.column_choice import ColumnChoice, cells_of
 from steelyard.core.screen.keys import KEY, STAMP, recurs_as_key
 from steelyard.core.screen.units import RowUnits
 from steelyard.core.tables.typing.cells import as_floats
@@ -31,16 +29,11 @@ class Review:
         progress.report(0, "reading the tables")
         choice = ColumnChoice(tables, labels)
         fields, keys = choice.choose(), choice.left_out.get(KEY, [])
-        for field in fields:
-            if field.type == "number" and recurs_as_key(
-                [*map(field.cells, tables.files(field.name).values())]
-            ):
-                keys.append(field.name)
+        numbers = [field for field in fields if field.type == "number"]
+        keys += [field.name for field in numbers if recurs_as_key(cells_of(tables, field))]
         keys += [] if tables.id_column is None else [tables.id_column]
-        y = None if labels is None else np.concatenate([labels.source, labels.target])
-        return cls(
-            tables, fields, keys, choice.left_out.get(STAMP, []), RowUnits.find(tables, fields, keys, y)
-        )
+        evidence = RowUnits.find(tables, fields, keys, choice.y)
+        return cls(tables, fields, keys, choice.left_out.get(STAMP, []), evidence)
 
     def target_times(self) -> dict[str, Floats]:
         """The target's dates and time stamps as numbers, whether they are features or not."""

@@ -13,8 +13,8 @@ from steelyard.core.align.row_codes import ColumnParts, RowCodes, have_twins
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import Notice
 from steelyard.core.independence import effective_size
-from steelyard.core.screen.copies import originals
-from steelyard.core.screen.repeats import find_repeats
+from steelyard.core.screen.column_choice import cells_of
+from steelyard.core.screen.copies import find_repeats, originals
 from steelyard.core.tables.names import match_names
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import Field
@@ -74,23 +74,19 @@ def _with_keys(units: Ints, keys: list[Ints], target: slice) -> Ints | None:
 
 
 def _group_codes(tables: AlignedTables, name: str) -> Ints:
-    columns = _as_words(tables, name)
+    columns = cells_of(tables, Field(name, "category"))
     levels = Levels.fit(map(count_values, columns))
     return _gaps_apart(np.concatenate([levels.codes(column) for column in columns]))
 
 
 def _key_codes(tables: AlignedTables, name: str) -> Ints:
-    columns = _as_words(tables, name)
+    columns = cells_of(tables, Field(name, "category"))
     codes = _word_codes(columns)
     if not _restarts([column for column in columns if column.null_count < len(column)]):
         return codes
     datasets = [part.dataset for part in tables.parts]
     files: Ints = np.repeat(list(map(datasets.index, datasets)), list(map(len, columns)))
     return np.asarray(codes + 2 * len(codes) * files)
-
-
-def _as_words(tables: AlignedTables, name: str) -> list[pa.ChunkedArray]:
-    return [Field(name, "category").cells(part.column(name)) for part in tables.parts]
 
 
 def _word_codes(columns: list[pa.ChunkedArray]) -> Ints:

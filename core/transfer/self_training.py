@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.core import progress
-from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.learners.base import Fitter, Learner, Predictor, class_totals
 from steelyard.core.learners.pseudo_labels import class_counts, surest_rows, with_unlabelled
 from steelyard.core.sample import Sample
@@ -14,8 +14,6 @@ from steelyard.core.sample import Sample
 @dataclass(frozen=True)
 class SelfTrained:
     predictor: Predictor
-    labels: Ints
-    """Each unlabelled row's guessed class, or -1 for a row that was left out."""
     fitter: Fitter
     """Holds the labelled rows, then the unlabelled ones, with the last round's weights and labels."""
 
@@ -38,7 +36,6 @@ def self_train(
     n, count = len(labelled), unlabelled.shape[0]
     fitter = learner.prepare(with_unlabelled(labelled, unlabelled))
     fit = fitter.fit(fitter.sample.weight)
-    labels = np.full(count, -1)
     shares = shares * (class_totals(labelled) > 0)
     for done in range(rounds if count else 0):
         progress.report(done / rounds, "self-training")
@@ -48,4 +45,4 @@ def self_train(
         labels = surest_rows(scores, counts)
         weight = (labels >= 0) * (balance * labelled.weight.sum() / counts.sum())
         fit = fitter.fit(np.r_[labelled.weight, weight], np.r_[labelled.y, np.maximum(labels, 0)])
-    return SelfTrained(fit.predictor, labels, fitter)
+    return SelfTrained(fit.predictor, fitter)

@@ -1,8 +1,9 @@
 """The ratio of two separately estimated densities: Shimodaira, J. Statistical Planning and Inference 2000."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -10,21 +11,25 @@ from sklearn.covariance import ledoit_wolf_shrinkage
 
 from steelyard.core.arrays import Floats, Matrix, row_blocks
 from steelyard.core.diagnostics.classifiers.logistic import LogRatio
-from steelyard.core.diagnostics.classifiers.stack import StackedRatio
-from steelyard.core.diagnostics.domains import Domains
+from steelyard.core.diagnostics.classifiers.stack import Member, Stack, StackedRatio, cross_fit, fit_shares
+from steelyard.core.diagnostics.domains import Domains, domain_folds
+from steelyard.core.diagnostics.held_out import shift_is_evident
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.kernels import distance_blocks, gaussian, squared_norms, total_variance
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import FittedRatio, WeightEstimator, no_shift_found
-from steelyard.core.weights.smoothed import choose_smoothing
 
 FIT_ROWS = {"kde": 2_000, "gaussian": 100_000}
 MAX_GAUSSIAN_WIDTH = 2_000
 WIDENINGS = (1, 2, 4)
 """Scott's rule suits a density. A ratio of two is often better with wider kernels."""
 ROUNDING = {"float32": 2e-6, "float64": 1e-14}
+FOLDS = 3
+MAX_POWER = 5.0
+
+Smoothing = TypeVar("Smoothing")
 
 
 @storable("kernel_density")
@@ -159,3 +164,19 @@ def _fit_gaussian(side: Sample) -> GaussianDensity:
     values, vectors = np.linalg.eigh(rooted.T @ rooted / len(side))
     values = np.maximum((1 - shrinkage) * values + shrinkage * values.mean(), 1e-6)
     return GaussianDensity(mean, vectors / np.sqrt(values), -float(np.log(2 * np.pi * values).sum()) / 2)
+
+
+def choose_smoothing(
+    members: Mapping[Smoothing, Member], pooled: Sample, rng: np.random.Generator
+) -> tuple[Smoothing, Stack] | None:
+    """The best on held-out rows, as a stack whose one share is the power. None for equal weights.
+
+    Little smoothing leaves noise, which a power below 1 tames. Much smoothing flattens the ratio, which a
+    power above 1 undoes.
+    """
+    fold, stacks = domain_folds(pooled, FOLDS, rng), {}
+    for smoothing, fit in zip(members, cross_fit(members.values(), pooled, fold), strict=True):
+        powered = fit_shares(fit.held_out[:, None], pooled, np.zeros(1), MAX_POWER)
+        stacks[smoothing] = Stack(pooled, {"ratio": fit}, *powered)
+    smoothing, best = max(stacks.items(), key=lambda pair: pair[1].gain)
+    return (smoothing, best) if best.finds_shift or (best.shares.any() and shift_is_evident(pooled)) else None

@@ -19,7 +19,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.threads import side_by_side
 from steelyard.core.weights.base import FittedRatio, Ratio, WeightEstimator, no_shift_found
-from steelyard.core.weights.smoothed import choose_smoothing
+from steelyard.core.weights.density import choose_smoothing
 
 MAX_PAIRS, PAIRS_PER_TASK = 1_000_000_000, 50_000_000
 SEARCH_ROWS = 1_000

@@ -51,9 +51,9 @@ class ColumnEncoder(ABC):
     """Turns the columns of one type into a block of the matrix. Each is a `@storable` dataclass."""
 
     @classmethod
-    @abstractmethod
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
         """Encoders for those of the fields that are of this type, learnt from all the tables together."""
+        return []
 
     @property
     @abstractmethod
@@ -61,8 +61,8 @@ class ColumnEncoder(ABC):
         """The raw columns. Then for each column of the block, its place among those and its `Kind`."""
 
     @property
-    @abstractmethod
-    def is_dense(self) -> bool: ...
+    def is_dense(self) -> bool:
+        return False
 
     @abstractmethod
     def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:

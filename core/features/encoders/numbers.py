@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steelyard.core.arrays import Floats, Ints, subsample
 from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
-from steelyard.core.features.encoders.ranges import ENOUGH_VALUES, NO_LIMITS, Ranges, limits_of, notable
 from steelyard.core.features.layout import Kind
 from steelyard.core.scaling import RobustScale
 from steelyard.core.storable import storable
@@ -18,6 +18,10 @@ from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.field import NUMERIC, Field
 
+TAIL = 0.005
+ENOUGH_VALUES = 10
+SMALLER = 5
+"""A size is far off if it is this many times smaller than any in training, however wide their range."""
 FITTED_ROWS, FITTED_ROWS_IF_WIDE, WIDE = 50_000, 10_000, 100
 """The scale is learnt from at most this many values of each table."""
 LARGEST = 1e140
@@ -28,10 +32,70 @@ CYCLES = {DAY: HOUR, 7 * DAY: DAY, 365.2425 * DAY: 30 * DAY}
 """The periods in which dates repeat, each with the step in which that shows."""
 
 
+@storable("number_ranges")
+@dataclass(frozen=True)
+class Ranges:
+    """The values that numbers had in training, by which to notice others, such as metres for centimetres."""
+
+    far_below: Floats
+    far_above: Floats
+    """One value beyond these is notable."""
+    usual_low: Floats
+    usual_high: Floats
+    """It is notable if most values lie beyond these. Zeros, the same in any unit, do not count."""
+
+    @classmethod
+    def of(cls, limits: Sequence[Sequence[float]]) -> Self:
+        return cls(*np.array(limits).T.copy())
+
+    def tally(self, values: Floats) -> Ints:
+        """For each column, how many values are far off, how many are unusual, and how many count."""
+        far = ((values < self.far_below) | (values > self.far_above)).sum(axis=0)
+        counted = np.abs(values) > 0
+        unusual = counted & ((values < self.usual_low) | (values > self.usual_high))
+        return np.array([far, unusual.sum(axis=0), counted.sum(axis=0)])
+
+    def any_far(self, values: Floats) -> bool:
+        return bool(np.count_nonzero((values < self.far_below) | (values > self.far_above)))
+
+
+def notable(tally: Ints) -> dict[int, int]:
+    """The columns to tell of, each with the number of its values that are out of range."""
+    far, unusual, counted = tally
+    counts = np.maximum(far, unusual * ((counted >= ENOUGH_VALUES) & (2 * unusual > counted)))
+    return {int(column): int(counts[column]) for column in np.flatnonzero(counts)}
+
+
+NO_LIMITS = -np.inf, np.inf, -np.inf, np.inf
+
+
+def _tails(values: Floats) -> Floats:
+    """As `np.quantile`, whose checks take longer than sorting a few thousand values."""
+    places = np.arange(len(values))
+    found: Floats = np.interp(places[-1] * np.array([TAIL, 1 - TAIL]), places, np.sort(values))
+    return found
+
+
+def limits_of(columns: Sequence[pa.ChunkedArray], samples: Sequence[Floats]) -> Sequence[float]:
+    """One column's four limits, from its cells and a sample of them in each table."""
+    ends = [end for column in columns for end in pc.min_max(column).as_py().values() if end is not None]
+    usual = [_tails(some) for sample in samples if len(some := sample[sample != 0])]
+    if not usual or sum(map(len, samples)) < ENOUGH_VALUES:
+        return NO_LIMITS
+    low, high = float(min(ends)), float(max(ends))
+    below = low - (width := high - low)
+    is_count = low < 10 and all(pa.types.is_integer(column.type) for column in columns)
+    if low > width / 20 and not is_count:
+        below = max(below, low / SMALLER)
+    return below, high + width, float(np.min(usual)), float(np.max(usual))
+
+
 @storable("encoded_numbers")
 @dataclass(frozen=True)
 class Numbers(ColumnEncoder):
     """The scaled values, then a flag for each column that had gaps, then sines and cosines of dates."""
+
+    is_dense = True
 
     names: list[str]
     scale: RobustScale
@@ -88,10 +152,6 @@ class Numbers(ColumnEncoder):
         kinds = np.full(len(owners), Kind.NUMBER)
         kinds[[*self.binary, *range(count, count + len(self.flagged))]] = Kind.INDICATOR
         return self.names, owners, kinds
-
-    @property
-    def is_dense(self) -> bool:
-        return True
 
     def encode(self, cells: CellReader, surprises: Surprises) -> Floats:
         block = np.zeros((cells.rows, len(self.names) + len(self.flagged) + 2 * len(self.cyclic)), np.float32)

@@ -57,10 +57,6 @@ class Terms(ColumnEncoder):
     def outputs(self) -> tuple[list[str], Ints, Ints]:
         return [FEATURES], np.zeros(self.width, np.intp), np.full(self.width, Kind.TERM)
 
-    @property
-    def is_dense(self) -> bool:
-        return False
-
     def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         if (matrix := cells.sparse) is None:
             message = f'The rows must be an svmlight file, or have the one column {FEATURES!r}: "3:0.5 7:1".'

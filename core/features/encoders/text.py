@@ -113,10 +113,6 @@ class Text(ColumnEncoder):
     def outputs(self) -> tuple[list[str], Ints, Ints]:
         return [self.name], np.zeros(self.width, np.intp), np.full(self.width, Kind.TERM)
 
-    @property
-    def is_dense(self) -> bool:
-        return False
-
     def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         texts = cells.values(self.name)
         found: list[int] = []

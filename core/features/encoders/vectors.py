@@ -27,6 +27,8 @@ FARTHEST = 10.0
 class Vectors(ColumnEncoder):
     """The vector, then a flag if the column had gaps. A gap stands at the centre."""
 
+    is_dense = True
+
     name: str
     centre: Floats
     radius: float
@@ -56,10 +58,6 @@ class Vectors(ColumnEncoder):
     def outputs(self) -> tuple[list[str], Ints, Ints]:
         kinds = np.repeat([Kind.EMBEDDING, Kind.INDICATOR], [len(self.centre), self.flags_gaps])
         return [self.name], np.zeros(len(kinds), np.intp), kinds
-
-    @property
-    def is_dense(self) -> bool:
-        return True
 
     def encode(self, cells: CellReader, surprises: Surprises) -> Floats:
         width = len(self.centre)

@@ -45,11 +45,10 @@ def embed_texts(tables: Sequence[Table], effort: EmbeddingBudget) -> tuple[list[
     names = [name for name, kind in tables[0].types.items() if kind == "text"]
     if not names or (chosen := chosen_name()) is None:
         return [], []
-    columns = {name: pa.chunked_array([c for t in tables for c in t.data[name].chunks]) for name in names}
-    seconds = effort.seconds or math.inf
+    columns = pa.concat_tables(table.data.select(names) for table in tables)
     try:
         with progress.span(0, 0.2):
-            encoder = load_encoder(chosen, DOWNLOAD_SHARE * seconds)
+            encoder = load_encoder(chosen, DOWNLOAD_SHARE * (effort.seconds or math.inf))
         width = encoder.embed(["a"]).shape[1]
     except InputError as error:
         if error.code == "time_limit":
@@ -61,20 +60,27 @@ def embed_texts(tables: Sequence[Table], effort: EmbeddingBudget) -> tuple[list[
     notices = [words_alone(foreign, f"{encoder.name} does not know the script")] if foreign else []
     if not (names := [name for name in names if name not in foreign]):
         return [], notices
-    readable, target_rows = pa.table({name: columns[name] for name in names}), tables[-1].rows
+    known, said = _embed_within(effort, columns.select(names), tables[-1].rows, encoder)
+    blocks = [] if known is None else [Embedding(name, encoder, width, known) for name in names]
+    return blocks, notices + said
+
+
+def _embed_within(
+    effort: EmbeddingBudget, readable: pa.Table, target_rows: int, encoder: TextEncoder
+) -> tuple[dict[str, Floats] | None, list[Notice]]:
+    """The embedding of each text that can be afforded, or None if those would be too few."""
+    names, seconds = readable.column_names, effort.seconds or math.inf
     order, needed = _order(readable.num_rows - target_rows, target_rows, effort.needed)
     texts, rows = _affordable(readable, order, encoder, _budget(readable, seconds))
     if rows < min(needed + FEWEST_SAMPLED_ROWS, len(order)):
         limit = "the time limit" if effort.seconds else "this method, which would need them all"
-        return [], [*notices, words_alone(names, f"the texts are too many to embed for {limit}")]
-    if rows < len(order):
-        message = (
-            f"To save time, {rows:,} of the {len(order):,} rows were embedded. All of them gave their words."
-        )
-        notices.append(Notice("text_sampled", message, names))
+        return None, [words_alone(names, f"the texts are too many to embed for {limit}")]
     with progress.span(0.2, 1):
         known = dict(zip(texts, _embedded(texts, encoder), strict=True))
-    return [Embedding(name, encoder, width, known) for name in names], notices
+    message = (
+        f"To save time, {rows:,} of the {len(order):,} rows were embedded. All of them gave their words."
+    )
+    return known, [Notice("text_sampled", message, names)] if rows < len(order) else []
 
 
 def comparable(source: Features, target: Features) -> tuple[Features, Features]:

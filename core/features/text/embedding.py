@@ -1,8 +1,7 @@
 """Free text as a pretrained encoder's sentence embedding. These blocks end the matrix, after the terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +12,12 @@ from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Sur
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 from steelyard.core.storable import NOT_STORED, storable
-from steelyard.core.tables.table import Table
-from steelyard.core.tables.typing.field import Field
 
 
 @storable("encoded_embedding")
 @dataclass(frozen=True)
 class Embedding(ColumnEncoder):
-    """A gap is all zeros."""
+    """A gap is all zeros. Only a job knows what it can afford to embed, so `embed_texts` makes these."""
 
     name: str
     encoder: TextEncoder
@@ -28,18 +25,9 @@ class Embedding(ColumnEncoder):
     known: Mapping[str, Floats] | None = field(default=None, metadata=NOT_STORED)
     """While a job encodes its tables: the texts that it has embedded. Any other counts as a gap."""
 
-    @classmethod
-    def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
-        """None: only a job knows what it can afford to embed, so `embed_texts` adds these blocks."""
-        return []
-
     @property
     def outputs(self) -> tuple[list[str], Ints, Ints]:
         return [self.name], np.zeros(self.width, np.intp), np.full(self.width, Kind.EMBEDDING)
-
-    @property
-    def is_dense(self) -> bool:
-        return False
 
     def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         texts, known = cells.values(self.name), self.known

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.core.arrays import Floats
+from steelyard.core.independence import effective_size
 from steelyard.core.learners.base import Fit, Fitter, Learner, class_totals, held_out_scores, label_scale
 from steelyard.core.learners.calibration import fit_slope
-from steelyard.core.learners.linear import LinearPredictor, class_fit, value_fit
+from steelyard.core.learners.linear import LinearPredictor, class_fit, linear_predictor, value_fit
 from steelyard.core.learners.svm.hinge import Solution, hinge_solver
 from steelyard.core.sample import Sample
 
@@ -36,15 +37,13 @@ class Svm(Learner):
     def fit(self, sample: Sample) -> LinearPredictor:
         fitter = self.prepare(sample)
         fit = fitter.fit(sample.weight)
-        assert isinstance(fit.predictor, LinearPredictor)
         if not sample.n_classes:
-            return fit.predictor
+            return linear_predictor(fit)
         scores = fit.scores
-        effective_rows = sample.weight.sum() ** 2 / (sample.weight @ sample.weight)
-        if effective_rows < ROWS_PER_FEATURE_TO_TRUST * sample.X.shape[1]:
+        if effective_size(sample.weight) < ROWS_PER_FEATURE_TO_TRUST * sample.X.shape[1]:
             folds = sample.folds(3, np.random.default_rng(self.seed))
             scores = held_out_scores(lambda weight: fitter.fit(weight).scores, sample, folds)
-        return fit.predictor.rescaled(fit_slope(scores, sample.y, sample.weight, prior=USUAL_SLOPE))
+        return linear_predictor(fit).rescaled(fit_slope(scores, sample.y, sample.weight, prior=USUAL_SLOPE))
 
     def prepare(self, sample: Sample) -> Fitter:
         return _SvmFitter(sample, self)

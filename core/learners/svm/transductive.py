@@ -8,7 +8,7 @@ import numpy as np
 from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.learners.base import Fit, Fitter, Learner, class_totals, held_out_scores
 from steelyard.core.learners.calibration import fit_slope
-from steelyard.core.learners.linear import LinearPredictor
+from steelyard.core.learners.linear import LinearPredictor, linear_predictor
 from steelyard.core.learners.pseudo_labels import class_counts, surest_rows, with_unlabelled
 from steelyard.core.learners.svm.linear import USUAL_SLOPE, Svm
 from steelyard.core.sample import Sample
@@ -45,8 +45,7 @@ class Tsvm(Learner):
         if not self.applies_to(sample):
             return self.plain.fit(sample)
         fitter = TsvmFitter(sample, self)
-        predictor = fitter.fit(sample.weight).predictor
-        assert isinstance(predictor, LinearPredictor)
+        predictor = linear_predictor(fitter.fit(sample.weight))
         return predictor.rescaled(fitter.slope(np.arange(len(sample)), np.random.default_rng(self.seed)))
 
     def prepare(self, sample: Sample) -> Fitter:

@@ -17,7 +17,7 @@ from steelyard.core.relational.inference.sampling import SamplingEffort
 from steelyard.core.relational.inference.world import World
 from steelyard.core.relational.language.logic import Clause, Rule, repeated
 from steelyard.core.relational.learning.fitting import FINAL_TOLERANCE, ClauseWeights
-from steelyard.core.relational.metrics import log_likelihoods
+from steelyard.core.relational.model import log_likelihoods
 
 MUCH_WORSE = 1.25
 NEEDED_ELSEWHERE = 0.02

@@ -1,17 +1,22 @@
 """What the boosting methods share beside the loop."""
 
 from abc import ABC
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, TypeAlias
 
+import numpy as np
 from pydantic import Field
 
 from steelyard.core.errors import LimitError
-from steelyard.core.learners.base import Learner
+from steelyard.core.learners.base import Learner, class_totals
 from steelyard.core.learners.registry import LearnerParam, check_learner
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
-from steelyard.core.transfer.base import Problem, Trainer
+from steelyard.core.transfer.base import Outcome, Problem, Trainer
+from steelyard.core.transfer.boosting.loop import mistakes
 from steelyard.core.transfer.learner import has_text, learner_for
+from steelyard.core.transfer.unseen import UnseenClassesKept, unseen_notices
 
 WEIGHTS_KIND = "boosting_weight"
 MAX_SOURCES = 100
@@ -60,3 +65,39 @@ def pooled_with_share(problem: Problem, target_share: float | None) -> Sample:
     weight = pooled.weight.copy()
     weight[:n] *= weight[n:].sum() / weight[:n].sum() * (1 - target_share) / target_share
     return pooled.with_weight(weight)
+
+
+def boost_seen_classes(problem: Problem, learner: Learner, solve: Callable[[Problem], Outcome]) -> Outcome:
+    """Leave classes without target labels to the pooled model. Boosting would take them to never occur."""
+    is_seen = class_totals(problem.target) > 0
+    if is_seen.all():
+        return solve(problem)
+    source, target, seen = problem.source, problem.target, np.flatnonzero(is_seen)
+    pooled = learner.fit(problem.pooled())
+    kept = is_seen[source.y]
+    if len(seen) < 2 or not source.weight[kept].any():
+        error = np.average(mistakes(pooled.scores(target.X), target.y), weights=target.weight)
+        share = source.weight.sum() / (source.weight.sum() + target.weight.sum())
+        details = {"rounds": [{"error": float(error), "source_share": float(share)}]}
+        notices = unseen_notices(problem, "That leaves nothing to boost, so this is the pooled model.")
+        return Outcome(pooled, source.weight, WEIGHTS_KIND, details, notices)
+
+    def narrowed(sample: Sample) -> Sample:
+        rows = sample.take(is_seen[sample.y])
+        return replace(rows, y=np.searchsorted(seen, rows.y), n_classes=len(seen))
+
+    unlabelled = problem.unlabelled
+    if unlabelled.shape[0]:
+        unlabelled = unlabelled[is_seen[pooled.predict(unlabelled).argmax(axis=1)]]
+    classes = [problem.classes[label] for label in seen]
+    sources = problem.source_ids[kept], problem.source_names
+    outcome = solve(
+        Problem(narrowed(source), narrowed(target), unlabelled, *sources, classes, problem.layout)
+    )
+    weights = None
+    if outcome.weights is not None:
+        weights = source.weight * (outcome.weights.sum() / source.weight[kept].sum())
+        weights[kept] = outcome.weights
+    notices = unseen_notices(problem, "Its probability is the pooled model's, with no adaptation.")
+    predictor = UnseenClassesKept(outcome.predictor, pooled, np.flatnonzero(~is_seen))
+    return replace(outcome, predictor=predictor, weights=weights, notices=notices + outcome.notices)

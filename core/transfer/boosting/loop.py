@@ -22,12 +22,9 @@ class Judgement:
     last: bool = False
 
 
-@dataclass(frozen=True)
-class Round:
+@dataclass(frozen=True, kw_only=True)
+class Round(Judgement):
     predictor: Predictor
-    error: float
-    vote: float
-    last: bool
     source_share: float
     """Of the weight, when the model was fitted."""
 
@@ -88,11 +85,8 @@ def boost(rule: WeightUpdate, propose: Callable[[Floats], Fit], count: int) -> l
         costs = rule.costs()
         fit = propose(costs)
         step = rule.update(fit)
-        rounds.append(
-            Round(
-                fit.predictor, step.error, step.vote, step.last, float(costs[rule.source].sum() / costs.sum())
-            )
-        )
+        share = float(costs[rule.source].sum() / costs.sum())
+        rounds.append(Round(**vars(step), predictor=fit.predictor, source_share=share))
         if step.last:
             break
     return rounds

@@ -13,11 +13,10 @@ from steelyard.core.learners.blend import Panel
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaboost import AdaBoostRule
-from steelyard.core.transfer.boosting.base import Booster
+from steelyard.core.transfer.boosting.base import Booster, boost_seen_classes
 from steelyard.core.transfer.boosting.ensembles import elect
 from steelyard.core.transfer.boosting.loop import boost, curve, mistakes
 from steelyard.core.transfer.boosting.published import Options, PublishedRule
-from steelyard.core.transfer.boosting.seen_classes import boost_seen_classes
 
 
 class TaskTrAdaBoost(Booster, name="task_tradaboost"):

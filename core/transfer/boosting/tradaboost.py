@@ -15,10 +15,15 @@ from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.linear_solver import is_narrow
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaptive import AdaptiveRule, fading
-from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, TargetShare, pooled_with_share
+from steelyard.core.transfer.boosting.base import (
+    WEIGHTS_KIND,
+    Booster,
+    TargetShare,
+    boost_seen_classes,
+    pooled_with_share,
+)
 from steelyard.core.transfer.boosting.loop import Round, boost, curve
 from steelyard.core.transfer.boosting.published import Options, PublishedRule
-from steelyard.core.transfer.boosting.seen_classes import boost_seen_classes
 from steelyard.core.transfer.learner import has_text
 from steelyard.core.transfer.shares import target_shares
 from steelyard.core.transfer.unseen import unseen_notices

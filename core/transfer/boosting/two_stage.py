@@ -17,7 +17,7 @@ from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaboost import AdaBoostRule, ErrorShape, row_errors
 from steelyard.core.transfer.boosting.base import WEIGHTS_KIND, Booster, Rounds, StopEarly
 from steelyard.core.transfer.boosting.loop import boost, curve
-from steelyard.core.transfer.boosting.validation import BoostingTrial, target_folds
+from steelyard.core.transfer.boosting.r2 import BoostingTrial, target_folds
 
 SHORT_TRIAL = 3
 

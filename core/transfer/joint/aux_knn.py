@@ -15,8 +15,14 @@ from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.base import TUNED, lacks_a_class, unseen_class_notices
-from steelyard.core.transfer.tuning import Choice, choose, grid
+from steelyard.core.transfer.joint.tuning import (
+    TUNED,
+    Choice,
+    choose,
+    grid,
+    lacks_a_class,
+    unseen_class_notices,
+)
 
 QUERY_ROWS = 2_000
 """Target rows that are searched for, in tuning and in counting neighbours."""

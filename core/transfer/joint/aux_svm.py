@@ -7,10 +7,18 @@ from pydantic import Field
 
 from steelyard.core.arrays import Floats
 from steelyard.core.learners.base import Fit
+from steelyard.core.learners.linear import linear_predictor
 from steelyard.core.learners.svm.linear import USUAL_SLOPE, Svm
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.base import TUNED, linear_predictor, options, unseen_class_notices
-from steelyard.core.transfer.tuning import Choice, Setting, grid, tune
+from steelyard.core.transfer.joint.tuning import (
+    TUNED,
+    Choice,
+    Setting,
+    grid,
+    options,
+    tune,
+    unseen_class_notices,
+)
 
 
 class AuxSVM(Trainer, name="aux_svm"):

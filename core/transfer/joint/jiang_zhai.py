@@ -14,11 +14,10 @@ from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.base import TUNED, options, unseen_class_notices
+from steelyard.core.transfer.joint.tuning import TUNED, Setting, grid, options, tune, unseen_class_notices
 from steelyard.core.transfer.learner import has_text
 from steelyard.core.transfer.self_training import SelfTrained, self_train
 from steelyard.core.transfer.shares import target_shares
-from steelyard.core.transfer.tuning import Setting, grid, tune
 from steelyard.core.transfer.weighted import (
     GIVEN,
     WeightsParam,

@@ -11,13 +11,12 @@ from steelyard.core.arrays import Floats, stack_rows
 from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.diagnostics.support import Uncovered, count_rows, find_uncovered
 from steelyard.core.learners.base import Fit, label_scale
-from steelyard.core.learners.linear import Linear
+from steelyard.core.learners.linear import Linear, linear_predictor
 from steelyard.core.learners.linear_solver import Design, Loss, minimise
 from steelyard.core.learners.tails import Tails
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.base import linear_predictor
-from steelyard.core.transfer.tuning import Choice, grid, tune
+from steelyard.core.transfer.joint.tuning import Choice, grid, tune
 from steelyard.core.transfer.weighted import both_sides
 
 MAX_PASSES = 200

@@ -11,17 +11,24 @@ from steelyard.core.arrays import Floats, dense, row_blocks, subsample
 from steelyard.core.errors import LimitError
 from steelyard.core.kernels import centre_of, centred, gaussian_kernel, median_distance
 from steelyard.core.learners.base import Fit, Predictor, class_totals
-from steelyard.core.learners.linear import class_fit
+from steelyard.core.learners.linear import class_fit, linear_predictor
 from steelyard.core.learners.svm.kernel import LandmarkPredictor
 from steelyard.core.learners.svm.linear import USUAL_SLOPE
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample, pool
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.aux_svm import source_costs, support
-from steelyard.core.transfer.joint.base import TUNED, linear_predictor, options, unseen_class_notices
 from steelyard.core.transfer.joint.lp_solver import ColumnGeneration, WholeProgramme
+from steelyard.core.transfer.joint.tuning import (
+    TUNED,
+    Choice,
+    Setting,
+    grid,
+    options,
+    tune,
+    unseen_class_notices,
+)
 from steelyard.core.transfer.learner import has_text
-from steelyard.core.transfer.tuning import Choice, Setting, grid, tune
 
 MAX_ROWS = {"column_generation": 10_000, "cvxpy": 2_000}
 """Labelled rows. The kernel matrix is held whole, and cvxpy holds several copies of it."""

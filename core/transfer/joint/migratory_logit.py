@@ -9,11 +9,10 @@ from scipy import optimize, special
 
 from steelyard.core.arrays import Floats
 from steelyard.core.learners.base import Fit, class_totals
-from steelyard.core.learners.linear import class_fit
+from steelyard.core.learners.linear import class_fit, linear_predictor
 from steelyard.core.learners.linear_solver import Design, Loss, minimise
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.base import TUNED, linear_predictor, options, unseen_class_notices
-from steelyard.core.transfer.tuning import Setting, grid, tune
+from steelyard.core.transfer.joint.tuning import TUNED, Setting, grid, options, tune, unseen_class_notices
 
 TOP_LEVEL = 30.0
 """A source row lifted to this margin has no pull left."""

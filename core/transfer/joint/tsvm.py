@@ -8,11 +8,12 @@ from pydantic import Field
 from steelyard.core import progress
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.learners.base import class_totals
+from steelyard.core.learners.linear import linear_predictor
 from steelyard.core.learners.svm.transductive import Tsvm, TsvmFitter
 from steelyard.core.method import Size
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.aux_svm import fit_two_costs, support
-from steelyard.core.transfer.joint.base import TUNED, linear_predictor, unseen_class_notices
+from steelyard.core.transfer.joint.tuning import TUNED, unseen_class_notices
 from steelyard.core.transfer.shares import target_shares
 
 MAX_ROWS = 200_000

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from steelyard.core import InputError, StyleTransfer
-from steelyard.core.generation.style_loss import STYLE_LAYERS, StyleLoss, content_error, gram, style_error
+from steelyard.core.generation.style import STYLE_LAYERS, StyleLoss, content_error, gram, style_error
 from steelyard.core.generation.vgg import VGG16, VGG19, Vgg, find_weights, layer_positions
 from tests.core.generation.backbones import save_random_backbone
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from steelyard.core import InputError, TableGenerator
-from steelyard.core.generation.gaussian import Gaussian, class_gaussians
+from steelyard.core.generation.numbers import Gaussian, class_gaussians
 
 RNG = np.random.default_rng(0)
 SOURCE, TARGET = RNG.normal(size=(30, 3)), RNG.normal(1, 2, size=(8, 3))

@@ -11,7 +11,7 @@ from steelyard.core.relational.inference.sampling import SamplingEffort
 from steelyard.core.relational.inference.world import World
 from steelyard.core.relational.language.alchemy import read_db, read_mln
 from steelyard.core.relational.language.logic import Rule
-from steelyard.core.relational.metrics import score_atoms
+from steelyard.core.relational.model import score_atoms
 from tests.core.relational import naive
 
 SMOKING = "Smokes(person)\nCancer(person)\n1.5 !Smokes(x) v Cancer(x)"

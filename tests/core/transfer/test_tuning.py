@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from steelyard.core import LPSVM, TSVM, AuxKNN, AuxSVM, JiangZhai, MigratoryLogit
 from steelyard.core.sample import Sample
+from steelyard.core.transfer.joint.tuning import choose, grid, tune
 from steelyard.core.transfer.shares import adapt_shares
-from steelyard.core.transfer.tuning import choose, grid, tune
 from tests.core.transfer.shifts import shifted
 
 TUNED = [AuxKNN, AuxSVM, JiangZhai, LPSVM, MigratoryLogit, TSVM]

@@ -6,7 +6,7 @@ import pytest
 
 from steelyard.core import KLIEP, LSIF, ULSIF, InputError, RuLSIF
 from steelyard.core.kernels import gaussian_kernel
-from steelyard.core.weights.kernel.ulsif import LeaveOneOut
+from steelyard.core.weights.kernel.least_squares import LeaveOneOut
 from tests.core.weights.shifts import AS_GIVEN, error, gaussians, one_hot
 
 SOURCE, TARGET = gaussians(60, 50, (0.8, 0))

@@ -1,21 +1,24 @@
-"""Choosing trade-off parameters on held-out rows, of which there may be only a handful."""
+"""Trading the source's loss against the target's on held-out rows, of which there may be only a handful."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import special
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats
+from steelyard.core.errors import Notice
 from steelyard.core.learners.base import held_out_scores
 from steelyard.core.learners.calibration import fit_slope, softmax
 from steelyard.core.sample import Sample
 from steelyard.core.selection.intervals import effective_rows, mean_of
 from steelyard.core.selection.metrics import row_losses
+from steelyard.core.transfer.base import Problem
+from steelyard.core.transfer.unseen import unseen_classes, unseen_notices
 
 Setting = dict[str, Any]
 
@@ -24,6 +27,9 @@ FEWEST_ROWS = 4
 FOLDS = 5
 CHANCE = 0.2
 """Roughly how often a setting that is no better displaces the default."""
+T = TypeVar("T")
+
+TUNED = " Tuned on the labelled target rows if left out."
 
 
 @dataclass(frozen=True)
@@ -91,3 +97,22 @@ def tune(
         outputs.append(softmax(held_out * slopes[-1]) if rows.n_classes else held_out)
     best, trials = choose(rows, settings, outputs)
     return Choice(settings[best], trials, slopes[best])
+
+
+def lacks_a_class(problem: Problem) -> bool:
+    """Whether some class has no labelled target row."""
+    return len(unseen_classes(problem)) > 0
+
+
+def unseen_class_notices(problem: Problem) -> list[Notice]:
+    if not len(problem.target):
+        return []
+    return unseen_notices(problem, "It is learnt from the source alone, so the source was not tuned down.")
+
+
+def options(problem: Problem, cautious: list[T], bold: list[T]) -> list[T]:
+    """Values to tune over, the default first. The `bold` ones lean on the target's labels.
+
+    Where those lack a class, held-out rows reward forgetting it, so only the `cautious` ones are tried.
+    """
+    return cautious if lacks_a_class(problem) else [*cautious, *bold]
