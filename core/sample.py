@@ -20,13 +20,18 @@ class Sample:
     """0 for regression. A class may have no rows here."""
     groups: Ints | None = None
     """Rows with one code stay in one fold."""
+    time: Floats | None = None
+    """When each row happened, for a scheme that judges forward in time."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], groups=groups)
+        time = None if self.time is None else self.time[rows]
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], groups=groups, time=time
+        )
 
     def at_most(self, count: int, rng: np.random.Generator) -> Self:
         return self if len(self) <= count else self.take(subsample(np.arange(len(self)), count, rng))
@@ -51,12 +56,14 @@ class Sample:
 def pool(samples: Sequence[Sample]) -> Sample:
     """The samples' rows, in order."""
     groups = [sample.groups for sample in samples if sample.groups is not None]
+    times = [sample.time for sample in samples if sample.time is not None]
     return Sample(
         stack_rows([sample.X for sample in samples]),
         np.concatenate([sample.y for sample in samples]),
         np.concatenate([sample.weight for sample in samples]),
         samples[0].n_classes,
         np.concatenate(groups) if len(groups) == len(samples) else None,
+        np.concatenate(times) if len(times) == len(samples) else None,
     )
 
 

@@ -16,8 +16,8 @@ from benchmarks.pairs import TUNED_ON, load
 from benchmarks.plain_models import encoded, layout_of, loss
 from steelyard.core import AutoTransfer
 from steelyard.core.auto import candidates, priors
+from steelyard.core.auto.source import fitted as fitted_source
 from steelyard.core.auto.source import models as source_models
-from steelyard.core.auto.source import trust as source_trust
 from steelyard.core.features.matrix import Features
 from steelyard.core.learners.tails import NO_TAILS, Tails
 
@@ -48,7 +48,7 @@ def mean_loss(name, part):
         fitted[:] = fitted or [replace(source_models.fit_source_models(*given), **part.get("models", {}))]
         return fitted[0]
 
-    with patch.object(source_trust, "fit_source_models", fit_once), part.get("patch", ExitStack()):
+    with patch.object(fitted_source, "fit_source_models", fit_once), part.get("patch", ExitStack()):
         for repeat in range(DRAWS):
             known, test = map(target.take, load(name).split(LABELS, repeat))
             test = test.take(slice(2500))

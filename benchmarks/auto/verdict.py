@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import claims, pairs
 from benchmarks.common import print_table, saved
 from benchmarks.plain_models import encoded, loss, plain_outputs
-from steelyard.core.auto.contest import Contest
+from steelyard.core.auto.adapt.with_labels import Adapted
 
 FIFTH_LESS, SHUFFLED_ROWS, MOST_MORE = 0.8, 2000, 300
 
@@ -33,10 +33,10 @@ def with_own_labels(name, labels, repeat):
 
 def train_with_rival(pair, known):
     """The model, and the target-only blend that its verdict compares it with, which no job returns."""
-    serve, contests = Contest.serve, []
-    with mock.patch.object(Contest, "serve", lambda own, *given: contests.append(own) or serve(own, *given)):
+    serve, fits = Adapted.serve, []
+    with mock.patch.object(Adapted, "serve", lambda own, *given: fits.append(own) or serve(own, *given)):
         model = claims.train(pair, known)
-    return model, replace(model, predictor=serve(contests[-1], False)[0])
+    return model, replace(model, predictor=serve(fits[-1], False)[0])
 
 
 def with_shuffled_labels(name, labels, repeat):

@@ -1,1 +1,1 @@
-"""The default trainer: candidates, their runner, the blend and the verdict."""
+"""The default trainer. It fits the source, adapts that to the target, and gives a verdict."""

@@ -31,6 +31,12 @@ def as_columns(sample: Sample) -> Floats:
     return np.eye(sample.n_classes)[sample.y] if sample.n_classes else sample.y[:, None]
 
 
+def centred(output: Floats, sample: Sample) -> Floats:
+    """An output as columns, less their means, so that a different base rate is not held against it."""
+    columns = output.reshape(len(sample), -1)
+    return columns - np.average(columns, axis=0, weights=sample.weight)
+
+
 def rows_of_evidence(sample: Sample) -> float:
     """A group's rows are neither independent nor mere copies, so this lies between rows and groups."""
     return float((effective_rows(sample.weight) * effective_rows(sample.weight, sample.groups)) ** 0.5)

@@ -3,6 +3,8 @@
 import math
 import time
 
+from steelyard.core.errors import Notice
+
 
 class Clock:
     def __init__(self, limit: float | None) -> None:
@@ -18,8 +20,11 @@ class Clock:
         """The seconds before the share `until` of the limit is spent."""
         return until * self.limit - self.elapsed
 
-    def allows(self, work: str, until: float) -> bool:
-        """Whether any such time is left. If not, `work` is noted as left out."""
+    def allows(self, work: str, until: float = 0.75) -> bool:
+        """Whether any such time is left. If not, `work` is noted as left out.
+
+        By default a quarter is kept for fitting the chosen models.
+        """
         allowed = self.left(until) > 0
         if not allowed:
             self.leave_out(work)
@@ -28,3 +33,7 @@ class Clock:
     def leave_out(self, work: str) -> None:
         if work not in self.skipped:
             self.skipped.append(work)
+
+    def notices(self) -> list[Notice]:
+        message = f"To keep within the time limit, these were left out: {', '.join(self.skipped)}."
+        return [Notice("time_limit", message)] if self.skipped else []

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks, stack_rows
+from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.auto.blend import mix
 from steelyard.core.auto.correction.corrected import Corrected, Correction, outputs_of
 from steelyard.core.auto.fused import fuse
+from steelyard.core.auto.source.views import scaled
 from steelyard.core.compiled.program import Program
 from steelyard.core.compiled.walks import is_worth_loading
 from steelyard.core.learners.base import Predictor
@@ -114,10 +115,3 @@ class ScaledInput(Predictor):
     def for_serving(self) -> Predictor:
         inner = self.inner.for_serving()
         return inner if self.scale is None else replace(self, inner=inner)
-
-
-def scaled(X: Matrix, scale: RobustScale | None) -> Matrix:
-    if scale is None:
-        return X
-    blocks = list(row_blocks(*X.shape)) or [slice(0)]
-    return stack_rows([scale.apply(dense(X[block])).astype(np.float32) for block in blocks])

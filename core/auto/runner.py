@@ -98,7 +98,7 @@ class Runner:
         return Corrector(self.judges, self.whole.problem, self.whole.models, self.clock, self.seed)
 
     def _has_time(self, candidate: Candidate) -> bool:
-        return not candidate.cost or self.clock.allows(candidate.name, priors.TRIALS_UNTIL)
+        return not candidate.cost or self.clock.allows(candidate.name)
 
     def _entry(self, candidate: Candidate) -> Entry | None:
         prior = candidate.prior(self.whole, self.seed) if callable(candidate.prior) else candidate.prior

@@ -1,8 +1,9 @@
-"""A served model's predictions for rows that it was not fitted on."""
+"""A served model's predictions for rows that it was not fitted on. Every score and interval reads these."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Ints
@@ -16,25 +17,23 @@ class HeldOut:
     """Each row's position among the problem's source rows, or among its labelled target rows."""
     labels: NDArray[Any]
     """Class indices, or values."""
-    outputs: Floats
     weights: Floats
     """Under these the rows stand for the whole target, as far as any weights can make them."""
     units: Ints | None
+    outputs: Floats
     source_outputs: Floats | None = None
     """For target rows, the output of the source's own model."""
-    speaks_for_target: bool = True
+    target_outputs: Floats | None = None
+    """Likewise, that of the best model without the source."""
+    speaks_for_target: bool = False
     """False where much of the target is unlike these rows, so that its errors may be larger."""
 
     @classmethod
-    def of(
-        cls,
-        side: Literal["source", "target"],
-        rows: Ints,
-        sample: Sample,
-        outputs: Floats,
-        source_outputs: Floats | None = None,
-        speaks_for_target: bool = True,
-    ) -> Self:
-        return cls(
-            side, rows, sample.y, outputs, sample.weight, sample.groups, source_outputs, speaks_for_target
-        )
+    def of(cls, side: Literal["source", "target"], rows: Ints, sample: Sample, outputs: Floats) -> Self:
+        return cls(side, rows, sample.y, sample.weight, sample.groups, outputs)
+
+    @property
+    def judges(self) -> Sample:
+        """The rows without their columns, as a score takes them."""
+        n_classes = self.outputs.shape[1] if self.outputs.ndim > 1 else 0
+        return Sample(np.zeros((len(self.rows), 0)), self.labels, self.weights, n_classes, self.units)

@@ -24,6 +24,7 @@ from steelyard.core.features.text.embedding import has_embeddings
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
+from steelyard.core.selection.schemes import UnitFolds
 
 
 def _suits(rows: Rows) -> bool:
@@ -58,7 +59,7 @@ def _carried_over(rows: Rows, seed: int) -> Predictor:
     scale = sparse.diags_array(np.where(layout.kinds == Kind.TERM, priors.TERM_SCALE, 1).astype(np.float32))
     source, target = replace(source, X=source.X @ scale), target @ scale
     some = source.at_most(priors.EMBEDDED_TRIAL_ROWS, rng)
-    best = Validation.of(some, np.inf, rng).best_linear(some, priors.EMBEDDED_COSTS, View()).learner
+    best = Validation.of(some, UnitFolds(), rng).best_linear(some, priors.EMBEDDED_COSTS, View()).learner
     assert isinstance(best, Linear)
     usual, stiff = (Linear(best.C / factor, tolerance=1e-4).fit(source) for factor in (1, priors.STIFFER))
     model = as_sure_as(usual, focused(stiff, embeddings_of(target, layout)), target)

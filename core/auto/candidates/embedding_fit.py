@@ -13,6 +13,7 @@ from steelyard.core.features.layout import Layout
 from steelyard.core.features.text.embedding import first_embedded, rows_reaching
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.sample import Sample
+from steelyard.core.selection.schemes import UnitFolds
 
 
 def embedded_rows(X: Matrix, layout: Layout) -> Matrix:
@@ -45,7 +46,7 @@ def words_learn_better(source: Sample, layout: Layout, rng: np.random.Generator)
     if first == layout.dense_width:
         return False
     some = some.at_most(max(priors.FEW_TEXTS, priors.FEW_TEXTS_PER_CLASS * some.n_classes), rng)
-    validation = Validation.of(some, np.inf, rng)
+    validation = Validation.of(some, UnitFolds(), rng)
     terms, embedding = (
         validation.best_linear(replace(some, X=X), priors.EMBEDDED_COSTS, View()).losses
         for X in (some.X[:, layout.dense_width : first], embeddings_of(some.X, layout))

@@ -35,7 +35,7 @@ def _line(rows: Rows, seed: int) -> Predictor:
 
 def _trees(rows: Rows, seed: int) -> Predictor:
     family = rows.models.families["boosted"]
-    usual, own = family.learner, boosted_learner(rows, priors.MIDDLING, seed)
+    usual, own = family.learner, boosted_learner(rows, seed, depth=4)
     assert isinstance(usual, Gbm)
     # Unless text sets the two families apart, the trees start from the very model that `pooled_linear` is.
     is_same = usual.start is rows.models.families["linear"].learner

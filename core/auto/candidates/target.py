@@ -9,9 +9,9 @@ from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.gbm import Gbm
 
 
-def boosted_learner(rows: Rows, depth: int, seed: int) -> Gbm:
+def boosted_learner(rows: Rows, seed: int, depth: int) -> Gbm:
     is_small = rows.label_count < priors.LABELS_FOR_LONG_BOOSTING
-    return quick_boosted(rows.problem.n_classes, depth, seed) if is_small else Gbm(seed=seed)
+    return quick_boosted(rows.problem.n_classes, seed, depth) if is_small else Gbm(seed=seed)
 
 
 def _linear(rows: Rows, seed: int) -> Predictor:
@@ -20,7 +20,7 @@ def _linear(rows: Rows, seed: int) -> Predictor:
 
 def _boosted(rows: Rows, seed: int, *guides: Predictor) -> Predictor:
     view = View.of_table(rows.problem.layout, *guides)
-    return view.wrap(boosted_learner(rows, priors.SHALLOW, seed).fit(view.sample(rows.problem.target)))
+    return view.wrap(boosted_learner(rows, seed, depth=3).fit(view.sample(rows.problem.target)))
 
 
 def _stacked(rows: Rows, seed: int) -> Predictor:

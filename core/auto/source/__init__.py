@@ -1,1 +1,1 @@
-"""The first step: models of the source."""
+"""The first step of `auto`: models of the source, which know no target label."""

@@ -36,6 +36,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.scaling import RobustScale
 from steelyard.core.selection.folds import out_of_fold
 from steelyard.core.selection.metrics import squared_loss
+from steelyard.core.selection.schemes import Scheme
 from steelyard.core.threads import side_by_side
 
 FAMILIES = "linear", "boosted", "additive", "kernel"
@@ -47,6 +48,8 @@ class SourceModels:
     members: dict[str, Predictor]
     shares: dict[str, float]
     validation: Validation
+    held_out: Floats
+    """The blend's output on the judged rows."""
     relevance: Floats
     """How much each dense column moves the boosted model."""
     partition: Partition | None
@@ -81,23 +84,25 @@ def usual_linear(X: Matrix) -> Linear:
     return Linear(priors.USUAL_SPARSE_COST * cost_unit(X) if sparse.issparse(X) else priors.USUAL_DENSE_COST)
 
 
-def quick_boosted(n_classes: int, depth: int, seed: int) -> Gbm:
+def quick_boosted(n_classes: int, seed: int, depth: int) -> Gbm:
     """For models that are fitted many times. Each round grows a tree for every class."""
     rounds = int(np.clip(priors.QUICK_TREES // max(n_classes, 1), *priors.QUICK_ROUNDS))
     rate = min(priors.QUICK_TOTAL_RATE / rounds, priors.FASTEST_RATE)
     return Gbm(rounds=rounds, depth=depth, learning_rate=rate, seed=seed)
 
 
-def fit_source_models(source: Sample, layout: Layout, seed: int, clock: Clock) -> SourceModels:
+def fit_source_models(
+    source: Sample, layout: Layout, seed: int, clock: Clock, scheme: Scheme
+) -> SourceModels:
     rng = np.random.default_rng(seed)
-    validation = Validation.of(source, affordable := _affordable_rows(source, clock), rng)
+    validation = Validation.of(source, scheme, rng, affordable := _affordable_rows(source, clock))
     report(0, "Comparing models of the source")
     tails = Tails.of(layout, source)
     linear, line, view, table = _linear_and_table(source, layout, tails, validation, rng)
     is_dense, judges = not sparse.issparse(table.X), validation.judges
     # Left to itself boosting may run hundreds of rounds, too dear for wide rows or a short time limit.
     is_long = is_dense and affordable >= priors.TRIAL_ROWS
-    learner = Gbm(seed=seed) if is_long else quick_boosted(source.n_classes, priors.DEEP, seed)
+    learner = Gbm(seed=seed) if is_long else quick_boosted(source.n_classes, seed, depth=6)
     start = line if is_dense else None
     boosted = validation.trial(replace(learner, start=start), table, view)
     if is_dense and table.X.size * max(source.n_classes - 1, 1) >= priors.DEAR_TREES:
@@ -125,14 +130,15 @@ def fit_source_models(source: Sample, layout: Layout, seed: int, clock: Clock) -
             if found:
                 families[name], members[name] = found
 
-    outputs, loss = np.array([family.held_out for family in families.values()]), squared_loss(source)
-    shares = fit_shares(outputs, np.ones(len(members)), judges, loss, priors.SOURCE_ROWS_COUNTED)
-    losses = validation.losses(blended := mix(shares, outputs))
+    shares = family_shares(families, validation, priors.SOURCE_ROWS_COUNTED)
+    blended = mix(np.array([*shares.values()]), np.array([each.held_out for each in families.values()]))
+    losses = validation.losses(blended)
     return SourceModels(
         families,
         {name: families[name].view.wrap(member) for name, member in members.items()},
-        dict(zip(members, shares.tolist(), strict=True)),
+        shares,
         validation,
+        blended,
         relevance[: layout.dense_width],
         partition,
         tails,
@@ -142,10 +148,17 @@ def fit_source_models(source: Sample, layout: Layout, seed: int, clock: Clock) -
     )
 
 
+def family_shares(families: dict[str, Family], validation: Validation, max_rows: int) -> dict[str, float]:
+    """Equal shares, moved by the evidence of at most `max_rows` held-out rows."""
+    outputs, judges = np.array([each.held_out for each in families.values()]), validation.judges
+    shares = fit_shares(outputs, np.ones(len(outputs)), judges, squared_loss(judges), max_rows)
+    return dict(zip(families, shares.tolist(), strict=True))
+
+
 def _if_time(
     clock: Clock, name: str, fit: Callable[[], tuple[Family, Predictor]]
 ) -> tuple[Family, Predictor] | None:
-    return fit() if clock.allows(name, priors.TRIALS_UNTIL) else None
+    return fit() if clock.allows(name) else None
 
 
 def _thrifty(boosted: Family, validation: Validation) -> Gbm:

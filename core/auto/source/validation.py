@@ -15,8 +15,9 @@ from steelyard.core.learners.calibration import softmax
 from steelyard.core.learners.expansion import Expanded
 from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.sample import Sample
-from steelyard.core.selection.folds import Fold, fold_outputs
+from steelyard.core.selection.folds import Fold
 from steelyard.core.selection.metrics import row_losses, squared_loss
+from steelyard.core.selection.schemes import RowFolds, Scheme
 
 
 @dataclass(frozen=True)
@@ -50,19 +51,23 @@ class Validation:
     """How many rows the time limit allows a fit that is made after the trials."""
 
     @classmethod
-    def of(cls, source: Sample, affordable: float, rng: np.random.Generator) -> Self:
+    def of(cls, source: Sample, scheme: Scheme, rng: np.random.Generator, affordable: float = np.inf) -> Self:
         most = int(np.clip(affordable, priors.FEWEST_TRIAL_ROWS, priors.TRIAL_ROWS))
         rows = subsample(np.arange(len(source)), most, rng)
         sample, count = source.take(rows), priors.SOURCE_FOLDS
-        folds = sample.folds(count, rng) or replace(sample, groups=None).folds(count, rng)
+        folds = scheme.folds(sample, count, rng) or RowFolds().folds(sample, count, rng)
         one_will_do = most < priors.TRIAL_ROWS or len(rows) > priors.ROWS_FOR_ONE_FOLD
         final_rows = int(min(max(priors.FINAL_ROWS_PER_TRIAL_ROW * affordable, most), len(source)))
         # A single row can only be judged on itself.
         return cls(source, rows, folds[: 1 if one_will_do else count] or [(np.arange(1),) * 2], final_rows)
 
     @cached_property
+    def judged(self) -> Ints:
+        return np.concatenate([self.rows[held_out] for _, held_out in self.folds])
+
+    @cached_property
     def judges(self) -> Sample:
-        return self.source.take(self.rows[np.concatenate([held_out for _, held_out in self.folds])])
+        return self.source.take(self.judged)
 
     def kept(self, fold: int) -> Ints:
         return self.rows[self.folds[fold][0]]
@@ -108,7 +113,7 @@ class Validation:
             models.append([fit.predictor for fit in fits])
             return np.stack([fit.scores[held_out] for fit in fits], axis=1)
 
-        scores = np.concatenate([part for _, part in fold_outputs(self.folds, predict)]).swapaxes(0, 1)
+        scores = np.concatenate([predict(*fold) for fold in self.folds]).swapaxes(0, 1)
         return [
             Family(learner, view, rows, [each[at] for each in models], output, self.losses(output))
             for at, output in enumerate(softmax(scores) if sample.n_classes else scores)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Matrix, dense, join_sparse
+from steelyard.core.arrays import Floats, Matrix, dense, join_sparse, row_blocks, stack_rows
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.text.embedding import has_embeddings
 from steelyard.core.learners.base import Predictor
@@ -22,6 +22,13 @@ def has_text(layout: Layout) -> bool:
 def table_width(layout: Layout) -> int | None:
     """The number of dense columns, where text follows them."""
     return layout.dense_width if layout.dense_width and has_text(layout) else None
+
+
+def scaled(X: Matrix, scale: RobustScale | None) -> Matrix:
+    if scale is None:
+        return X
+    blocks = list(row_blocks(*X.shape)) or [slice(0)]
+    return stack_rows([scale.apply(dense(X[block])).astype(np.float32) for block in blocks])
 
 
 def with_columns(X: Matrix, columns: Matrix) -> Matrix:

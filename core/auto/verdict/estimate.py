@@ -8,33 +8,31 @@ import numpy as np
 from steelyard.core.arrays import Floats
 from steelyard.core.auto import priors
 from steelyard.core.auto.runner import Runner
-from steelyard.core.auto.source.trust import source_held_out
 from steelyard.core.auto.verdict.gain import unknown
 from steelyard.core.auto.verdict.wording import figure, spoken, title
 from steelyard.core.diagnostics.domains import Domains, apply_scale
-from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.diagnostics.support import find_uncovered
 from steelyard.core.learners.base import Predictor
 from steelyard.core.selection.expected import expected_scores
-from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.intervals import Estimate, effective_rows
 from steelyard.core.selection.metrics import METRICS, MetricName, score
-from steelyard.core.transfer.base import Outcome, Problem
+from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.weighted import both_sides
 
+EXPECTED_ROWS = 2000  # unlabelled rows, on which a model's expected score is taken
 ASSUMPTION = (
     "the label follows the columns much as in the source, changing no more than is usual in real tables"
 )
 
 
-def target_ratio(problem: Problem, shift: Shift | None, rng: np.random.Generator) -> Floats | None:
+def target_ratio(problem: Problem, rng: np.random.Generator) -> Floats | None:
     """Each source row's weight to stand for the target, if any weights can.
 
     Flexible classifiers can tell most real tables apart by some combination of columns, while the models
     still carry over. So an estimate is ruled out only where a column or a simple score puts nearly all
     of the target outside the source.
     """
-    if shift is None or shift.stack is None:
+    if (shift := problem.shift) is None or shift.stack is None:
         return None
     if shift.can_weigh:
         return shift.ratio(problem.source.X)
@@ -46,16 +44,16 @@ def target_ratio(problem: Problem, shift: Shift | None, rng: np.random.Generator
     return shift.stack.bent()(apply_scale(problem.source.X, shift.scale))
 
 
-def outcome_without_labels(
+def transfer_without_labels(
     runner: Runner,
     model: Predictor,
     candidates: list[dict[str, Any]],
     blended: Floats,
     is_weighted: bool,
     beyond: float,
-) -> Outcome:
+) -> dict[str, Any]:
     """`blended` is the served `model`'s output on the runner's judges, from fits that did not see them."""
-    judges, metric, problem = runner.judges, runner.metric, runner.whole.problem
+    judges, metric = runner.judges, runner.metric
     guess = _Guess(runner, model, blended, beyond) if is_weighted else None
     estimate = guess and guess.estimate(metric)
     sentence = "No score is given, since the source's rows could not be weighted to stand for the target."
@@ -66,18 +64,11 @@ def outcome_without_labels(
             f"there, so expect {low} to {high} ({priors.ESTIMATE_CONFIDENCE:.0%} confidence)."
         )
     own = {"score": estimate["value"], "interval": estimate["interval"]} if estimate else {}
-    transfer = unknown(metric, f"With no target labels, whether the source helps is unknown. {sentence}") | {
+    return unknown(metric, f"With no target labels, whether the source helps is unknown. {sentence}") | {
         "model": _as_the_sources(score(metric, blended, judges)) | own,
         "estimate": estimate,
         "candidates": list(map(_as_the_sources, candidates)),
-        "sources": [{"name": name, "usefulness": None, "used": True} for name in problem.source_names],
     }
-    return Outcome(
-        model,
-        details={"transfer": transfer},
-        held_out=HeldOut.of("source", runner.judged, judges, blended, speaks_for_target=False),
-        source_held_out=source_held_out(runner.whole.models, np.arange(len(problem.source))),
-    )
 
 
 def _as_the_sources(scored: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +83,7 @@ class _Guess:
     def __init__(self, runner: Runner, model: Predictor, blended: Floats, beyond: float) -> None:
         self.judges, self.blended, self.beyond = runner.judges, blended, beyond
         members, weight = runner.whole.models.members, runner.judges.weight
-        X = runner.whole.problem.typical_unlabelled(priors.EXPECTED_ROWS, np.random.default_rng(runner.seed))
+        X = runner.whole.problem.typical_unlabelled(EXPECTED_ROWS, np.random.default_rng(runner.seed))
         self.output = model.predict(X)
         held_out = {entry.name: entry.held_out for entry in runner.finishers}
         at_home = np.array([held_out[f"source_{name}"] for name in members])

@@ -8,8 +8,7 @@ import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.auto import priors
-from steelyard.core.auto.blend import as_columns
-from steelyard.core.auto.source.trust import deviations
+from steelyard.core.auto.blend import as_columns, centred
 from steelyard.core.auto.verdict.wording import comparison, title
 from steelyard.core.sample import Sample
 from steelyard.core.selection.expected import expected_scores
@@ -40,6 +39,19 @@ def gain(
         return None
     gap = ours - theirs if METRICS[metric].sign > 0 else theirs - ours
     return Gain(gap.value, *gap.interval("skewed", sample.weight, sample.groups, confidence), gap.value)
+
+
+def deviations(output: Floats, sample: Sample) -> Floats:
+    """The centred output, weighted and scaled to length 1; all zeros if it is constant."""
+    weighted = centred(output, sample) * np.sqrt(sample.weight)[:, None]
+    length = np.linalg.norm(weighted)
+    return weighted / length if length > 1e-12 * np.linalg.norm(output) else np.zeros_like(weighted)
+
+
+def correlation(output: Floats, sample: Sample) -> float | None:
+    """Of an output with the labels, so that neither level nor units count. None if they do not vary."""
+    said, labels = deviations(output, sample), deviations(as_columns(sample), sample)
+    return float(np.vdot(said, labels)) if np.ptp(sample.y) else None
 
 
 def agreement(output: Floats, sample: Sample) -> float:

@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from steelyard.core.arrays import Floats
 from steelyard.core.auto import priors
+from steelyard.core.auto.source.fitted import FittedSource
 from steelyard.core.learners.base import class_totals
 from steelyard.core.sample import Sample
 
@@ -31,10 +32,14 @@ def row_values(source: Sample, target: Sample) -> Floats:
     return np.bincount(near.ravel(), values.ravel(), len(source)).astype(np.float64)
 
 
-def extremes(values: Floats) -> dict[str, list[dict[str, Any]]]:
+def extreme_rows(source: FittedSource, target: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    values: Floats = np.zeros(0)
+    if source.clock.allows("helpful and misleading rows", until=0.9):
+        values = row_values(source.problem.source, target.at_most(priors.VALUED_ON_ROWS, rng))
+
     def listed(sign: int) -> list[dict[str, Any]]:
         rows = np.flatnonzero(sign * values > 0)
         first = rows[np.argsort(-sign * values[rows], kind="stable")[: priors.LISTED_ROWS]]
-        return [{"row": int(row), "usefulness": float(values[row])} for row in first]
+        return [{"row": int(source.rows[row]), "usefulness": float(values[row])} for row in first]
 
     return {"helpful_rows": listed(1), "misleading_rows": listed(-1)}

@@ -13,6 +13,7 @@ from steelyard.core.auto.source.models import fit_source_models
 from steelyard.core.features.layout import Layout
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
+from steelyard.core.selection.schemes import UnitFolds
 from steelyard.core.storable import from_bytes, to_bytes
 from steelyard.core.transfer.base import Problem
 
@@ -30,7 +31,10 @@ def corrected_errors(at_home, away, without):
     """Of the corrected source blend, with all that the source's models offer and with one thing less."""
     rng = np.random.default_rng(0)
     source, test = sample(rng, 1500, at_home), sample(rng, 1000, away)
-    models, errors = fit_source_models(source, layout := Layout.of_array(source.X), 0, Clock(None)), []
+    models, errors = (
+        fit_source_models(source, layout := Layout.of_array(source.X), 0, Clock(None), UnitFolds()),
+        [],
+    )
     for _ in range(5):
         target = sample(rng, 50, away)
         problem = Problem(source, target, test.X, np.zeros(1500, int), ["source"], [], layout)

@@ -6,7 +6,6 @@ import pytest
 
 import steelyard
 from steelyard.core import AutoTransfer
-from steelyard.core.auto.contest import forward_folds
 
 
 def louder_on_the_right(rng, rows):
@@ -70,15 +69,6 @@ def test_labels_from_the_first_days_are_validated_forward(drift, labels):
 def test_drift_leaves_no_score_for_days_long_after_the_labels():
     transfer = train_on_days(0.1, 60)[0]["transfer"]
     assert transfer["model"]["score"] is None and "drift" in transfer["sentence"]
-
-
-def test_forward_folds_fit_only_on_earlier_rows_of_other_units():
-    time, units = np.random.default_rng(2).permutation(100) // 2, np.arange(100) // 2
-    units[np.argsort(time)] = np.arange(100) // 7
-    folds = forward_folds(time, units)
-    assert len(folds) == 2 and not forward_folds(np.zeros(100), None)
-    for kept, held_out in folds:
-        assert time[kept].max() < time[held_out].min() and not set(units[kept]) & set(units[held_out])
 
 
 def test_labels_of_one_group_do_not_score_a_target_of_many():

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Ints, mean_one
+from steelyard.core.arrays import Floats, mean_one
 from steelyard.core.auto import priors
 from steelyard.core.auto.blend import as_columns
 from steelyard.core.diagnostics.labelling import drifts
@@ -14,18 +14,22 @@ from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import Sample
 from steelyard.core.selection.intervals import effective_rows
 from steelyard.core.selection.metrics import METRICS, MetricName, score
+from steelyard.core.selection.schemes import ForwardFolds, RowFolds, Scheme, UnitFolds
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.labelling import Labelling, examine_labelling
 
+SPELLS = 10  # stretches of time that count as units, where errors drift
 UNSCORED: dict[str, Any] = {"score": None, "interval": None}
 ADVICE = "Labels on some rows drawn at random would give a score and a verdict."
 
 
 @dataclass(frozen=True)
-class Standing:
+class Representation:
     labelling: Labelling
     sample: Sample
-    """The labelled rows, in the units that folds must keep whole."""
+    """The labelled rows."""
+    scheme: Scheme
+    """Which of them judge which."""
     weight: Floats
     """Under which they stand for the target."""
     doubt: str = ""
@@ -36,15 +40,17 @@ class Standing:
     def of(cls, problem: Problem, given_weight: Floats, source_model: Predictor, seed: int) -> Self:
         """`given_weight` is the labelled rows' own, before any balancing of their classes."""
         target, elsewhere = problem.target, _share_of_other_groups(problem)
-        target = target if elsewhere is None else replace(target, groups=None)
+        scheme = UnitFolds() if elsewhere is None else RowFolds()
+        target = replace(target, groups=scheme.units(target))
         labelling = examine_labelling(
             replace(problem, target=target.with_weight(given_weight)), source_model, seed
         )
         weight = target.weight if labelling.ratio is None else mean_one(target.weight * labelling.ratio)
-        found = cls(labelling, target, weight, one_group=elsewhere is not None)
-        if (bunch := labelling.bunch) and _drifts(target, source_model, bunch.time):
-            found = replace(found, sample=replace(target, groups=_spells(bunch.time, target.groups)))
-            if bunch.reach > priors.FURTHEST_REACH:
+        found = cls(labelling, target, scheme, weight, one_group=elsewhere is not None)
+        if bunch := labelling.bunch:
+            spells = SPELLS * _drifts(target, source_model, bunch.time)
+            found = replace(found, sample=replace(target, time=bunch.time), scheme=ForwardFolds(spells))
+            if spells and bunch.reach > priors.FURTHEST_REACH:
                 found = found.silenced("Errors drift with time, and the other rows are far from the labels.")
         if labelling.uncovered > priors.MOST_UNCOVERED:
             found = found.silenced(f"{labelling.uncovered:.0%} of the target is unlike any labelled row.")
@@ -53,6 +59,10 @@ class Standing:
         if elsewhere and elsewhere > priors.MOST_UNCOVERED:
             found = found.silenced(f"They are of one group, and {elsewhere:.0%} of the target is of others.")
         return found
+
+    @property
+    def in_units(self) -> Sample:
+        return replace(self.sample, groups=self.scheme.units(self.sample))
 
     def silenced(self, reason: str) -> Self:
         return self if self.doubt else replace(self, doubt=f"{reason} {ADVICE}")
@@ -92,11 +102,3 @@ def _drifts(target: Sample, source_model: Predictor, time: Floats) -> bool:
     labels = as_columns(target)
     misses = labels - source_model.predict(target.X).reshape(labels.shape)
     return drifts(misses[:, labels.sum(axis=0).argmax()], time)
-
-
-def _spells(time: Floats, units: Ints | None) -> Ints:
-    """Stretches of time as units, so that no row is judged by its neighbours. Each given unit stays whole."""
-    own = np.arange(len(time)) if units is None else np.unique(units, return_inverse=True)[1]
-    order = np.argsort(np.argsort(np.bincount(own, time) / np.bincount(own), kind="stable"))
-    spells: Ints = (order * priors.TIME_BLOCKS // len(order))[own]
-    return spells

@@ -1,0 +1,1 @@
+"""The second step of `auto`: a fitted source, adapted to one target."""
