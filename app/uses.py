@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import orjson
@@ -23,12 +23,11 @@ from steelyard.core.models.batches import (
 from steelyard.core.models.model import ROWS_LEFT_OUT, Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.weights import Scorer
+from steelyard.core.tables.catalogue import MemoryScan
 from steelyard.core.tables.options import ReadOptions
+from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.write import OutputFormat, plain_table, write_table
-
-if TYPE_CHECKING:
-    from steelyard.app.store.selections import StoredRows
 
 
 @dataclass(kw_only=True)
@@ -59,17 +58,14 @@ class Use(ABC):
     def answer(self, batches: Batches) -> Iterator[bytes]: ...
 
     def of_table(self, table: Table) -> Batches:
-        return lambda: [table]
+        return self.of_scan(MemoryScan.of(table))
 
-    def of_stored(self, stored: "StoredRows") -> Batches:
-        self.notes += stored.notices
-        return lambda: self._stored_batches(stored)
+    def of_scan(self, scan: Scan) -> Batches:
+        self.notes += scan.notices
+        return lambda: [scan.table()]
 
     def look_ahead(self, batches: Batches) -> None:  # noqa: B027
         """Complete the notes before the answer is."""
-
-    def _stored_batches(self, stored: "StoredRows") -> Iterator[RawRows]:
-        yield stored.table()
 
     def _with_warnings(self, found: dict[str, Any]) -> bytes:
         return _dumps(found | {"warnings": [*map(asdict, self.notes), *found.get("warnings", [])]})
@@ -110,14 +106,12 @@ class Predict(Use):
     def answer(self, batches: Batches) -> Iterator[bytes]:
         return write_predictions(map(self.predict, batches()), self.format)
 
-    def of_table(self, table: Table) -> Batches:
-        return batches_of(self.model, table, self.options)
+    def of_scan(self, scan: Scan, part: slice = slice(None)) -> Batches:
+        self.notes += scan.notices
+        return batches_of(self.model, scan, self.options, part)
 
     def look_ahead(self, batches: Batches) -> None:
         self.notes = merged_notes([*self.notes, *surprise_notes(self.model, batches)])
-
-    def _stored_batches(self, stored: "StoredRows") -> Iterator[RawRows]:
-        return stored.batches(self.model, self.options)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from steelyard.core.align.roles import Roles
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.models.drift import TargetProfile, drift
 from steelyard.core.screen.review import Review
-from steelyard.core.tables.memory import MemoryCatalogue
+from steelyard.core.tables.catalogue import MemoryCatalogue
 
 LABELS, BATCHES = 50, (20, 200)
 

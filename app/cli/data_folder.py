@@ -25,7 +25,6 @@ from steelyard.app.store import aliases, downloads, jobs, resources
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database
 from steelyard.app.store.migrate import opened
-from steelyard.app.store.selections import StoredRows
 from steelyard.app.store.uploads import Upload
 from steelyard.app.uses import Use
 from steelyard.core.align.where import Selection
@@ -110,9 +109,7 @@ class DataFolder(ModelFiles):
         return load(self._database, type, name).value
 
     def _stored_rows(self, use: Use, dataset_id: str, where: dict[str, Any]) -> Batches:
-        return use.of_stored(
-            StoredRows(StoredInputs(self._database), Selection(dataset=dataset_id, where=where))
-        )
+        return use.of_scan(Selection(dataset=dataset_id, where=where).scan(StoredInputs(self._database)))
 
 
 def _items(page: Callable[..., dict[str, Any]], *given: object) -> Iterator[Any]:

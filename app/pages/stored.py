@@ -12,7 +12,7 @@ from steelyard.app.errors import NotFound
 from steelyard.app.images import open_image
 from steelyard.app.pages.wording import DATASET_ID, cell, number
 from steelyard.app.store import jobs, resources
-from steelyard.app.store.contents import StoredInputs
+from steelyard.app.store.contents import StoredInputs, stored_scan
 from steelyard.app.store.database import Database
 from steelyard.core.errors import InputError
 from steelyard.core.tables.names import match_names
@@ -85,7 +85,7 @@ def first_rows(
         stored = resources.get(database, "dataset", dataset_id or "")
         if stored["kind"] != "table":
             return None
-        table = next(StoredInputs(database).batches(stored["id"], SAMPLE_ROWS, stop=SAMPLE_ROWS))
+        table = next(stored_scan(database, stored).take(slice(SAMPLE_ROWS)).batches(SAMPLE_ROWS))
     except NotFound:
         return None
 

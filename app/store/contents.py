@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import IO, Any, cast
@@ -21,8 +21,8 @@ from steelyard.app.store.schema import jobs, reports
 from steelyard.core import storable
 from steelyard.core.errors import InputError
 from steelyard.core.models.weights import Weights
-from steelyard.core.tables.catalogue import DatasetInfo
-from steelyard.core.tables.stored import read_stored, read_stored_batches, write_stored_batches
+from steelyard.core.tables.scan import Scan
+from steelyard.core.tables.stored import StoredScan, write_stored
 from steelyard.core.tables.table import Column, Table
 
 CONTENT = "content"
@@ -69,7 +69,7 @@ def pack_dataset(
         file.write(dataset.content)
         info |= {"kind": dataset.kind, "media_type": dataset.media_type, "rows": dataset.rows}
     else:
-        write_stored_batches(counted([dataset] if isinstance(dataset, Table) else dataset), file)
+        write_stored(counted([dataset] if isinstance(dataset, Table) else dataset), file)
         info["kind"] = "table"
     summary = {key: value for key, value in info.items() if key != "columns"}
     return Packed("dataset", info, {CONTENT: file}, summary | {"column_count": len(info["columns"])})
@@ -109,23 +109,20 @@ def _content(database: Database, resource_id: str) -> bytes:
     return PartReader(database, resource_id, CONTENT).readall()
 
 
+def stored_scan(database: Database, info: Mapping[str, Any]) -> Scan:
+    """Of the table that `resources.get` has described."""
+    columns = [Column(**column) for column in info["columns"]]
+    return StoredScan(columns, range(info["rows"]), partial(PartReader, database, info["id"], CONTENT))
+
+
 class StoredInputs:
     """What a job may read. An unknown id, or one of the wrong kind, is an `InputError`."""
 
     def __init__(self, database: Database, job_id: str | None = None) -> None:
         self._database, self._job_id = database, job_id
 
-    def info(self, dataset_id: str, kind: str | None = None) -> DatasetInfo:
-        info = self._describe("dataset", dataset_id, kind)
-        columns = [Column(**column) for column in info["columns"]]
-        return DatasetInfo(dataset_id, info["kind"], info["rows"], columns)
-
-    def table(self, dataset_id: str, columns: Sequence[str] | None = None) -> Table:
-        self._describe("dataset", dataset_id, "table")
-        return read_stored(cast(IO[bytes], self._open(dataset_id)), columns)
-
-    def batches(self, dataset_id: str, rows: int, start: int = 0, stop: int | None = None) -> Iterator[Table]:
-        return read_stored_batches(cast(IO[bytes], self._open(dataset_id)), rows=rows, start=start, stop=stop)
+    def scan(self, dataset_id: str) -> Scan:
+        return stored_scan(self._database, self._describe("dataset", dataset_id, "table"))
 
     def document(self, dataset_id: str, kind: str) -> Document:
         info = self._describe("dataset", dataset_id, kind)
@@ -148,8 +145,8 @@ class StoredInputs:
         """Those of the job that is running."""
 
         def batches(part_id: str) -> Iterator[Table]:
-            width = len(self._describe("part", part_id)["columns"])
-            yield from self.batches(part_id, max(JOINED_CELLS // width, 1))
+            scan = stored_scan(self._database, self._describe("part", part_id))
+            yield from scan.batches(max(JOINED_CELLS // len(scan.columns), 1))
 
         done = sa.select(jobs.c.request, jobs.c.dataset_id, reports.c.body).join(reports)
         rows = self._database.rows(done.where(jobs.c.parent_id == self._job_id))

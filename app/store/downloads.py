@@ -7,13 +7,13 @@ import orjson
 from steelyard.app.settings import MEGABYTE
 from steelyard.app.store import resources
 from steelyard.app.store.chunks import PartReader
-from steelyard.app.store.contents import CONTENT, StoredInputs, load_stored, model_file
+from steelyard.app.store.contents import CONTENT, StoredInputs, load_stored, model_file, stored_scan
 from steelyard.app.store.database import Database
+from steelyard.core.tables.scan import SPARSE_CELLS_PER_ROW
 from steelyard.core.tables.write import OutputFormat, plain_table, write_table, write_tables
 
 ALL_ROWS = 2**31
 BATCH_CELLS = 200_000
-SPARSE_CELLS_PER_ROW = 200
 FILE_COST = 8 * MEGABYTE
 """The memory that passing on stored bytes takes."""
 
@@ -34,7 +34,7 @@ def dataset(database: Database, dataset_id: str, format: OutputFormat) -> Iterat
     if info["kind"] != "table":
         return PartReader(database, dataset_id, CONTENT).pieces()
     rows = max(BATCH_CELLS // (len(info["columns"]) or SPARSE_CELLS_PER_ROW), 100)
-    return write_tables(lambda: StoredInputs(database).batches(dataset_id, rows), format)
+    return write_tables(lambda: stored_scan(database, info).batches(rows), format)
 
 
 def weights(

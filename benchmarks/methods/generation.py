@@ -18,7 +18,7 @@ from steelyard.core.features.encoded import concatenated
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.learners.registry import make_learner
 from steelyard.core.sample import Sample, pool
-from steelyard.core.tables.memory import MemoryCatalogue
+from steelyard.core.tables.catalogue import MemoryCatalogue
 from steelyard.core.tables.read import read_table
 from steelyard.core.tasks.generate import GenerateRequest
 

@@ -48,7 +48,7 @@ class AlignedTables:
             [Part(selection, catalogue, role) for selection in roles.selections(role)] for role in ROLES
         )
         self.parts = [*self.sources, *targets]
-        self.notices = [notice for part in self.parts for notice in part.notices]
+        self.notices = [notice for part in self.parts for notice in part.scan.notices]
         self.names = self._name_columns()
         self.is_svmlight = self._check_formats()
         self.label = self._role(roles.label or (LABEL if self.is_svmlight else None), [])
@@ -137,7 +137,7 @@ class AlignedTables:
     def source_index(self) -> pa.Table:
         """`dataset` and `row_id` of each source row; with an id column, its `position` as well."""
         datasets = [pa.repeat(part.dataset, part.rows) for part in self.sources]
-        positions = np.concatenate([part.positions for part in self.sources])
+        positions = np.concatenate([part.scan.positions for part in self.sources])
         index = {"dataset": pa.chunked_array(datasets), "row_id": positions}
         if (name := self.id_column) is not None and self._has_source_ids():
             ids = [as_typed(part.column(name), name) for part in self.sources]
@@ -207,9 +207,9 @@ class AlignedTables:
             if len({part.title for part in parts}) < len(parts):
                 raise InputError(f"`{role}` lists the same rows twice.", code=f"repeated_{role}")
         shared = sum(
-            int(np.isin(target.positions, np.concatenate(same)).sum())
+            int(np.isin(target.scan.positions, np.concatenate(same)).sum())
             for target in targets
-            if (same := [part.positions for part in self.sources if part.dataset == target.dataset])
+            if (same := [part.scan.positions for part in self.sources if part.dataset == target.dataset])
         )
         if shared:
             message = f"{shared:,} target rows are source rows too."

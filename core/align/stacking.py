@@ -14,7 +14,7 @@ from steelyard.core.align.row_codes import RowCodes
 from steelyard.core.align.where import Part, Selection
 from steelyard.core.arrays import Ints, stack_sparse
 from steelyard.core.errors import InputError
-from steelyard.core.tables.memory import MemoryCatalogue
+from steelyard.core.tables.catalogue import MemoryCatalogue
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_text

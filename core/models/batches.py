@@ -3,11 +3,12 @@
 import itertools
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import IO
 
+import numpy as np
 import orjson
 import pyarrow as pa
 
@@ -20,8 +21,9 @@ from steelyard.core.models.model import Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MIXTURES
 from steelyard.core.tables.names import require_names
-from steelyard.core.tables.table import ColumnType, Table
-from steelyard.core.tables.typing.field import STRINGS, Field
+from steelyard.core.tables.scan import SPARSE_CELLS_PER_ROW, Scan
+from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.field import STRINGS
 from steelyard.core.tables.write import OutputFormat, write_tables
 
 Batches = Callable[[], Iterable[RawRows]]
@@ -40,36 +42,45 @@ def answer_width(model: Model, options: PredictOptions = NO_OPTIONS) -> int:
     return width * (2 if options.interval else 1) + (MIXTURES if options.explain else 0)
 
 
-def batch_rows(model: Model, columns: int, options: PredictOptions) -> int:
-    """A value of the answer costs more than one of the rows, since it is written as text."""
-    width = answer_width(model, options)
-    return max(64, min(2**16, BATCH_VALUES // width, 5 * BATCH_VALUES // max(columns, 1)))
+def batches_of(
+    model: Model, scan: Scan, options: PredictOptions = NO_OPTIONS, part: slice = slice(None)
+) -> Batches:
+    """The scan's rows, or a `part` of them."""
+    parsed = _parsed_text(model, scan)
+    columns = len(scan.columns) + SPARSE_CELLS_PER_ROW * model.encoder.is_svmlight
+    # A value of the answer costs more than one of the rows, since it is written as text.
+    size = max(
+        64, min(2**16, BATCH_VALUES // answer_width(model, options), 5 * BATCH_VALUES // max(columns, 1))
+    )
+
+    def batches() -> Iterator[Table]:
+        start = part.start or 0
+        for batch in scan.take(part).batches(size):
+            data = batch.data
+            for name in parsed.types:
+                data = data.set_column(
+                    data.column_names.index(name), name, parsed.data[name].slice(start, batch.rows)
+                )
+            start += batch.rows
+            yield replace(batch, data=data, types=batch.types | parsed.types)
+
+    return batches
 
 
-def text_to_parse(model: Model, types: Mapping[str, ColumnType]) -> dict[str, Field]:
-    """These columns are parsed whole: a decimal mark or a date's order may show in one batch alone."""
-    fields = model.encoder.fields
+def _parsed_text(model: Model, scan: Scan) -> Table:
+    """Text that the model reads as another type. A decimal mark or date order may show in just one batch."""
+    types, fields = {column.name: column.type for column in scan.columns}, model.encoder.fields
     found = require_names([field.name for field in fields], types, "the rows")
-    return {found[f.name]: f for f in fields if types[found[f.name]] in STRINGS and f.type not in STRINGS}
-
-
-def parsed(table: Table, fields: Mapping[str, Field]) -> Table:
-    data = pa.table({name: field.cells(table, name) for name, field in fields.items()})
-    return Table(data, {name: field.type for name, field in fields.items()})
-
-
-def with_columns(batch: Table, whole: Table, start: int) -> Table:
-    """With the columns of `whole`, from row `start`, in place of its own."""
-    data = batch.data
-    for name in whole.types:
-        data = data.set_column(data.column_names.index(name), name, whole.data[name].slice(start, batch.rows))
-    return replace(batch, data=data, types=batch.types | whole.types)
-
-
-def batches_of(model: Model, table: Table, options: PredictOptions = NO_OPTIONS) -> Batches:
-    table = with_columns(table, parsed(table, text_to_parse(model, table.types)), 0)
-    size = batch_rows(model, len(table.types), options)
-    return lambda: (table.slice(start, size) for start in range(0, max(table.rows, 1), size))
+    parsed = {found[f.name]: f for f in fields if types[found[f.name]] in STRINGS and f.type not in STRINGS}
+    if not parsed:
+        return Table(pa.table({}), {})
+    # With gaps for the rows that are left out, so that an error names a row of the whole table.
+    table, positions = scan.table(list(parsed)), scan.positions
+    places = np.full(positions.max(initial=-1) + 1, -1)
+    places[positions] = np.arange(scan.rows)
+    table = replace(table, data=table.data.take(pa.array(places, mask=places < 0)))
+    data = pa.table({name: field.cells(table, name) for name, field in parsed.items()})
+    return Table(data.take(positions), {name: field.type for name, field in parsed.items()})
 
 
 def write_predictions(answers: Iterator[Predictions], format: OutputFormat) -> Iterator[bytes]:

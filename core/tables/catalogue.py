@@ -1,23 +1,39 @@
 """Where a job's tables are kept: a database, or memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self
 
-from steelyard.core.tables.table import Column, Table
-
-
-@dataclass(frozen=True)
-class DatasetInfo:
-    id: str
-    kind: str
-    rows: int
-    columns: list[Column]
+from steelyard.core.tables.scan import Scan
+from steelyard.core.tables.table import Table
 
 
 class Catalogue(Protocol):
-    """An unknown id, or one of the wrong kind, is an `InputError`."""
+    def scan(self, dataset_id: str) -> Scan:
+        """All its rows. An unknown id, or that of something other than a table, is an `InputError`."""
 
-    def info(self, dataset_id: str) -> DatasetInfo: ...
 
-    def table(self, dataset_id: str, columns: Sequence[str] | None = None) -> Table: ...
+@dataclass
+class MemoryCatalogue:
+    tables: dict[str, Table] = field(default_factory=dict)
+
+    def scan(self, dataset_id: str) -> Scan:
+        return MemoryScan.of(self.tables[dataset_id])
+
+
+@dataclass(frozen=True)
+class MemoryScan(Scan):
+    whole: Table
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        return cls(table.columns, range(table.rows), table)
+
+    def _read(self, names: Sequence[str]) -> Table:
+        table, picked = self.whole.select({name: name for name in names}), self.picked
+        if self.rows == table.rows:
+            return table
+        return table.slice(picked.start, self.rows) if isinstance(picked, range) else table.take(picked)
+
+    def _stream(self, start: int, stop: int, size: int) -> Iterator[Table]:
+        return (self.whole.slice(at, min(size, stop - at)) for at in range(start, stop, size))

@@ -1,8 +1,9 @@
 """A typed table as it is kept: Parquet, with what Parquet cannot say in its metadata."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from io import RawIOBase
 from itertools import chain
 from typing import IO, Any
 
@@ -11,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
-from steelyard.core.errors import InputError, Notice
-from steelyard.core.tables.table import Table
+from steelyard.core.errors import Notice
+from steelyard.core.tables.scan import Scan, among
+from steelyard.core.tables.table import Table, blank_rows
 
 _KEY = b"steelyard"
 # No user's column has a tab in its name.
@@ -21,11 +23,7 @@ _ORIGINALS, _OFFSETS = "\toriginals\t", "\toffsets\t"
 _GROUP_CELLS, _GROUP_ROWS = 2**21, 2**18
 
 
-def write_stored(table: Table, file: IO[bytes]) -> None:
-    write_stored_batches([table], file)
-
-
-def write_stored_batches(tables: Iterable[Table], file: IO[bytes]) -> None:
+def write_stored(tables: Iterable[Table], file: IO[bytes]) -> None:
     """One table from its parts, which have the same columns. The first gives the notes."""
     first = next(rest := iter(tables))
     about = {
@@ -67,49 +65,43 @@ def _flat(table: Table) -> pa.Table:
     return pa.table([*data.columns, *more.values()], names=[*data.column_names, *more]) if more else data
 
 
-def read_stored(file: IO[bytes], columns: Sequence[str] | None = None) -> Table:
-    """With `columns`, only those are read, in that order. Sparse features always come along."""
-    stored = _Stored(pq.ParquetFile(file), columns)
-    return stored.table(stored.parquet.read(stored.keys))
+@dataclass(frozen=True)
+class StoredScan(Scan):
+    open: Callable[[], IO[bytes] | RawIOBase]
 
+    def _read(self, names: Sequence[str]) -> Table:
+        stored = _Stored(parquet := pq.ParquetFile(self.open()), names)
+        if self.rows == parquet.metadata.num_rows:
+            return stored.table(parquet.read(stored.keys))
+        if not stored.keys:
+            return stored.table(blank_rows(self.rows))
+        # A group at a time, so that the rows which are left out are never all in memory.
+        positions, parts = self.positions, [parquet.read_row_groups([], stored.keys)]
+        for group, start, stop in stored.groups():
+            if len(rows := among(positions, start, stop)):
+                parts.append(parquet.read_row_group(group, stored.keys).take(rows))
+        return stored.table(pa.concat_tables(parts).combine_chunks())
 
-def read_stored_batches(
-    file: IO[bytes],
-    columns: Sequence[str] | None = None,
-    *,
-    rows: int,
-    start: int = 0,
-    stop: int | None = None,
-) -> Iterator[Table]:
-    """The rows from `start` up to `stop`, at most `rows` at a time, in at least one batch."""
-    stored = _Stored(pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False), columns)
-    parquet, metadata = stored.parquet, stored.parquet.metadata
-    stop = metadata.num_rows if stop is None else min(stop, metadata.num_rows)
-    if start >= stop:
-        yield stored.table(parquet.schema_arrow.empty_table())
-        return
-    end = 0
-    for group in range(metadata.num_row_groups):
-        at, end = end, end + metadata.row_group(group).num_rows
-        for batch in (
-            parquet.iter_batches(rows, [group], stored.keys, use_threads=False) if end > start else []
-        ):
-            first, last = max(start - at, 0), min(stop - at, batch.num_rows)
-            if first < last:
-                yield stored.table(pa.Table.from_batches([batch.slice(first, last - first)]))
-            if (at := at + batch.num_rows) >= stop:
-                return
+    def _stream(self, start: int, stop: int, size: int) -> Iterator[Table]:
+        parquet = pq.ParquetFile(self.open(), buffer_size=2**16, pre_buffer=False)
+        stored = _Stored(parquet, [column.name for column in self.columns])
+        for group, at, end in stored.groups():
+            for batch in (
+                parquet.iter_batches(size, [group], stored.keys, use_threads=False) if end > start else []
+            ):
+                first, last = max(start - at, 0), min(stop - at, batch.num_rows)
+                if first < last:
+                    yield stored.table(pa.Table.from_batches([batch.slice(first, last - first)]))
+                if (at := at + batch.num_rows) >= stop:
+                    return
 
 
 class _Stored:
-    def __init__(self, parquet: pq.ParquetFile, columns: Sequence[str] | None) -> None:
+    def __init__(self, parquet: pq.ParquetFile, names: Sequence[str]) -> None:
         schema = parquet.schema_arrow
         self.parquet = parquet
         self.about: dict[str, Any] = json.loads(schema.metadata[_KEY])
-        self.names = dict.fromkeys(self.about["types"] if columns is None else columns)
-        for name in self.names:
-            if name not in self.about["types"]:
-                raise InputError(f"The data set has no column {name!r}.", code="unknown_column")
+        self.names = dict.fromkeys(names)
         present = set(schema.names)
         self.originals, self.offsets = (
             [name for name in self.names if side + name in present] for side in (_ORIGINALS, _OFFSETS)
@@ -120,6 +112,12 @@ class _Stored:
             *(_OFFSETS + name for name in self.offsets),
             *(key for key in (_INDICES, _VALUES) if key in present),
         ]
+
+    def groups(self) -> Iterator[tuple[int, int, int]]:
+        """Each row group's number, and where its rows start and stop."""
+        metadata, stop = self.parquet.metadata, 0
+        for group in range(metadata.num_row_groups):
+            yield group, stop, (stop := stop + metadata.row_group(group).num_rows)
 
     def table(self, data: pa.Table) -> Table:
         about, names, width = self.about, self.names, self.about["sparse_width"]

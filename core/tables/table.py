@@ -95,13 +95,16 @@ class Table:
         def picked(values: Any) -> Any:
             return values[rows] if isinstance(rows, slice) else values.take(rows)
 
-        # Without columns, Arrow loses count of the rows.
-        data = self.data if self.types else pa.table({"": pa.nulls(self.rows)})
         return replace(
             self,
-            data=picked(data) if self.types else picked(data).select([]),
+            data=picked(self.data) if self.types else blank_rows(len(picked(pa.nulls(self.rows)))),
             sparse=None if self.sparse is None else self.sparse[rows],
             lines=None if self.lines is None else self.lines[rows],
             originals={name: picked(values) for name, values in self.originals.items()},
             offsets={name: picked(values) for name, values in self.offsets.items()},
         )
+
+
+def blank_rows(rows: int) -> pa.Table:
+    """Rows without columns, of which Arrow loses count when it builds or picks from them."""
+    return pa.table({"": pa.nulls(rows)}).select([])

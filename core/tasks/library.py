@@ -13,8 +13,8 @@ from steelyard.core import progress
 from steelyard.core.errors import InputError, about
 from steelyard.core.models.model import Model
 from steelyard.core.models.weights import Weights
+from steelyard.core.tables.catalogue import MemoryCatalogue
 from steelyard.core.tables.frames import as_table
-from steelyard.core.tables.memory import MemoryCatalogue
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.write import write_table

@@ -23,7 +23,6 @@ from steelyard.app.settings import MEGABYTE
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.downloads import reading_cost
 from steelyard.app.store.schema import is_id
-from steelyard.app.store.selections import StoredRows
 from steelyard.app.store.uploads import Upload
 from steelyard.app.uses import Use
 from steelyard.core.align.where import Selection
@@ -117,13 +116,15 @@ def _selection(upload: Upload) -> Selection | None:
 
 
 def _stored(service: Context, use: Use, selection: Selection) -> tuple[int, Callable[[], Batches]]:
-    stored = StoredRows(StoredInputs(service.database), selection)
-    rows, columns = stored.info.rows, len(stored.types)
+    inputs = StoredInputs(service.database)
+    whole = inputs.scan(selection.dataset)
+    rows, columns = whole.rows, len(whole.columns)
 
     def read() -> Batches:
-        service.prediction_limits.check_shape(stored.rows, 0)
-        within_machine(table_cost + _cost(use, stored.rows))
-        return use.of_stored(stored)
+        scan = selection.scan(inputs) if selection.where else whole
+        service.prediction_limits.check_shape(scan.rows, 0)
+        within_machine(table_cost + _cost(use, scan.rows))
+        return use.of_scan(scan)
 
     table_cost = reading_cost(rows, columns) if use.takes_batches else 24 * rows * columns
     return table_cost + _cost(use, rows), read

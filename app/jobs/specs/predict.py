@@ -10,7 +10,6 @@ from pydantic import Field
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.app.store.selections import StoredRows
 from steelyard.app.uses import Predict, of_tables
 from steelyard.core import progress
 from steelyard.core.align.where import Selection
@@ -43,12 +42,12 @@ class PredictJob(_Predicting):
     def check(self, inputs: StoredInputs) -> None:
         if self.params:
             raise InputError("A predict job takes no params.", code="invalid_params")
-        use, rows = self._use(inputs, inputs.model_id(self.model)), StoredRows(inputs, self)
-        for batch in rows.batches(use.model, self, 0, min(ROWS_TRIED, rows.rows)):
+        use = self._use(inputs, inputs.model_id(self.model))
+        for batch in use.of_scan(self.scan(inputs), slice(ROWS_TRIED))():
             use.model.predict(batch, id_column=self.id_column)
 
     def parts(self, inputs: StoredInputs) -> list[JobSpec]:
-        rows, size = StoredRows(inputs, self).rows, EXPLAINED_PART_ROWS if self.explain else PART_ROWS
+        rows, size = self.scan(inputs).rows, EXPLAINED_PART_ROWS if self.explain else PART_ROWS
         count = min(2 ** math.ceil(math.log2(max(rows / size, 1))), MOST_PARTS)
         fields = self.model_dump(exclude_unset=True, exclude={"callback_url"})
         fields |= {"kind": "predict_part", "model": inputs.model_id(self.model)}
@@ -82,12 +81,11 @@ class PredictPart(_Predicting):
         """Its job was checked."""
 
     def run(self, inputs: StoredInputs) -> Result:
-        use, rows = self._use(inputs, self.model), StoredRows(inputs, self)
-        use.notes += rows.notices
+        use = self._use(inputs, self.model)
         report: dict[str, object] = {"method": use.model.method}
 
         def batches() -> Iterator[Table]:
-            for batch in rows.batches(use.model, self, self.first, self.last):
+            for batch in use.of_scan(self.scan(inputs), slice(self.first, self.last))():
                 yield use.predict(batch).as_table()
             report["warnings"] = list(map(asdict, use.notes))
 

@@ -8,6 +8,7 @@ import pytest
 
 import steelyard
 from steelyard.core.models import batches
+from steelyard.core.tables.catalogue import MemoryScan
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.write import write_table
@@ -29,7 +30,7 @@ def test_batches_change_nothing(label, monkeypatch):
     table = as_table(new, ReadOptions(types={"day": "category"}))
     whole = model.predict(table)
     monkeypatch.setattr(batches, "BATCH_VALUES", 1)
-    parts = batches.batches_of(model, table)
+    parts = batches.batches_of(model, MemoryScan.of(table))
     assert len(list(parts())) > 2
     assert batches.surprise_notes(model, parts) == whole.notes != []
 

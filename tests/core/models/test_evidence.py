@@ -10,8 +10,8 @@ import steelyard
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.roles import Roles
 from steelyard.core.screen.review import Review
+from steelyard.core.tables.catalogue import MemoryCatalogue
 from steelyard.core.tables.frames import as_table
-from steelyard.core.tables.memory import MemoryCatalogue
 
 
 def draw(count, seed, labelled=None):

@@ -10,6 +10,7 @@ import pytest
 from steelyard.core.errors import InputError
 from steelyard.core.tables.options import Limits, ReadOptions
 from steelyard.core.tables.read import read_table
+from steelyard.core.tables.stored import StoredScan, write_stored
 
 
 def read(content, options=None, limits=None, **overrides):
@@ -57,3 +58,10 @@ def workbook(**sheets):
 def parquet(columns, **settings):
     pq.write_table(pa.table(columns), file := io.BytesIO(), **settings)
     return file.getvalue()
+
+
+def stored(*parts):
+    """A scan of one table, kept as the store keeps it, with a row group for each part."""
+    write_stored(parts, file := io.BytesIO())
+    rows = range(sum(part.rows for part in parts))
+    return StoredScan(parts[0].columns, rows, lambda: io.BytesIO(file.getvalue()))

@@ -1,4 +1,3 @@
-import io
 import random
 
 import pandas as pd
@@ -6,16 +5,14 @@ import pytest
 
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import ReadOptions
-from steelyard.core.tables.stored import read_stored, write_stored
 from steelyard.core.tables.typing.cells import as_text
 from steelyard.core.tables.typing.originals import as_typed
 from steelyard.core.tables.typing.zones import clock_times
-from tests.core.tables.helpers import column_file, read
+from tests.core.tables.helpers import column_file, read, stored
 
 
-def stored(table):
-    write_stored(table, file := io.BytesIO())
-    return read_stored(file, ["x"])
+def kept(table):
+    return stored(table).table(["x"])
 
 
 @pytest.mark.parametrize(
@@ -32,7 +29,7 @@ def stored(table):
     ],
 )
 def test_cells_come_back_as_typed(cells):
-    table = stored(read(column_file(cells, ",")))
+    table = kept(read(column_file(cells, ",")))
     assert table.types["x"] in ("number", "datetime")
     assert as_typed(table, "x").to_pylist() == [cell or None for cell in cells]
     assert as_typed(table.slice(1, 1), "x").to_pylist() == cells[1:2]
@@ -72,7 +69,7 @@ def test_a_model_knows_which_ids_came_as_whole_numbers():
 
 
 def hours(table):
-    return [time.hour for time in clock_times(stored(table), "x", 7200).to_pylist()]
+    return [time.hour for time in clock_times(kept(table), "x", 7200).to_pylist()]
 
 
 def test_times_keep_their_own_clock():

@@ -19,9 +19,8 @@ from hypothesis import strategies as st
 
 from steelyard.core.errors import InputError
 from steelyard.core.tables.options import ReadOptions
-from steelyard.core.tables.stored import read_stored, write_stored
 from steelyard.core.tables.write import write_table
-from tests.core.tables.helpers import contents, parquet, read, workbook
+from tests.core.tables.helpers import contents, parquet, read, stored, workbook
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 600))
 
@@ -189,8 +188,7 @@ def test_damaged_files_are_read_or_refused_and_what_is_read_can_be_stored_and_wr
             table = read(content, options)
         if table:
             taken += 1
-            write_stored(table, file := io.BytesIO())
-            assert contents(read_stored(file)) == contents(table), content
+            assert contents(stored(table).table()) == contents(table), content
             assert len(json.loads(b"".join(write_table(table, "json")))["rows"]) == table.rows, content
     assert ROUNDS / 10 < taken < ROUNDS
 

@@ -1,4 +1,3 @@
-import io
 import json
 
 import numpy as np
@@ -10,10 +9,9 @@ import pytest
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import Limits
-from steelyard.core.tables.stored import read_stored, write_stored
 from steelyard.core.tables.typing.vectors import vector_matrix
 from steelyard.core.tables.write import write_table
-from tests.core.tables.helpers import codes, column, column_file, contents, parquet, read, refusal
+from tests.core.tables.helpers import codes, column, column_file, contents, parquet, read, refusal, stored
 
 VECTORS = [[0.25, -1.5, 2.0], None, [1e-3, None, 4.0]]
 
@@ -43,8 +41,7 @@ def test_every_format_and_storage_give_the_same_vectors():
         as_table(pd.DataFrame({"x": arrays}).to_dict("records")),
         as_table(pl.DataFrame({"x": VECTORS})),
     ]
-    write_stored(tables[0], file := io.BytesIO())
-    tables.append(read_stored(file))
+    tables.append(stored(tables[0]).table())
     tables += [read(b"".join(write_table(tables[-1], form))) for form in ("csv", "json", "parquet")]
     assert [contents(table)["x"] for table in tables] == [("vector", VECTORS)] * len(tables)
     fixed = pl.DataFrame({"x": np.eye(2, dtype=np.float32)})

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from steelyard.core.tables.stored import read_stored, read_stored_batches, write_stored, write_stored_batches
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.write import write_table, write_tables
-from tests.core.tables.helpers import contents, read
+from tests.core.tables.helpers import contents, read, stored
 
 DENSE = 'n;f;b;c;d\n1;-0,5;no;007;25.03.2024 10:30\n-2;;yes;"a,""b""\nc";\n'
 SPARSE = "1 3:0.5 60000000:-2\n0\n-1 1:1e-9\n"
@@ -33,18 +32,16 @@ def test_what_is_written_reads_back(text, format):
 
 @pytest.mark.parametrize("text", [DENSE, SPARSE])
 def test_a_stored_table_comes_back_whole(text):
-    table, file = read(text), io.BytesIO()
-    write_stored(table, file)
-    stored = read_stored(file)
-    assert_same(stored, table)
-    assert replace(stored, sparse=None) == replace(table, sparse=None)
-    assert read_stored(file, []).rows == table.rows
+    scan = stored(table := read(text))
+    assert_same(scan.table(), table)
+    assert replace(scan.table(), sparse=None) == replace(table, sparse=None)
+    assert scan.table([]).rows == table.rows
 
 
 def test_some_columns_of_a_stored_table():
-    write_stored(read("a,a.b,c\n1,2,no\n"), file := io.BytesIO())
-    assert contents(read_stored(file, ["a.b", "a"])) == {"a.b": ("number", [2]), "a": ("number", [1])}
-    assert read_stored(file, ["a"]).spellings == {}
+    scan = stored(read("a,a.b,c\n1,2,no\n"))
+    assert contents(scan.table(["a.b", "a"])) == {"a.b": ("number", [2]), "a": ("number", [1])}
+    assert scan.table(["a"]).spellings == {}
 
 
 def test_text_stays_text_in_a_spreadsheet():
@@ -68,13 +65,11 @@ def test_no_rows_and_several_batches(rows):
 @pytest.mark.parametrize("text", ["d,n\n2024-03-25,1.10\n2024-03-26,2\n2024-03-27T10:00Z,3\n", SPARSE])
 def test_tables_are_stored_read_and_written_in_batches(text):
     table = read(text)
-    write_stored_batches([table.slice(0, 2), table.slice(2, 1)], file := io.BytesIO())
+    scan = stored(table.slice(0, 2), table.slice(2, 1))
     for format in ("csv", "json"):
-        assert b"".join(write_tables(lambda: read_stored_batches(file, rows=1), format)) == written(
-            table, format
-        )
+        assert b"".join(write_tables(lambda: scan.batches(1), format)) == written(table, format)
     for start, stop, sizes in [(1, None, [1, 1]), (0, 1, [1]), (1, 2, [1]), (3, 9, [0])]:
-        batches = list(read_stored_batches(file, rows=2, start=start, stop=stop))
+        batches = list(scan.take(slice(start, stop)).batches(2))
         assert [batch.rows for batch in batches] == sizes
         assert_same(batches[0], table.slice(start, sizes[0]))
 
