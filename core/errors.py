@@ -35,6 +35,22 @@ def about(subject: str) -> Iterator[None]:
         raise
 
 
+class NotInstalled(SteelyardError, ImportError):
+    """A light install was asked for more than it holds."""
+
+    code = "not_installed"
+
+
+@contextmanager
+def needing(subject: str, packages: str = ".") -> Iterator[None]:
+    """Say how to get a package that turns out to be missing. `packages` are pip's arguments."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = f"In a clone of Steelyard, run `pip install {packages}`."
+        raise NotInstalled(f"{subject} needs {error.name}, which is not installed. {remedy}") from error
+
+
 @dataclass(frozen=True)
 class Notice:
     """An assumption made or a caution, for a data set's `notes` or a report's `warnings`."""

@@ -28,8 +28,12 @@ NOT_STORED = {"stored": False}
 """The metadata of a field that stays out of the file."""
 
 T = TypeVar("T")
-_HOMES = ("models.model", "auto.ensemble", "auto.source.additive", "methods", "tasks.library")
-"""Modules that import storable classes. The first ones cover the default model, and need no solver."""
+_HOMES = (
+    *("models.model", "auto.ensemble", "auto.source.additive", "learners.knn", "learners.svm.kernel"),
+    *("transfer.unseen", "transfer.boosting.ensembles", "transfer.joint.voters", "relational.model"),
+    *("methods", "tasks.library"),
+)
+"""Modules that import storable classes. Only the last two, for weights, need scikit-learn."""
 
 _BUILDERS: dict[str, Callable[..., Any]] = {}
 _NAMES: dict[type, str] = {}

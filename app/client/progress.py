@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from steelyard.app.client.answers import Job
 from steelyard.app.printable import printable
@@ -16,7 +17,10 @@ def stage_of(job: Job) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Watcher | None]:
-    """On standard error, or None where that is neither a terminal nor a notebook."""
+    """On standard error, or None where that is neither a terminal nor a notebook, or rich is absent."""
+    if not find_spec("rich"):
+        yield None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ WORTH_LOADING = 10_000_000
 """So many walks, of one row down one tree, take arrays about as long as numba takes to load."""
 WALKS_PER_CALL = 500
 """What a call costs, however few its rows."""
+HAS_NUMBA = find_spec("numba") is not None
+"""The scoring install leaves it out."""
 
 _walked = 0
 
@@ -28,7 +31,7 @@ def is_worth_loading(walks: int) -> bool:
     """Whether to use compiled loops for work that costs as much as so many walks."""
     global _walked
     _walked += walks + WALKS_PER_CALL
-    return _walked > WORTH_LOADING or "steelyard.core.compiled.loops" in sys.modules
+    return (_walked > WORTH_LOADING and HAS_NUMBA) or "steelyard.core.compiled.loops" in sys.modules
 
 
 def loops_for(walks: int) -> Loops:

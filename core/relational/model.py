@@ -7,10 +7,9 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from steelyard.core.arrays import Floats
-from steelyard.core.errors import InputError, LimitError
+from steelyard.core.errors import InputError, LimitError, needing
 from steelyard.core.relational.inference.grounding import check_open_atoms, ground
 from steelyard.core.relational.inference.marginals import Sampler, marginals
 from steelyard.core.relational.inference.world import World
@@ -117,6 +116,9 @@ def log_likelihoods(truth: np.ndarray, probabilities: Floats) -> Floats:
 
 def score_atoms(truth: np.ndarray, probabilities: Floats) -> dict[str, Any]:
     """Average precision is None without a true atom, and the likelihood without any atom."""
+    with needing("Evaluating a Markov logic network"):
+        from sklearn.metrics import average_precision_score
+
     return {
         "atoms": len(truth),
         "true_atoms": int(truth.sum()),

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from steelyard.core.errors import needing
+
 if TYPE_CHECKING:
     from steelyard.app.client.answers import Dataset, Job, ServedPredictions, ServedWeights
     from steelyard.app.client.client import Client
@@ -55,7 +57,8 @@ if not TYPE_CHECKING:
             return import_module("importlib.metadata").version("steelyard")
         for home, names in _HOMES.items():
             if name in names:
-                return getattr(import_module(f"steelyard.{home}"), name)
+                with needing(f"steelyard.{name}", "--group client" if "client" in home else "."):
+                    return getattr(import_module(f"steelyard.{home}"), name)
         raise AttributeError(f"module 'steelyard' has no attribute {name!r}")
 
     def __dir__():

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from steelyard.core.arrays import Floats
-from steelyard.core.errors import InputError
+from steelyard.core.errors import InputError, needing
 from steelyard.core.storable import Attachment, attachment, storable
 from steelyard.core.threads import allowed_threads
 
@@ -76,8 +76,9 @@ class _Runtime:
             raise InputError(message, code="unreadable_model")
         # Its official builds report to their makers unless this is set before the import.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        with needing("A model with a text encoder", "--group text"):
+            import onnxruntime
+            from tokenizers import Tokenizer, Truncation
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from steelyard.core.arrays import Floats
+from steelyard.core.errors import needing
 from steelyard.core.relational.inference.grounding import GroundNetwork, contradiction
 from steelyard.core.relational.inference.joins import GroundingLimitError
 
@@ -31,7 +32,8 @@ class Chain:
     """A world that changes by flips. It starts with every atom false."""
 
     def __init__(self, network: GroundNetwork, rng: np.random.Generator) -> None:
-        from steelyard.core.relational.inference import flips
+        with needing("Sampling a Markov logic network"):
+            from steelyard.core.relational.inference import flips
 
         self._loops, self._network, self._rng = flips, network, rng
         signs, by_atom = network.signs, network.signs.tocsc()

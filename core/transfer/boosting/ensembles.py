@@ -88,3 +88,47 @@ def sum_scores(members: Sequence[Predictor], factors: Floats, offset: Floats) ->
     for member, factor in zip(linear, factors, strict=True):
         coef += factor * member.coef
     return LinearPredictor(coef, factors @ np.array([member.intercept for member in linear]) + offset)
+
+
+def leads(scores: Floats) -> Floats:
+    """How far each class's score is above the best of the others."""
+    if scores.shape[-1] == 2:
+        return scores - scores[..., ::-1]
+    top = np.sort(scores, axis=-1)[..., -2:]
+    return scores - np.where(scores == top[..., 1:], top[..., :1], top[..., 1:])
+
+
+def reach(lead: Floats) -> tuple[Floats, Floats]:
+    return np.maximum(lead.max(axis=0), 1e-300), np.maximum(-lead.min(axis=0), 1e-300)
+
+
+def within_one(lead: Floats, highest: Floats, deepest: Floats) -> Floats:
+    """Positive leads divided by the highest, and negative ones by the deepest."""
+    scaled: Floats = np.clip(lead, -deepest, highest) / np.where(lead > 0, highest, deepest)
+    return scaled
+
+
+@storable("centred_mean")
+@dataclass(frozen=True)
+class CentredMean(BoostedEnsemble):
+    """The score of the authors' code, with its scale and centre fixed at training time."""
+
+    highest: Floats
+    deepest: Floats
+    centre: Floats
+
+    def predict(self, X: Matrix) -> Floats:
+        def mean(scores: Floats) -> Floats:
+            return self.votes @ within_one(leads(scores), self.highest, self.deepest)
+
+        # Centred scores lie between -2 and 2.
+        raised: Floats = 2.001 + self.panel.reduce(X, mean) - self.centre
+        raised /= raised.sum(axis=1, keepdims=True)
+        return raised
+
+
+def centred_mean(members: list[Predictor], probe: Matrix) -> CentredMean:
+    lead = leads(Panel(members).scores(probe))
+    extent = reach(lead)
+    centre = within_one(lead, *extent).mean(axis=(0, 1))
+    return CentredMean(members, np.full(len(members), 1 / len(members)), *extent, centre)

@@ -8,11 +8,9 @@ import numpy as np
 from steelyard.core.arrays import Floats, Matrix, mean_one
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Fit, Predictor
-from steelyard.core.learners.blend import Panel
 from steelyard.core.sample import Sample
-from steelyard.core.storable import storable
 from steelyard.core.transfer.boosting.adaboost import ErrorShape, row_errors
-from steelyard.core.transfer.boosting.ensembles import BoostedEnsemble
+from steelyard.core.transfer.boosting.ensembles import centred_mean, leads, reach, within_one
 from steelyard.core.transfer.boosting.loop import (
     Judgement,
     Round,
@@ -76,7 +74,7 @@ class PublishedRule(VotingRule):
         error = float(self.shares(self.target) @ errors[self.target])
         if options.soft_source_errors:
             lead = leads(fit.scores)
-            own = _within_one(lead, *_reach(lead))[np.arange(len(sample)), sample.y]
+            own = within_one(lead, *reach(lead))[np.arange(len(sample)), sample.y]
             errors[self.source] = (1 - own[self.source]) / 2
         # A learner that fits its target rows is the normal case, and no reason to stop.
         vote = vote_for(error or 1 / (2 * max(len(sample) - self.n_source, 2)), sample.n_classes)
@@ -101,7 +99,7 @@ class PublishedRule(VotingRule):
     def combine(self, rounds: list[Round]) -> Predictor:
         voters = list(compress(rounds, self._window(rounds)))
         if self.options.average_scores:
-            return _centred_mean([round_.predictor for round_ in voters], self.probe)
+            return centred_mean([round_.predictor for round_ in voters], self.probe)
         if not any(round_.vote for round_ in voters):
             message = "No voting round beat chance on the target rows, so they vote equally. Try auto."
             self.notices.append(Notice("weak_learner", message))
@@ -112,47 +110,3 @@ class PublishedRule(VotingRule):
         window = np.ones(len(rounds))
         window[: 0 if self.options.all_rounds_vote else (len(rounds) - 1) // 2] = 0
         return window
-
-
-def leads(scores: Floats) -> Floats:
-    """How far each class's score is above the best of the others."""
-    if scores.shape[-1] == 2:
-        return scores - scores[..., ::-1]
-    top = np.sort(scores, axis=-1)[..., -2:]
-    return scores - np.where(scores == top[..., 1:], top[..., :1], top[..., 1:])
-
-
-def _reach(lead: Floats) -> tuple[Floats, Floats]:
-    return np.maximum(lead.max(axis=0), 1e-300), np.maximum(-lead.min(axis=0), 1e-300)
-
-
-def _within_one(lead: Floats, highest: Floats, deepest: Floats) -> Floats:
-    """Positive leads divided by the highest, and negative ones by the deepest."""
-    scaled: Floats = np.clip(lead, -deepest, highest) / np.where(lead > 0, highest, deepest)
-    return scaled
-
-
-@storable("centred_mean")
-@dataclass(frozen=True)
-class CentredMean(BoostedEnsemble):
-    """The score of the authors' code, with its scale and centre fixed at training time."""
-
-    highest: Floats
-    deepest: Floats
-    centre: Floats
-
-    def predict(self, X: Matrix) -> Floats:
-        def mean(scores: Floats) -> Floats:
-            return self.votes @ _within_one(leads(scores), self.highest, self.deepest)
-
-        # Centred scores lie between -2 and 2.
-        raised: Floats = 2.001 + self.panel.reduce(X, mean) - self.centre
-        raised /= raised.sum(axis=1, keepdims=True)
-        return raised
-
-
-def _centred_mean(members: list[Predictor], probe: Matrix) -> CentredMean:
-    lead = leads(Panel(members).scores(probe))
-    reach = _reach(lead)
-    centre = _within_one(lead, *reach).mean(axis=(0, 1))
-    return CentredMean(members, np.full(len(members), 1 / len(members)), *reach, centre)

@@ -1,19 +1,14 @@
 """Wu and Dietterich (2004), "Improving SVM accuracy by training on auxiliary data sources": their kNN."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows, subsample
-from steelyard.core.learners.base import Predictor
-from steelyard.core.learners.knn import Neighbours
+from steelyard.core.arrays import stack_rows, subsample
 from steelyard.core.learners.registry import check_learner
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
-from steelyard.core.storable import storable
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.tuning import (
     TUNED,
@@ -23,54 +18,10 @@ from steelyard.core.transfer.joint.tuning import (
     lacks_a_class,
     unseen_class_notices,
 )
+from steelyard.core.transfer.joint.voters import AuxKnnPredictor, Voters
 
 QUERY_ROWS = 2_000
 """Target rows that are searched for, in tuning and in counting neighbours."""
-
-
-@storable("voters")
-@dataclass(frozen=True)
-class Voters:
-    """One domain's rows, whose votes carry their weights."""
-
-    neighbours: Neighbours
-    y: NDArray[Any]
-    weight: Floats
-    n_classes: int
-
-    @classmethod
-    def of(cls, sample: Sample) -> Self:
-        return cls(Neighbours.of(sample.X), sample.y, sample.weight, sample.n_classes)
-
-    def vote(self, nearest: Ints, allowed: NDArray[np.bool_] | bool = True) -> Floats:
-        """Each class's share among the `allowed` of each row's `nearest`, or their mean value."""
-        weight, y = self.weight[nearest] * allowed, self.y[nearest]
-        weight /= np.maximum(weight.sum(axis=1, keepdims=True), 1e-300)
-        if not self.n_classes:
-            means: Floats = (weight * y).sum(axis=1)
-            return means
-        votes = np.zeros((len(y), self.n_classes))
-        np.add.at(votes, (np.arange(len(y))[:, None], y), weight)
-        return votes
-
-
-@storable("aux_knn")
-@dataclass(frozen=True)
-class AuxKnnPredictor(Predictor):
-    target: Voters
-    source: Voters
-    target_share: float
-    target_k: int
-    source_k: int
-
-    def predict(self, X: Matrix) -> Floats:
-        sides = (
-            (self.target, self.target_k, self.target_share),
-            (self.source, self.source_k, 1 - self.target_share),
-        )
-        votes = [share * side.vote(side.neighbours.nearest(X, k)) for side, k, share in sides if share]
-        total: Floats = np.sum(votes, axis=0)
-        return total
 
 
 class AuxKNN(Trainer, name="aux_knn"):
