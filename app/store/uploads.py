@@ -12,7 +12,6 @@ from steelyard.app.logic import LogicFormat, read_logic
 from steelyard.app.store import resources
 from steelyard.app.store.contents import pack_dataset
 from steelyard.app.store.database import Database
-from steelyard.core.errors import InputError, LimitError
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.tables.options import ReadOptions, typed_options
 from steelyard.core.tables.read import read_table
@@ -48,16 +47,10 @@ class Upload:
         return document or self._table()
 
     def _table(self) -> Table:
-        if self.encoder is None:
-            return read_table(self.path, self.read_options())
-        options = self.encoder.read_options(self.read_options())
-        try:
-            return read_table(self.path, options.keeping_others(None))
-        except LimitError:
-            raise
-        except InputError:
-            # A column that the model never reads must not stop it. As spelled, none can.
-            return read_table(self.path, options.keeping_others("category"))
+        options = self.read_options()
+        return read_table(
+            self.path, self.encoder.read_options(options).keeping_others() if self.encoder else options
+        )
 
     def store(self, database: Database) -> dict[str, Any]:
         with tempfile.TemporaryFile() as file:

@@ -53,34 +53,44 @@ class Label:
         if task == "regression":
             _check_numbers(name, files)
             return cls(replace(field, type="number"), [], Levels([])), notices
-        columns = [field.cells(table) for table in files.values()]
+        columns, first = [field.cells(table) for table in files.values()], next(iter(files.values()))
         if field.type == "number":
-            values = np.unique(np.concatenate(parts := [as_floats(column.drop_null()) for column in columns]))
             is_svmlight = any(table.sparse is not None for table in files.values())
-            zero_is_gap = is_svmlight and values.tolist() == [-1, 0, 1] and _has_no_zeros(columns[0])
-            values = values[values != 0] if zero_is_gap else values
-            if task is None and _infer_task(name, values, parts) == "regression":
-                return cls(field, [], Levels([])), notices
-            _check_class_count(name, len(values), columns)
-            found = {value for column in columns for value in pc.unique(column).drop_null().to_pylist()}
-            classes = sorted(found - {0} if zero_is_gap else found)
-            return cls(field, classes, Levels([str(value) for value in classes]), zero_is_gap), notices
+            return cls._of_numbers(field, columns, task, is_svmlight=is_svmlight), notices
         if field.type == "boolean":
-            no, yes = next(iter(files.values())).spellings.get(name, (False, True))
-            spelled = {"false": no, "true": yes}
-            seen = {value for column in columns for value in count_values(as_text(column))}
-            names = sorted(seen, key=spelled.__getitem__)
-            _check_class_count(name, len(names), columns)
-            return cls(field, [spelled[key] for key in names], Levels(names)), notices
-        _check_class_count(name, max(2, *(len(pc.unique(column)) // 4 for column in columns)), columns)
-        names = sorted(Levels.fit(count_values(column) for column in columns).names)
-        _check_class_count(name, len(names), columns)
-        if name in next(iter(files.values())).coded and all(
-            re.fullmatch(WHOLE, one, re.ASCII) for one in names
-        ):
-            classes = sorted(map(int, names))
-            return cls(replace(field, type="category"), classes, Levels(list(map(str, classes)))), notices
-        return cls(replace(field, type="category"), names, Levels(names)), notices
+            return cls._of_booleans(field, columns, first.spellings.get(name, (False, True))), notices
+        return cls._of_words(replace(field, type="category"), columns, is_coded=name in first.coded), notices
+
+    @classmethod
+    def _of_numbers(
+        cls, field: Field, columns: list[pa.ChunkedArray], task: Task | None, *, is_svmlight: bool
+    ) -> Self:
+        values = np.unique(np.concatenate(parts := [as_floats(column.drop_null()) for column in columns]))
+        zero_is_gap = is_svmlight and values.tolist() == [-1, 0, 1] and _has_no_zeros(columns[0])
+        values = values[values != 0] if zero_is_gap else values
+        if task is None and _infer_task(field.name, values, parts) == "regression":
+            return cls(field, [], Levels([]))
+        _check_class_count(field.name, len(values), columns)
+        found = {value for column in columns for value in pc.unique(column).drop_null().to_pylist()}
+        classes = sorted(found - {0} if zero_is_gap else found)
+        return cls(field, classes, Levels(list(map(str, classes))), zero_is_gap)
+
+    @classmethod
+    def _of_booleans(cls, field: Field, columns: list[pa.ChunkedArray], spelling: tuple[Any, Any]) -> Self:
+        spelled = dict(zip(("false", "true"), spelling, strict=True))
+        seen = {value for column in columns for value in count_values(as_text(column))}
+        names = sorted(seen, key=spelled.__getitem__)
+        _check_class_count(field.name, len(names), columns)
+        return cls(field, [spelled[key] for key in names], Levels(names))
+
+    @classmethod
+    def _of_words(cls, field: Field, columns: list[pa.ChunkedArray], *, is_coded: bool) -> Self:
+        _check_class_count(field.name, max(2, *(len(pc.unique(column)) // 4 for column in columns)), columns)
+        classes: list[Any] = sorted(Levels.fit(count_values(column) for column in columns).names)
+        _check_class_count(field.name, len(classes), columns)
+        if is_coded and all(re.fullmatch(WHOLE, one, re.ASCII) for one in classes):
+            classes = sorted(map(int, classes))
+        return cls(field, classes, Levels(list(map(str, classes))))
 
     @property
     def name(self) -> str:

@@ -64,17 +64,23 @@ def _settle(name: str, files: Mapping[str, Table], is_label: bool) -> Field:
         return Field(name, "boolean")
     if is_label and tables[0].types[name] == "number" and _all_convert(Field(name, "number"), tables):
         return Field(name, "number")
+    if "number" in types and not is_label and (numbers := _as_measurements(name, tables, MAX_CODES)):
+        return numbers
+    if not _overlap(name, tables):
+        raise _irreconcilable(name, files, "They have no value in common.", is_label)
+    return Field(name, "category")
+
+
+def _overlap(name: str, tables: list[Table]) -> bool:
+    """Whether the files that have words share a value with the others, or all have numbers as those do."""
     category = Field(name, "category")
     written = [category.cells(table) for table in tables if table.types[name] in STRINGS]
     others = [category.cells(table) for table in tables if table.types[name] not in STRINGS]
-    if "number" in types and not is_label and (numbers := _as_measurements(name, tables, MAX_CODES)):
-        return numbers
     known = {fold(value) for column in written for value in pc.unique(column).drop_null().to_pylist()}
     if any(fold(value) in known for column in others for value in pc.unique(column).drop_null().to_pylist()):
-        return category
-    if "number" in types and all(_is_number(column).true_count for column in written):
-        return category
-    raise _irreconcilable(name, files, "They have no value in common.", is_label)
+        return True
+    has_numbers = any(table.types[name] == "number" for table in tables)
+    return has_numbers and all(_is_number(column).true_count for column in written)
 
 
 def _all_convert(wanted: Field, tables: list[Table]) -> bool:

@@ -61,16 +61,23 @@ def _column(parts: Sequence[Part], name: str, *, is_label: bool) -> Table:
     cells = [field.cells(table) for table in files]
     if any(pa.types.is_floating(column.type) for column in cells):
         cells = [column.cast(pa.float64(), safe=False) for column in cells]
-    originals, offsets = {}, {}
+    data, originals = pa.table({name: _chained(cells)}), {}
     if any(name in table.originals for table in files):
         originals[name] = _chained([as_text(as_typed(table, name)) for table in files])
-    if zoned := [table.offsets[name].type for table in files if name in table.offsets]:
-        nulls = [pa.chunked_array([pa.nulls(table.rows, zoned[0])]) for table in files]
-        offsets[name] = _chained(
-            [table.offsets.get(name, gaps) for table, gaps in zip(files, nulls, strict=True)]
+    return replace(
+        filled[0], data=data, types={name: field.type}, originals=originals, offsets=_offsets(files, name)
+    )
+
+
+def _offsets(files: list[Table], name: str) -> dict[str, pa.ChunkedArray]:
+    """Of the column's time zones, if any file has them."""
+    if not (zoned := [table.offsets[name].type for table in files if name in table.offsets]):
+        return {}
+    return {
+        name: _chained(
+            [one.offsets.get(name, pa.chunked_array([pa.nulls(one.rows, zoned[0])])) for one in files]
         )
-    data = pa.table({name: _chained(cells)})
-    return replace(filled[0], data=data, types={name: field.type}, originals=originals, offsets=offsets)
+    }
 
 
 def _chained(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:

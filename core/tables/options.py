@@ -62,6 +62,8 @@ class Expected:
     missing: Sequence[str] = ()
     name: str | None = None
     """As the model spells it. None for a column that is not a model's."""
+    is_spare: bool = False
+    """Whether it is read for a model that has no use for it."""
 
 
 class ReadOptions(BaseModel):
@@ -134,10 +136,10 @@ class ReadOptions(BaseModel):
         options._expected = {name_key(name): column for name, column in expected.items()} | expected
         return options
 
-    def keeping_others(self, kind: ColumnType | None) -> Self:
-        """These options for a model, with the columns that it has no use for read too (None: as found)."""
+    def keeping_others(self) -> Self:
+        """These options for a model, with the columns that it has no use for read too."""
         options = self.model_copy()
-        options._others = Expected(kind, None)
+        options._others = Expected(None, None, is_spare=True)
         return options
 
     @property

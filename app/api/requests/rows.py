@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -15,7 +15,6 @@ from steelyard.app.api.context import Context
 from steelyard.app.api.memory import within_machine
 from steelyard.app.api.notes import notes_header
 from steelyard.app.api.requests.bodies import is_form, spooled
-from steelyard.app.api.requests.misplaced import refuse_answer_format, refuse_in_body
 from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.errors import Forbidden
 from steelyard.app.served import Loaded
@@ -55,7 +54,7 @@ async def answer_rows(
     body, media_type = await small_body(request), MEDIA_TYPES[use.format]
     match None if query.keys() - own_options else _plain_json(body):
         case {"rows": list(rows), **others} if _are_few(rows, use):
-            refuse_in_body(others, own_options)
+            _refuse_in_body(others, own_options)
             service.prediction_limits.check_shape(len(rows), 0)
             content = await call_model(service, loaded, use, len(rows), lambda: use.answer(lambda: [rows]))
             return Response(
@@ -65,14 +64,35 @@ async def answer_rows(
         if is_form(request):
             use = await ask({k: values[-1] for k, values in upload.options.items() if k in own_options})
         upload = upload.without(own_options)
-        refuse_answer_format(upload)
-        if (selection := _selection(upload)) is None:
-            cost, read = await to_thread.run_sync(_sent, service, loaded, use, upload, limiter=service.quick)
-        elif request.scope["role"] == "full":
-            cost, read = await to_thread.run_sync(_stored, service, use, selection)
-        else:
-            raise Forbidden("This key may not read stored data sets. Send the rows.", code="predict_only")
-        return await _answer_batches(request, use, cost, read)
+        with _explaining_format(upload, use):
+            if (selection := _selection(upload)) is None:
+                cost, read = await to_thread.run_sync(
+                    _sent, service, loaded, use, upload, limiter=service.quick
+                )
+            elif request.scope["role"] == "full":
+                cost, read = await to_thread.run_sync(_stored, service, use, selection)
+            else:
+                raise Forbidden("This key may not read stored data sets. Send the rows.", code="predict_only")
+            return await _answer_batches(request, use, cost, read)
+
+
+def _refuse_in_body(keys: Iterable[object], own_options: Collection[str]) -> None:
+    """`keys` stood beside `rows` or `dataset`, where an option would be ignored."""
+    if query := "&".join(f"{key}=..." for key in keys if key in own_options):
+        message = f"Options go in the query, not in the JSON body. Add ?{query} to the URL."
+        raise InputError(message, code="invalid_request")
+
+
+@contextlib.contextmanager
+def _explaining_format(upload: Upload, use: Use) -> Iterator[None]:
+    """In a link, `format` chooses the answer's format, so callers may expect the same here."""
+    try:
+        yield
+    except InputError as error:
+        if (stated := "".join(upload.options.get("format", []))) in {"csv", "parquet"} - {use.format}:
+            advice = f"For an answer in {stated}, send the header `Accept: {MEDIA_TYPES[stated]}`."
+            error.args = (f"{error} Here `format` is that of the body. {advice}",)
+        raise
 
 
 async def _answer_batches(request: Request, use: Use, cost: int, read: Callable[[], Batches]) -> Response:
@@ -107,7 +127,7 @@ def _selection(upload: Upload) -> Selection | None:
     # Anything else is one row of JSON Lines, which has a column of that name.
     if not (body.keys() <= {"dataset", "where", *upload.other_options} or is_id(str(body["dataset"]))):
         return None
-    refuse_in_body(body, upload.other_options)
+    _refuse_in_body(body, upload.other_options)
     if stated := sorted(upload.options.keys() - {"encoding"}):
         message = f"A stored data set has been read already, so it takes no option {stated[0]!r}."
         known = f" The options are {', '.join(upload.other_options)}." if upload.other_options else ""
@@ -136,7 +156,7 @@ def _sent(service: Context, loaded: Loaded, use: Use, upload: Upload) -> tuple[i
     def read() -> Batches:
         table = read_table(upload.path, options, service.prediction_limits)
         beside_rows = (key for note in table.notes if note.code == "other_keys" for key in note.columns)
-        refuse_in_body(beside_rows, upload.other_options)
+        _refuse_in_body(beside_rows, upload.other_options)
         within_machine(_cost(use, table.rows))
         return use.of_table(table)
 

@@ -184,8 +184,14 @@ def _read(
             f"The answer would have {count * width:,} values; the limit here is {MAX_OUTPUT_VALUES:,}. "
             "Send fewer rows, or send them to /v1."
         )
+    columns = _columns(asked.inputs, count, body, at)
+    return asked, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _columns(tensors: list[Input], count: int, body: bytes, at: int) -> dict[str, list[Any]]:
+    """Each with `count` values. Raw tensors lie one after another in the body, from `at` on."""
     columns: dict[str, list[Any]] = {}
-    for tensor in asked.inputs:
+    for tensor in tensors:
         if tensor.parameters and (size := tensor.parameters.binary_data_size) is not None:
             values = _unpack(tensor, body[at : (at := at + size)])
         else:
@@ -198,7 +204,7 @@ def _read(
             )
         if columns.setdefault(tensor.name, values) is not values:
             raise InputError(f"Two inputs are named {tensor.name!r}.", code="duplicate_column")
-    return asked, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return columns
 
 
 def _unpack(tensor: Input, raw: bytes) -> list[Any]:

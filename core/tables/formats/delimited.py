@@ -41,12 +41,7 @@ def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawT
     if for_excel := re.fullmatch(r'"?sep=([\t !#-/:-@|])\W*', start[0]):
         given, start[0] = given or for_excel[1], "\n"
     separator, head = (given, []) if given else _find_separator(start, options, limits)
-    if separator == _NO_SEPARATOR and options.quotes and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', start[0]):
-        raise InputError(
-            "Line 1 has quoted names between spaces, as R's write.table gives. Use write.csv, or write it "
-            "with row.names=FALSE and set `separator=space`.",
-            code="unclear_separator",
-        )
+    notes = _separator_notes(separator, start, options, is_given=bool(given))
     dialect = Dialect(separator, options.quotes, limits)
     layout = find_layout(head or _head(dialect, start, options), options)
     # R quotes all text, names included, and writes a gap as NA without quotes.
@@ -54,12 +49,24 @@ def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawT
     gap_words = ("NA",) if quotes_text and b'"NA"' not in file.content else ()
     raw = arrange(*_grid(dialect, file, layout, options), layout, options, "Line")
     raw.separator, raw.gap_words = separator, gap_words
-    if separator == _NO_SEPARATOR:
-        if any(other in line for line in start for other in [*_SEPARATORS, " "]):
-            raw.notes.insert(0, Notice("separator", "Read as one column. Override with `separator`."))
-    elif separator != "," and not given:
-        raw.notes.insert(0, Notice("separator", f"Fields end at {separator!r}. Override with `separator`."))
+    raw.notes[:0] = notes
     return raw
+
+
+def _separator_notes(
+    separator: str, start: list[str], options: ReadOptions, *, is_given: bool
+) -> list[Notice]:
+    if separator != _NO_SEPARATOR:
+        message = f"Fields end at {separator!r}. Override with `separator`."
+        return [] if is_given or separator == "," else [Notice("separator", message)]
+    if options.quotes and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', start[0]):
+        raise InputError(
+            "Line 1 has quoted names between spaces, as R's write.table gives. Use write.csv, or write it "
+            "with row.names=FALSE and set `separator=space`.",
+            code="unclear_separator",
+        )
+    could_split = any(other in line for line in start for other in [*_SEPARATORS, " "])
+    return [Notice("separator", "Read as one column. Override with `separator`.")] if could_split else []
 
 
 def _first_lines(file: TextFile, wanted: int) -> list[str]:

@@ -51,25 +51,30 @@ def refuse_totals(raw: RawTable, line: int, options: ReadOptions) -> None:
     if not figures or len(words) > 1:
         return
     name = words[0] if words else next(iter(last))
-    values = raw.columns[name]
     if name in options.types or name in figures:
         return
-    # Small whole numbers add up by chance, so a row that has a name of its own needs more proof.
-    terms = (raw.rows - 1) * len(figures)
-    if words:
-        may_add_up = name == next(iter(last)) and len(figures) > 1 and raw.rows > 5
-        is_total = count(pc.equal(values, values[-1])) == 1 and (
-            _TOTAL.fullmatch(last[name]) or (may_add_up and _add_up(raw, figures, options))
-        )
-    else:
-        is_total = terms > 2 and not values[:-1].null_count and _add_up(raw, figures, options)
-    if is_total:
+    if _is_total(raw, name, last[name] if words else None, figures, options):
         keep = f"`types={name}:category`" if words else f"a type for {shown(name)} in `types`"
         raise InputError(
             f"{raw.place(raw.rows - 1)}, column {shown(name)}: {shown(last[name])} looks like totals. "
             f"Leave it out with `skip_lines={line}`, or keep it with {keep}.",
             code="totals_row",
         )
+
+
+def _is_total(raw: RawTable, name: str, title: str | None, figures: list[str], options: ReadOptions) -> bool:
+    """Of a last row that has figures, and in column `name` a title or a gap."""
+    values = raw.columns[name]
+    if title is None:
+        return (
+            (raw.rows - 1) * len(figures) > 2
+            and not values[:-1].null_count
+            and _add_up(raw, figures, options)
+        )
+    # Small whole numbers add up by chance, so a row that has a name of its own needs more proof.
+    may_add_up = name == next(iter(raw.columns)) and len(figures) > 1 and raw.rows > 5
+    is_unique = count(pc.equal(values, values[-1])) == 1
+    return is_unique and bool(_TOTAL.fullmatch(title) or (may_add_up and _add_up(raw, figures, options)))
 
 
 def _cell(values: pa.ChunkedArray, row: int) -> str:

@@ -80,21 +80,12 @@ def from_arrow(
     options: ReadOptions,
 ) -> RawTable:
     """`read` is asked only for the columns that are wanted."""
-    raw = RawTable({}, rows, row_number)
-    indexes = [key for key in schema.names if _UNNAMED_INDEX.fullmatch(key)]
-    kept_index = indexes.pop(0) if indexes and asks_for_index(options) else None
-    raw.notes += [INDEX_LEFT_OUT] if indexes else []
-    fields = [field for field in schema if field.name not in indexes]
-    names = [UNNAMED if field.name == kept_index else clean_name(field.name) or UNNAMED for field in fields]
-    refuse_repeats(names, "The schema")
-    wanted = {
-        name: one
-        for name, one in zip(names, fields, strict=True)
-        if options.expected(name) or name == FEATURES
-    }
+    fields = _named_fields(schema, options)
+    raw = RawTable({}, rows, row_number, [INDEX_LEFT_OUT] if len(fields) < len(schema) else [])
+    wanted = {name: field for name, field in fields.items() if options.expected(name) or name == FEATURES}
     columns = read([field for field in wanted.values() if is_usable(field)])
     categorical, counters = _from_pandas(schema, rows)
-    raw.columns = dict.fromkeys(names, pa.chunked_array([pa.nulls(0)]))
+    raw.columns = dict.fromkeys(fields, pa.chunked_array([pa.nulls(0)]))
     for name, field in wanted.items():
         values = plain_column(field, columns.pop(field.name)) if field.name in columns else None
         if values is None:
@@ -109,6 +100,16 @@ def from_arrow(
     raw.columns |= {name: values for name, values in counters.items() if name not in raw.columns}
     raw.quoted = frozenset(name for name, field in wanted.items() if not pa.types.is_decimal(field.type))
     return raw
+
+
+def _named_fields(schema: pa.Schema, options: ReadOptions) -> dict[str, pa.Field]:
+    """Under their clean names, and without an unnamed index unless it is asked for."""
+    indexes = [key for key in schema.names if _UNNAMED_INDEX.fullmatch(key)]
+    kept_index = indexes.pop(0) if indexes and asks_for_index(options) else None
+    fields = [field for field in schema if field.name not in indexes]
+    names = [UNNAMED if field.name == kept_index else clean_name(field.name) or UNNAMED for field in fields]
+    refuse_repeats(names, "The schema")
+    return dict(zip(names, fields, strict=True))
 
 
 def _leave_out(raw: RawTable, name: str, form: pa.DataType, options: ReadOptions) -> None:

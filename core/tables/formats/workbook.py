@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from steelyard.core.errors import InputError, Notice
@@ -72,18 +73,26 @@ def _read_sheet(sheet: CalamineSheet, options: ReadOptions, limits: Limits) -> R
     layout = find_layout([one for one in head if one.filled and one.line not in options.skip_lines], options)
     skipped = set(options.skip_lines)
     body = (row for row in chain(start, filled) if row[0] >= layout.first_line and row[0] not in skipped)
-    columns = [Collector() for _ in range(layout.width)]
-    lines: list[int] = []
-    while batch := list(islice(body, _BATCH_CELLS // layout.width + 1)):
-        lines += [line for line, _ in batch]
-        limits.check_shape(len(lines), layout.width)
-        for column, cells in zip(columns, zip(*(cells for _, cells in batch), strict=True), strict=True):
-            column.add([_value(cell) for cell in cells])
-    raw = arrange([column.column() for column in columns], np.array(lines, np.int64), layout, options, "Row")
+    columns, lines = _collect(body, layout.width, limits)
+    raw = arrange(columns, np.array(lines, np.int64), layout, options, "Row")
     first, last = (lines[0], lines[raw.rows - 1]) if raw.rows else (1, 0)
     if (empty := last - first + 1 - raw.rows - sum(first < line < last for line in skipped)) > 0:
         raw.notes.append(Notice("empty_rows", f"Left out {empty:,} empty row(s)."))
     return raw
+
+
+def _collect(
+    rows: Iterator[tuple[int, list[Any]]], width: int, limits: Limits
+) -> tuple[list[pa.ChunkedArray], list[int]]:
+    """Numbered rows as columns, and their numbers."""
+    columns = [Collector() for _ in range(width)]
+    lines: list[int] = []
+    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
+        lines += [line for line, _ in batch]
+        limits.check_shape(len(lines), width)
+        for column, cells in zip(columns, zip(*(cells for _, cells in batch), strict=True), strict=True):
+            column.add([_value(cell) for cell in cells])
+    return [column.column() for column in columns], lines
 
 
 def _value(cell: Any) -> object:

@@ -1,9 +1,11 @@
 """From any format's untyped columns to the typed table: the one road that every file takes."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +13,8 @@ import pyarrow.compute as pc
 
 from steelyard.core.arrays import Ints
 from steelyard.core.errors import InputError, LimitError, Notice
-from steelyard.core.tables.options import Limits, ReadOptions
-from steelyard.core.tables.table import ColumnType, Table
-from steelyard.core.tables.typing import wide
+from steelyard.core.tables.options import Expected, Limits, ReadOptions
+from steelyard.core.tables.table import ColumnType, Table, blank_rows
 from steelyard.core.tables.typing.cells import (
     Ambiguous,
     Cells,
@@ -26,6 +27,7 @@ from steelyard.core.tables.typing.cells import (
 )
 from steelyard.core.tables.typing.columns import type_column
 from steelyard.core.tables.typing.numbers import MARK_NAMES
+from steelyard.core.tables.typing.wide import read_plain_columns
 
 THREADED_FROM_ROWS = 20_000
 WHOLE = r"0|-?[1-9]\d{0,17}"
@@ -89,28 +91,61 @@ def refuse_repeats(names: Iterable[str], where: str) -> None:
 
 def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
     limits.check_shape(raw.rows, len(raw.columns))
-    if not raw.rows:
-        raise InputError("The table has no rows.", code="empty_table")
-    if not raw.columns and not options.for_model:
-        raise InputError("The table has no columns.", code="empty_table")
+    if not raw.rows or not (raw.columns or options.for_model):
+        raise InputError(f"The table has no {'columns' if raw.rows else 'rows'}.", code="empty_table")
+    imposed = _imposed_types(raw, options)
+    expected = {name: column for name in raw.columns if (column := options.expected(name))}
+    # A model reads ids as categories, which cannot fail, and gives whole numbers back as such.
+    may_be_coded = [
+        name
+        for name in expected
+        if (options.for_model or name in raw.categories) and not _came_as_strings(raw, name)
+    ]
+    columns = _settled(_typed(raw, expected, imposed, options, limits), expected, raw.separator)
+
+    def each(trait: str) -> dict[str, Any]:
+        return {name: found for name, one in columns.items() if (found := getattr(one, trait)) is not None}
+
+    data, types = each("values"), each("type")
+    return Table(
+        pa.table(data) if data else blank_rows(raw.rows),
+        types,
+        each("spelling"),
+        notes=raw.notes + _merged(each("notes").values()),
+        conventions=each("convention"),
+        lines=raw.lines if any(note.code == "empty_rows" for note in raw.notes) else None,
+        originals=each("originals"),
+        offsets=each("offsets"),
+        missing=options.missing,
+        imposed=list(imposed),
+        coded=[name for name in may_be_coded if types[name] == "category" and all_match(data[name], WHOLE)],
+    )
+
+
+def _imposed_types(raw: RawTable, options: ReadOptions) -> dict[str, ColumnType]:
     imposed = {clean_name(name): kind for name, kind in options.types.items()}
     if unknown := [name for name in imposed if name not in raw.columns]:
         known = ", ".join(shown(name) for name in list(raw.columns)[:30])
-        raise InputError(
-            f"`types` names {shown(unknown[0])}, but the columns are {known}.", code="unknown_column"
-        )
-    expected = {name: column for name in raw.columns if (column := options.expected(name))}
-    has_numbers = any(
-        pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-        for values in raw.columns.values()
-    )
+        message = f"`types` names {shown(unknown[0])}, but the columns are {known}."
+        raise InputError(message, code="unknown_column")
+    return imposed
 
-    # A model reads ids as categories, which cannot fail, and gives whole numbers back as such.
-    unquoted = [
-        name
-        for name in (expected if options.for_model else [one for one in expected if one in raw.categories])
-        if name not in raw.quoted or not pa.types.is_string(raw.columns[name].type)
-    ]
+
+def _came_as_strings(raw: RawTable, name: str) -> bool:
+    return name in raw.quoted and pa.types.is_string(raw.columns[name].type)
+
+
+def _typed(
+    raw: RawTable,
+    expected: dict[str, Expected],
+    imposed: dict[str, ColumnType],
+    options: ReadOptions,
+    limits: Limits,
+) -> dict[str, Typed | Ambiguous]:
+    """Each column by its own cells alone."""
+    has_numbers = any(
+        pa.types.is_integer(one.type) or pa.types.is_floating(one.type) for one in raw.columns.values()
+    )
     stated: dict[str, ColumnType] = dict.fromkeys(raw.categories, "category")
     wanted = {name: imposed.get(name) or column.type or stated.get(name) for name, column in expected.items()}
     plain = _read_together(
@@ -123,53 +158,44 @@ def build_table(raw: RawTable, options: ReadOptions, limits: Limits) -> Table:
         own = options.model_copy(update={"missing": [*options.missing, *known]}) if known else options
         cells = Cells(name, values, raw.place, own, name in raw.quoted, has_numbers, raw.gap_words)
         _check_length(cells, limits.cell_length)
-        return plain.get(name) or type_column(cells, wanted[name])
+        if name in plain:
+            return plain[name]
+        return (
+            _type_spare(cells)
+            if expected[name].is_spare and not wanted[name]
+            else type_column(cells, wanted[name])
+        )
 
-    if raw.rows >= THREADED_FROM_ROWS:
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            found = dict(zip(expected, pool.map(read, expected), strict=True))
-    else:
-        found = {name: read(name) for name in expected}
-    shown_by = {name: one.convention for name, one in found.items() if isinstance(one, Typed)}
-    proven = set(filter(None, shown_by.values()))
-    changed = {own for name, own in shown_by.items() if own and own != expected[name].convention}
+    if raw.rows < THREADED_FROM_ROWS:
+        return {name: read(name) for name in expected}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(expected, pool.map(read, expected), strict=True))
 
-    def settled(name: str, column: Ambiguous) -> Typed:
-        trained = expected[name].convention
-        # A column that is written as it was in training is no sign that another has changed.
-        evidence = changed | (proven & {trained}) if trained in column.readings else proven
-        return _settle(name, column, evidence, trained, raw)
 
-    columns = {name: one if isinstance(one, Typed) else settled(name, one) for name, one in found.items()}
-    data = {name: column.values for name, column in columns.items()}
-    return Table(
-        pa.table(data) if data else pa.table({"": pa.nulls(raw.rows)}).select([]),
-        {name: column.type for name, column in columns.items()},
-        {name: column.spelling for name, column in columns.items() if column.spelling},
-        notes=raw.notes + _merged(note for column in columns.values() for note in column.notes),
-        conventions={name: column.convention for name, column in columns.items() if column.convention},
-        lines=raw.lines if any(note.code == "empty_rows" for note in raw.notes) else None,
-        originals={name: one.originals for name, one in columns.items() if one.originals is not None},
-        offsets={name: one.offsets for name, one in columns.items() if one.offsets is not None},
-        missing=options.missing,
-        imposed=list(imposed),
-        coded=[
-            name for name in unquoted if columns[name].type == "category" and all_match(data[name], WHOLE)
-        ],
+def _type_spare(cells: Cells) -> Typed | Ambiguous:
+    """A column that the model never reads must not get the file refused. As a category, none can."""
+    try:
+        found = type_column(cells, None)
+    except InputError:
+        return type_column(cells, "category")
+    return (
+        found
+        if isinstance(found, Typed)
+        else replace(found, spelled=cast(Typed, type_column(cells, "category")))
     )
 
 
 def _read_together(
     raw: RawTable, wanted: dict[str, ColumnType | None], options: ReadOptions
 ) -> dict[str, Typed]:
-    if raw.rows > wide.MOST_ROWS or options.missing or options.decimal == ",":
+    if options.missing or options.decimal == ",":
         return {}
     columns = {
         name: raw.columns[name]
         for name, kind in wanted.items()
         if kind in (None, "number") and name not in raw.quoted and pa.types.is_string(raw.columns[name].type)
     }
-    return wide.read_plain_columns(columns, raw.rows) if len(columns) >= wide.LEAST_COLUMNS else {}
+    return read_plain_columns(columns, raw.rows)
 
 
 def _check_length(cells: Cells, most: int) -> None:
@@ -183,33 +209,62 @@ def _check_length(cells: Cells, most: int) -> None:
         raise LimitError(f"{where}: the cell is over the limit of {most:,} characters.")
 
 
-def _settle(name: str, column: Ambiguous, proven: set[str], trained: str | None, raw: RawTable) -> Typed:
-    """The reading that the rest of the file supports, else the model's training data, else common usage."""
-    elsewhere = proven & column.readings.keys()
-    is_number = column.readings.keys() <= MARK_NAMES.keys()
-    if len(elsewhere) == 1:
-        return column.readings[elsewhere.pop()]
-    if elsewhere:
+def _settled(
+    found: dict[str, Typed | Ambiguous], expected: dict[str, Expected], separator: str | None
+) -> dict[str, Typed]:
+    """Each ambiguous column as the conventions of the others suggest."""
+    shown_by = {
+        name: one.convention for name, one in found.items() if isinstance(one, Typed) and one.convention
+    }
+
+    def evidence(names: Collection[str]) -> tuple[set[str], set[str]]:
+        """The conventions that these columns show, and those of them that are not as in training."""
+        changed = {shown_by[name] for name in names if shown_by[name] != expected[name].convention}
+        return {shown_by[name] for name in names}, changed
+
+    of_all, of_needed = (
+        evidence(shown_by),
+        evidence([name for name in shown_by if not expected[name].is_spare]),
+    )
+
+    def settled(name: str, column: Ambiguous) -> Typed:
+        trained = expected[name].convention
+        # Spare columns may settle a question, but not get the file refused by disagreeing.
+        for proven, changed in [of_all] if expected[name].is_spare else [of_all, of_needed]:
+            # A column that is written as it was in training is no sign that another has changed.
+            supported = changed | (proven & {trained}) if trained in column.readings else proven
+            if typed := _reading(name, column, supported, trained, separator) or column.spelled:
+                return typed
         raise column.refusal
-    if is_number and raw.separator == ",":
-        if trained == ",":  # The file's form says one thing and training the other.
-            raise column.refusal
-        return replace(column.readings["."], convention=None)
+
+    return {name: one if isinstance(one, Typed) else settled(name, one) for name, one in found.items()}
+
+
+def _reading(
+    name: str, column: Ambiguous, proven: set[str], trained: str | None, separator: str | None
+) -> Typed | None:
+    """The one that the rest of the file supports, else the model's training data, else common usage."""
+    if elsewhere := proven & column.readings.keys():
+        return column.readings[elsewhere.pop()] if len(elsewhere) == 1 else None
+    is_number = column.readings.keys() <= MARK_NAMES.keys()
+    if is_number and separator == ",":
+        # After training with a decimal comma, the file's form says one thing and training the other.
+        return None if trained == "," else replace(column.readings["."], convention=None)
     if trained in column.readings:
         typed = column.readings[trained]
         note = Notice("as_trained", "Read ambiguous values as they were written in training.", [name])
         return replace(typed, notes=[*typed.notes, note])
     # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
-    if column.usual is None or (is_number and raw.separator == ";"):
-        raise column.refusal
+    if column.usual is None or (is_number and separator == ";"):
+        return None
     typed = column.readings[column.usual]
     note = Notice("decimal_point", "Read with a decimal point. Override with `decimal`.", [name])
     return replace(typed, notes=[*typed.notes, note] if is_number else typed.notes, convention=None)
 
 
-def _merged(notes: Iterable[Notice]) -> list[Notice]:
+def _merged(notes: Iterable[list[Notice]]) -> list[Notice]:
     """One note for all the columns of which the same is said."""
     columns: dict[tuple[str, str], list[str]] = {}
-    for note in notes:
+    for note in chain.from_iterable(notes):
         columns.setdefault((note.code, note.message), []).extend(note.columns)
     return [Notice(code, message, names) for (code, message), names in columns.items()]

@@ -72,6 +72,8 @@ class Ambiguous:
     refusal: InputError
     usual: str | None = None
     """The reading to take if nothing speaks against it."""
+    spelled: Typed | None = None
+    """To take in place of the refusal, for a column that may do without a type."""
 
 
 def shown(value: object) -> str:

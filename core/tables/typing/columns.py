@@ -77,31 +77,42 @@ def _from_native(cells: Cells, wanted: ColumnType | None) -> Typed:
 
 
 def _from_text(cells: Cells, wanted: ColumnType | None) -> Typed | Ambiguous:
-    options = cells.options
-    if filled(cells.values):
-        may_be_plain = wanted == "number" or not (wanted or cells.quoted or options.missing)
-        if may_be_plain and (typed := read_plain_numbers(cells)):
-            return typed
-        if wanted in (None, "datetime") and not options.missing and (typed := read_iso_dates(cells)):
-            return typed
+    if typed := _as_programs_write(cells, wanted):
+        return typed
     cells = cells.holding(trimmed(cells.values))
-    notes: list[Notice] = []
-    if wanted in STORED_AS or (wanted is None and not _are_plain_words(cells)):
-        strict, gaps = without_gaps(cells, GAPS_AMONG_NUMBERS + options.missing)
-        if wanted and not filled(strict.values):
-            return Typed(pa.chunked_array([pa.nulls(len(cells.values), STORED_AS[wanted])]), wanted, gaps)
-        found = None
-        if filled(strict.values):
-            found = _impose(strict, wanted) if wanted else _infer(strict)
-        if isinstance(found, Typed):
-            return replace(found, notes=gaps + found.notes)
-        if isinstance(found, Ambiguous):
-            readings = {key: replace(one, notes=gaps + one.notes) for key, one in found.readings.items()}
-            return replace(found, readings=readings)
-        notes = [found] if found else []
-    cells, gaps = without_gaps(cells, options.missing or [*GAPS_ANYWHERE, *cells.gap_words])
+    may_be_values = wanted in STORED_AS or (wanted is None and not _are_plain_words(cells))
+    if isinstance(found := _as_values(cells, wanted) if may_be_values else None, Typed | Ambiguous):
+        return found
+    cells, gaps = without_gaps(cells, cells.options.missing or [*GAPS_ANYWHERE, *cells.gap_words])
     typed = Typed(cells.values, wanted) if wanted else read_words(cells)
-    return replace(typed, notes=notes + gaps + typed.notes)
+    return replace(typed, notes=([found] if found else []) + gaps + typed.notes)
+
+
+def _as_programs_write(cells: Cells, wanted: ColumnType | None) -> Typed | None:
+    """The quick way, for plain numbers and ISO dates."""
+    missing = cells.options.missing
+    if not filled(cells.values):
+        return None
+    may_be_plain = wanted == "number" or not (wanted or cells.quoted or missing)
+    if may_be_plain and (typed := read_plain_numbers(cells)):
+        return typed
+    return read_iso_dates(cells) if wanted in (None, "datetime") and not missing else None
+
+
+def _as_values(cells: Cells, wanted: ColumnType | None) -> Typed | Ambiguous | Notice | None:
+    """As anything but words. If they are words: None, or a note that says why."""
+    cells, gaps = without_gaps(cells, GAPS_AMONG_NUMBERS + cells.options.missing)
+    if not filled(cells.values):
+        return (
+            Typed(pa.chunked_array([pa.nulls(len(cells.values), STORED_AS[wanted])]), wanted, gaps)
+            if wanted
+            else None
+        )
+    found = _impose(cells, wanted) if wanted else _infer(cells)
+    if isinstance(found, Ambiguous):
+        readings = {key: replace(one, notes=gaps + one.notes) for key, one in found.readings.items()}
+        return replace(found, readings=readings)
+    return replace(found, notes=gaps + found.notes) if isinstance(found, Typed) else found
 
 
 def _are_plain_words(cells: Cells) -> bool:

@@ -127,34 +127,38 @@ def read_numbers(cells: Cells, *, imposed: bool) -> Typed | Ambiguous | Notice |
     if (not imposed and _are_codes_and_words(text, fits[best])) or not accept_strays(
         cells, fits[best], "a number", imposed=imposed
     ):
+        stray = cells.cite(pc.invert(fits[best]))
         if count(matches(text, ANY_NUMBER)) == filled(text):
             raise InputError(
-                f"{cells.cite(pc.invert(fits[best]))} does not have the decimal {MARK_NAMES[best]} that the "
-                f"column is read with. Correct it, or set `types={cells.name}:category`.",
+                f"{stray} does not have the decimal {MARK_NAMES[best]} that the column is read with. "
+                f"Correct it, or set `types={cells.name}:category`.",
                 code="stray_value",
             )
-        message = f"Read as a category, since it holds words too ({cells.cite(pc.invert(fits[best]))})."
-        return cells.note("mixed_column", message)
+        return cells.note("mixed_column", f"Read as a category, since it holds words too ({stray}).")
     given, cells = cells.values, cells.holding(text)
-    typed = {
+    readings = {
         mark: replace(one, originals=lost_spellings(given, one.values, plain=False))
         for mark, fit in fits.items()
         if count(fit) == filled(text) and (one := _parse(cells, mark, imposed))
     }
-    if not typed:
+    if not readings:
         return cells.note("long_integers", "Read as a category: as numbers, these would lose digits.")
-    if len(typed) == 1:
-        return next(iter(typed.values()))
-    differ = pc.not_equal(*(reading.values.cast(pa.float64(), safe=False) for reading in typed.values()))
+    return readings.popitem()[1] if len(readings) == 1 else _either_mark(cells, readings)
+
+
+def _either_mark(cells: Cells, readings: dict[str, Typed]) -> Typed | Ambiguous:
+    """For cells that fit both decimal marks."""
+    text = cells.values
+    differ = pc.not_equal(*(reading.values.cast(pa.float64(), safe=False) for reading in readings.values()))
     if not count(differ):
-        return replace(typed["."], convention=None)
+        return replace(readings["."], convention=None)
     message = (
         f"{cells.cite(differ)} may have a decimal mark or a thousands separator. Set `decimal` to . or ,"
     )
     # What writes 950.000 as 950 would write 1.200 as 1.2, so those two together are no measurements.
     grouped = count(matches(text, r"-?[1-9]\d*")) and count(matches(text, r".*\.\d\d0"))
     usual = None if grouped or count(pc.match_substring(text, ",")) else "."
-    return Ambiguous(typed, InputError(message, code="ambiguous_number"), usual)
+    return Ambiguous(readings, InputError(message, code="ambiguous_number"), usual)
 
 
 def _are_codes_and_words(text: pa.ChunkedArray, fits: pa.ChunkedArray) -> bool:

@@ -17,6 +17,8 @@ _PLAIN = r"-?(?:0|[1-9]\d{0,9})(?:\.\d+)?(?:e-\d\d?)?"
 
 def read_plain_columns(columns: Mapping[str, pa.ChunkedArray], rows: int) -> dict[str, Typed]:
     """What `read_plain_numbers` gives for some of these columns of strings. The others are left to it."""
+    if rows > MOST_ROWS or len(columns) < LEAST_COLUMNS:
+        return {}
     text = pa.chunked_array(
         [chunk for column in columns.values() for chunk in column.chunks]
     ).combine_chunks()

@@ -118,6 +118,15 @@ def test_options_in_the_wrong_place_are_refused_with_the_right_one(service, rout
         assert words in answer.json()["detail"]
 
 
+def test_no_other_column_gets_an_upload_for_a_model_refused(service, route):
+    others = {"stray": [*"12345678", "x"], "when": "03/04/2024", "size": 7}
+    file = pd.DataFrame(customers(9)).assign(**others).to_csv(index=False)
+    assert service.http.post("/v1/datasets", content=file).status_code == 422
+    columns = service.http.post("/v1/datasets?model=noted", content=file).json()["columns"]
+    types = {column["name"]: column["type"] for column in columns}
+    assert [types[name] for name in ("age", *others)] == ["number", "category", "category", "number"]
+
+
 @pytest.mark.parametrize("call", ["predict", "evaluate", "drift"])
 def test_an_answer_names_the_model_behind_the_alias(service, route, call):
     answer = service.http.post(f"{route}/{call}", json={"rows": customers(40)})
