@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from steelyard.core.align.code_shape import look_like_codes
 from steelyard.core.align.reconcile import reconcile
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, LimitError, Notice
@@ -19,7 +20,6 @@ from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.build import WHOLE
 from steelyard.core.tables.typing.cells import as_floats, as_text
-from steelyard.core.tables.typing.code_shape import look_like_codes
 from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.typing.levels import GAP, Levels, count_values, fold
 from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS

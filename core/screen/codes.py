@@ -9,11 +9,11 @@ import scipy
 from numpy.typing import NDArray
 from scipy import special
 
+from steelyard.core.align.code_shape import FEWEST_CODES, ROWS_TO_A_CODE, look_like_codes
 from steelyard.core.arrays import Floats, Ints, subsample
 from steelyard.core.errors import Notice
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats
-from steelyard.core.tables.typing.code_shape import FEWEST_CODES, ROWS_TO_A_CODE, look_like_codes
 from steelyard.core.tables.typing.field import Field
 
 LEAST_EXPLAINED = 0.05

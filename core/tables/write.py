@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from steelyard.core.tables.formats.svmlight import FEATURES, features_as_text
 from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.tables.typing.cells import as_text, date_unit, dates_as_text, matches
-from steelyard.core.tables.typing.zones import on_own_clocks
+from steelyard.core.tables.typing.dates import on_own_clocks
 
 OutputFormat = Literal["json", "csv", "parquet"]
 

@@ -20,8 +20,14 @@ from steelyard.core.tables.typing.cells import (
     count,
     filled,
 )
-from steelyard.core.tables.typing.counted_dates import dates_from_numbers, may_be_serial_dates
-from steelyard.core.tables.typing.dates import finish_dates, read_dates, read_iso_dates
+from steelyard.core.tables.typing.dates import (
+    dates_from_numbers,
+    finish_dates,
+    may_be_serial_dates,
+    read_dates,
+    read_iso_dates,
+    zone_offsets,
+)
 from steelyard.core.tables.typing.native import VECTOR
 from steelyard.core.tables.typing.numbers import FEW_CODES, finish_numbers, read_numbers, read_plain_numbers
 from steelyard.core.tables.typing.vectors import finish_vectors, read_vectors
@@ -34,7 +40,6 @@ from steelyard.core.tables.typing.words import (
     trimmed,
     without_gaps,
 )
-from steelyard.core.tables.typing.zones import zone_offsets
 
 STORED_AS = {"number": pa.int64(), "boolean": pa.bool_(), "datetime": TIMESTAMP, "vector": VECTOR}
 _FIGURE = "[0-9\uff10-\uff19∞$€£¥₹]|(?i:^[+-]?inf(inity)?$)"

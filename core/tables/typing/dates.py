@@ -1,5 +1,7 @@
-"""Dates and times as people write them. A time without a zone is taken as UTC."""
+"""Dates and times as people write them, as numbers, and with zones. A time without one is taken as UTC."""
 
+import calendar
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from steelyard.core.arrays import Ints
 from steelyard.core.errors import InputError, Notice
+from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import (
     TIMESTAMP,
     Ambiguous,
@@ -19,10 +22,10 @@ from steelyard.core.tables.typing.cells import (
     all_match,
     cast_or_none,
     count,
+    dates_as_text,
     filled,
     matches,
 )
-from steelyard.core.tables.typing.zones import iso_offsets
 
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -228,3 +231,82 @@ class _Parts:
 
     def _number(self, name: str) -> Ints:
         return np.asarray(self._numbers[self._places[name]], np.int64)
+
+
+SERIAL_DAYS = 36_526, 51_136
+_DAY = 86_400
+_COUNTED_DATES = [
+    # The least and the greatest value, the unit and the origin in seconds, and what such numbers are.
+    (10_000, 80_000, _DAY, calendar.timegm((1899, 12, 30, 0, 0, 0)), "a spreadsheet's days since 1900"),
+    (1e8, 5e9, 1, 0, "seconds since 1970"),
+    (1e11, 5e12, 1e-3, 0, "milliseconds since 1970"),
+]
+
+
+def may_be_serial_dates(cells: Cells) -> bool:
+    """Whether numbers are all days from 2000 to 2039, as a spreadsheet counts them."""
+    least, greatest = pc.min_max(cells.values[:1000]).as_py().values()
+    return least is not None and SERIAL_DAYS[0] <= least < greatest < SERIAL_DAYS[1]
+
+
+def dates_from_numbers(cells: Cells) -> Typed:
+    """Numbers that are known to be dates: 20240325, a spreadsheet's serial numbers, or Unix time."""
+    numbers = cells.values.cast(pa.float64(), safe=False)
+    for least, greatest, unit, origin, what in _COUNTED_DATES:
+        if pc.all(pc.and_(pc.greater_equal(numbers, least), pc.less(numbers, greatest))).as_py():
+            milliseconds = pc.round(pc.add(pc.multiply(numbers, unit * 1e3), origin * 1e3)).cast(pa.int64())
+            values = pc.multiply(milliseconds, 1000).cast(TIMESTAMP)
+            return Typed(values, "datetime", [cells.note("counted_dates", f"Read the numbers as {what}.")])
+    text = pc.replace_substring_regex(cells.values.cast(pa.string()), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+    dates = read_dates(cells.holding(text), imposed=True)
+    assert isinstance(dates, Typed)
+    return dates
+
+
+_OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
+_UTC = {"UTC", "Etc/UTC", "Z"}
+
+
+def iso_offsets(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """How many seconds ahead of UTC each ISO 8601 time's clock is. As in RFC 9557, Z says nothing of that."""
+    tails = pc.utf8_slice_codeunits(pc.if_else(pc.ends_with(text, "Z"), None, text), -len("+01:00"))
+    distinct = pc.unique(tails).drop_null()
+    zones = map(_OFFSET.search, distinct.to_pylist())
+    seconds = [one and int(f"{one[1]}60") * (int(one[2]) * 60 + int(one[3] or 0)) for one in zones]
+    return pc.take(pa.array(seconds, pa.int32()), pc.index_in(tails, distinct))
+
+
+def zone_offsets(times: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The same of timestamps in microseconds; None if their type has no zone."""
+    if (zone := getattr(times.type, "tz", None)) is None:
+        return None
+    unknown = pa.chunked_array([pa.nulls(len(times), pa.int32())])
+    try:
+        if zone in _UTC:
+            return unknown
+        ahead = pc.subtract(pc.local_timestamp(times).cast(pa.int64()), times.cast(pa.int64()))
+    except pa.ArrowInvalid:
+        return unknown  # This machine does not know the zone.
+    return pc.divide(ahead, 1_000_000).cast(pa.int32())
+
+
+def clock_times(table: Table, name: str, usual_offset: int) -> pa.ChunkedArray:
+    """The dates as their own clocks showed them. Times given only in UTC are moved by `usual_offset`."""
+    if name not in table.offsets:
+        return table.data[name]
+    ahead = pc.multiply(table.offsets[name].fill_null(usual_offset).cast(pa.int64()), 1_000_000)
+    return pc.add(table.data[name].cast(pa.int64()), ahead).cast(TIMESTAMP)
+
+
+def on_own_clocks(table: Table, name: str, unit: int) -> pa.ChunkedArray:
+    """The dates as text that ends in their offsets; null where they have none. `unit` is a `date_unit`."""
+    minutes = pc.divide(table.offsets[name].cast(pa.int64()), 60)
+    local = pc.add(table.data[name].cast(pa.int64()), pc.multiply(minutes, 60_000_000)).cast(TIMESTAMP)
+    distinct = pc.unique(minutes).drop_null()
+    zones = [
+        f"{'-' if one < 0 else '+'}{abs(one) // 60:02}:{abs(one) % 60:02}" for one in distinct.to_pylist()
+    ]
+    clock = pc.utf8_rtrim(dates_as_text(local, min(unit, 1_000_000)), "Z")
+    return pc.binary_join_element_wise(
+        clock, pc.take(pa.array(zones, pa.string()), pc.index_in(minutes, distinct)), ""
+    )

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from steelyard.core.errors import Notice
 from steelyard.core.storable import storable
 from steelyard.core.tables.names import listed
+from steelyard.core.tables.options import NO_OVERRIDES, Limits
 from steelyard.core.tables.table import ColumnType, Table
-from steelyard.core.tables.typing.cells import blank_out, count
+from steelyard.core.tables.typing.build import RawTable, build_table, row_number
+from steelyard.core.tables.typing.cells import as_text, blank_out, count
 from steelyard.core.tables.typing.columns import declared_gaps
-from steelyard.core.tables.typing.convert import convert_column
+from steelyard.core.tables.typing.dates import clock_times
 from steelyard.core.tables.typing.words import GAPS_ANYWHERE
-from steelyard.core.tables.typing.zones import clock_times
 
 STRINGS, NUMERIC = ("category", "text"), ("number", "boolean", "datetime")
 
@@ -51,6 +52,38 @@ class Field:
             words = pa.array([word.lower() for word in self.gap_words])
             column = blank_out(column, pc.is_in(pc.utf8_lower(column), words))
         return blank_out(column, declared_gaps(column, self.missing)) if self.missing else column
+
+
+_ALREADY_CHECKED = Limits(cells=2**62, cell_length=2**62)
+
+
+def convert_column(table: Table, name: str, to: ColumnType) -> Table:
+    """The table with that column as `to`; an `InputError` names the first row that cannot take the type.
+
+    As categories, 1 and 1.0 are both "1", and booleans are in their own spelling.
+    """
+    if table.types[name] == to:
+        return table
+    values = table.data[name]
+    spellings = {other: words for other, words in table.spellings.items() if other != name}
+    offsets = {other: seconds for other, seconds in table.offsets.items() if other != name}
+    if to in ("category", "text"):
+        values, notes = as_text(values, table.spellings.get(name)), []
+    else:
+        # The one row more lets an empty table be converted too.
+        raw = RawTable({name: values}, table.rows + 1, row_number, quoted=frozenset([name]))
+        converted = build_table(raw, NO_OVERRIDES.expecting({name: to}, table.conventions), _ALREADY_CHECKED)
+        values, notes = converted.data[name], converted.notes
+        spellings |= converted.spellings
+        offsets |= converted.offsets
+    return replace(
+        table,
+        data=table.data.set_column(table.data.column_names.index(name), name, values),
+        types=table.types | {name: to},
+        spellings=spellings,
+        notes=table.notes + notes,
+        offsets=offsets,
+    )
 
 
 def as_read(plain: Field, tables: Sequence[Table]) -> tuple[Field, list[Notice]]:

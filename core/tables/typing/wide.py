@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.core.tables.typing.cells import Typed, as_text, matches
-from steelyard.core.tables.typing.counted_dates import SERIAL_DAYS
+from steelyard.core.tables.typing.dates import SERIAL_DAYS
 from steelyard.core.tables.typing.numbers import EITHER_WAY
 
 MOST_ROWS, LEAST_COLUMNS = 200, 20

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from steelyard.core.errors import InputError
 from steelyard.core.tables.options import ReadOptions, shared_conventions
-from steelyard.core.tables.typing.convert import convert_column
+from steelyard.core.tables.typing.field import convert_column
 from tests.core.tables.helpers import codes, column, column_file, contents, parquet, read, refusal
 
 

@@ -6,8 +6,8 @@ import pytest
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.typing.cells import as_text
+from steelyard.core.tables.typing.dates import clock_times
 from steelyard.core.tables.typing.originals import as_typed
-from steelyard.core.tables.typing.zones import clock_times
 from tests.core.tables.helpers import column_file, read, stored
 
 
