@@ -15,7 +15,7 @@ from benchmarks.common import geometric_mean, print_table, saved
 from benchmarks.pairs import TUNED_ON, load
 from benchmarks.plain_models import encoded, layout_of, loss
 from steelyard.core import AutoTransfer
-from steelyard.core.auto import candidates, priors
+from steelyard.core.auto import candidates
 from steelyard.core.auto.source import fitted as fitted_source
 from steelyard.core.auto.source import models as source_models
 from steelyard.core.features.matrix import Features
@@ -31,7 +31,7 @@ def without_candidates(*names):
 PARTS = {
     "nothing": {},
     "long tails": {"patch": patch.object(Tails, "of", lambda *given: NO_TAILS)},
-    "`source_additive`": {"patch": patch.object(priors, "BENT_COLUMNS", 0)},
+    "`source_additive`": {"patch": patch.object(source_models, "BENT_COLUMNS", 0)},
     "corrections on the trees' leaves": {"models": {"partition": None}},
     "corrections in proportion": {"models": {"spread": None}},
     "`source_corrected`": {"patch": without_candidates("source_corrected")},

@@ -12,11 +12,14 @@ import scipy
 from scipy import special
 
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.auto import priors
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, out_of_fold
 from steelyard.core.selection.intervals import by_group, effective_rows, mean_of
 from steelyard.core.selection.metrics import SMALLEST_PROBABILITY, LossName
+
+EVIDENCE = 0.25  # a row's log likelihood against the prior; held-out losses are noisy and share their fits
+SMALLEST_SHARE = 0.03  # a member with less would cost more to serve than it adds
+CLEARLY, FEWEST_UNITS = 2, 4  # the standard errors of a clear gap, and the rows or groups that can show one
 
 
 def mix(shares: Floats, outputs: Floats) -> Floats:
@@ -51,7 +54,7 @@ def fit_shares(
     mean_loss = _mean_loss(outputs, sample, loss)
     # A few rows that are all classified right do not make the loss 0.
     floor = (1 if loss == "log_loss" else 0.5) / rows if sample.n_classes else 1e-300
-    strength = priors.EVIDENCE * rows / (1 if loss == "mae" else 2)
+    strength = EVIDENCE * rows / (1 if loss == "mae" else 2)
 
     def objective(logits: Floats) -> tuple[float, Floats]:
         log_shares = logits - np.logaddexp.reduce(logits)
@@ -65,7 +68,7 @@ def fit_shares(
         objective, log_prior, jac=True, method="L-BFGS-B", bounds=[(-12, 3)] * len(prior), tol=1e-7
     )
     shares: Floats = special.softmax(found.x)
-    shares[shares < min(priors.SMALLEST_SHARE, shares.max())] = 0
+    shares[shares < min(SMALLEST_SHARE, shares.max())] = 0
     shares /= shares.sum()
     return shares
 
@@ -84,7 +87,7 @@ def held_out_blend(
 def clearly_worse(losses: Floats, rival: Floats, sample: Sample) -> bool:
     gap = mean_of(losses - rival, sample.weight)
     units = len(by_group(sample.weight, sample.groups))
-    return units >= priors.FEWEST_UNITS and gap.value > priors.CLEARLY * gap.standard_error(sample.groups)
+    return units >= FEWEST_UNITS and gap.value > CLEARLY * gap.standard_error(sample.groups)
 
 
 def _mean_loss(outputs: Floats, sample: Sample, loss: LossName) -> Callable[[Floats], tuple[float, Floats]]:

@@ -15,11 +15,8 @@ from steelyard.core.compiled.walks import is_worth_loading
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.scaling import RobustScale
-from steelyard.core.storable import converts, storable
+from steelyard.core.storable import storable
 from steelyard.core.threads import in_blocks
-from steelyard.core.transfer.unseen import UnseenClassesKept
-
-converts("unseen_classes_kept")(UnseenClassesKept)
 
 BLOCK_ROWS = 2048
 WALKS_PER_ROW = 100

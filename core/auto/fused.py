@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, stack_rows
-from steelyard.core.auto import priors
 from steelyard.core.auto.correction.corrected import (
     LARGEST_LATENT,
     Correction,
@@ -14,8 +13,8 @@ from steelyard.core.auto.correction.corrected import (
     LeafTerm,
     believed_chances,
 )
-from steelyard.core.auto.source.additive import Bends, Exponential
-from steelyard.core.auto.source.spaces import KernelPredictor, Partition, Space
+from steelyard.core.auto.source.additive import BEND, Bends, Exponential
+from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
 from steelyard.core.auto.source.views import View, Viewed
 from steelyard.core.compiled.program import CannotFuse, Program, Values, Writer, linear, scaled
@@ -125,7 +124,7 @@ class _Fuser(Writer):
                 outputs = [self.held(self.output(guide, X)) for guide in guides]
                 return stack_rows([X, *outputs, *[self.one] * marks_target])
             case Bends(columns, knots):
-                return stack_rows([X, priors.BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
+                return stack_rows([X, BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
             case Tails(columns, low, high):
                 both = self.apply(Step.UNSQUEEZE, X[np.tile(columns, 2)], np.tile(low, 2), np.tile(high, 2))
                 order = np.r_[: X.shape[0], X.shape[0] + len(columns) : X.shape[0] + 2 * len(columns)]
@@ -156,7 +155,7 @@ class _Fuser(Writer):
         coef = np.vstack([np.ones(len(anchors)), -2 * (anchors * space.stretch).T, (anchors**2).sum(axis=1)])
         squared = linear(stack_rows([self.squares(raw, space.stretch**2), raw, self.one]), 2 * coef)
         smooth = linear(self.apply(Step.MATERN, squared), term.dual)
-        return priors.SMOOTH_PART * smooth + priors.LINEAR_PART * line
+        return SMOOTH_PART * smooth + LINEAR_PART * line
 
     def _size(self, spread: Spread, score: Values) -> Values:
         """As `spread.at`: a sum of ramps."""

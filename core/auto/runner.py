@@ -13,7 +13,6 @@ import numpy as np
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.auto import priors
 from steelyard.core.auto.blend import clearly_worse
 from steelyard.core.auto.candidates.candidate import Candidate, Rows
 from steelyard.core.auto.clock import Clock
@@ -25,6 +24,9 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold
 from steelyard.core.selection.metrics import METRICS, MetricName, row_losses, score
 from steelyard.core.threads import allowed_threads, side_by_side
+
+BEATEN = 1.3  # times the leader's loss; a model that is only a little behind can still improve a blend
+FEWEST_ROWS_TO_RACE = 15
 
 
 @dataclass(frozen=True)
@@ -143,12 +145,8 @@ class Runner:
         rivals = [
             e.held_out[: len(output)] for e in self.finishers if candidate.uses_source or not e.uses_source
         ]
-        if (
-            not (candidate.cost and rivals)
-            or candidate.corrections
-            or len(output) < priors.FEWEST_ROWS_TO_RACE
-        ):
+        if not (candidate.cost and rivals) or candidate.corrections or len(output) < FEWEST_ROWS_TO_RACE:
             return False
         seen = self.judges.take(slice(len(output)))
         own, others = row_losses(self.loss, seen.y, output), row_losses(self.loss, seen.y, np.array(rivals))
-        return clearly_worse(own, priors.BEATEN * others[(others @ seen.weight).argmin()], seen)
+        return clearly_worse(own, BEATEN * others[(others @ seen.weight).argmin()], seen)

@@ -1,12 +1,12 @@
 """The registry of candidates. Those of one cost run in this order."""
 
-from steelyard.core.auto.candidates import embedded, pooled, self_trained, source, target
+from steelyard.core.auto.candidates import pooled, self_trained, source, source_embedded, target
 from steelyard.core.auto.candidates.candidate import Candidate
 
 CANDIDATES: list[Candidate] = [
     *source.CANDIDATES,
     *target.CANDIDATES,  # before their likes with the source, so that no time limit starves the rival
-    *embedded.CANDIDATES,
+    *source_embedded.CANDIDATES,
     *pooled.CANDIDATES,
     *self_trained.CANDIDATES,
 ]

@@ -13,18 +13,21 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 from steelyard.core.arrays import Floats, Matrix
-from steelyard.core.auto import priors
 from steelyard.core.auto.blend import as_columns
-from steelyard.core.auto.candidates.embedding_fit import embedded_sample, embeddings_of
 from steelyard.core.auto.source.models import cost_unit
 from steelyard.core.features.layout import Layout
-from steelyard.core.features.text.embedding import first_embedded, has_embeddings
+from steelyard.core.features.text.embedding import embedded, embeddings_of, first_embedded, has_embeddings
 from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals, log_probabilities
 from steelyard.core.learners.calibration import match_shares
 from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.self_training import self_train
 from steelyard.core.transfer.shares import as_shares
+
+FEWEST_NEIGHBOURHOOD_ROWS, NEIGHBOURS = 100, 15
+AGREEMENT_ROWS = 2000  # enough to show whether neighbours agree
+SPREAD, SPREAD_STEPS = 0.8, 15  # the neighbours' part in a score, and the steps in which that settles
+COMMON_TERM = 0.1  # a term in a greater share of the rows says little about which are alike, and costs most
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ class Neighbourhood:
     def spread(self, scores: Floats) -> Floats:
         usual = scores.mean(axis=0)
         shared = own = scores - usual
-        for _ in range(priors.SPREAD_STEPS):
-            shared = priors.SPREAD * (self.graph @ shared) + (1 - priors.SPREAD) * own
+        for _ in range(SPREAD_STEPS):
+            shared = SPREAD * (self.graph @ shared) + (1 - SPREAD) * own
         # Spreading draws scores toward their mean, which would hand the commonest class ever more rows.
         widened: Floats = usual + shared * own.std() / (shared.std() or 1)
         return widened
@@ -58,16 +61,14 @@ class Neighbourhood:
 
     def self_train(self, labelled: Sample, shares: Floats) -> Predictor:
         """`shares` are the expected shares of the classes among these rows."""
-        linear = Linear(
-            priors.SELF_TRAINING_COST * cost_unit(self.rows[:, self.first_term :]), tolerance=1e-2
-        )
+        linear = Linear(3 * cost_unit(self.rows[:, self.first_term :]), tolerance=1e-2)
         learner = _Spreading(linear, self, shares)
-        return self_train(learner, labelled, self.rows, shares, rounds=priors.SELF_TRAINING_ROUNDS).predictor
+        return self_train(learner, labelled, self.rows, shares, rounds=5).predictor
 
 
 def _graph_by_terms(rows: Matrix, layout: Layout) -> Matrix:
     terms = rows[:, layout.dense_width : first_embedded(layout)]
-    is_rare = np.bincount(terms.indices, minlength=terms.shape[1]) <= priors.COMMON_TERM * rows.shape[0]
+    is_rare = np.bincount(terms.indices, minlength=terms.shape[1]) <= COMMON_TERM * rows.shape[0]
     return _graph(terms[:, is_rare])
 
 
@@ -81,26 +82,25 @@ def _graph(points: Matrix) -> Matrix:
     graph = sparse.csr_array((points.shape[0],) * 2)
     if points.size:
         with config_context(working_memory=16):
-            graph = sparse.csr_array(
-                kneighbors_graph(points, priors.NEIGHBOURS, mode="distance", metric="cosine")
-            )
+            graph = sparse.csr_array(kneighbors_graph(points, NEIGHBOURS, mode="distance", metric="cosine"))
         graph.data = np.maximum(1 - graph.data, 0)
     return normalize(graph + graph.T, "l1")
 
 
 def neighbours_agree(source: Sample, layout: Layout, rng: np.random.Generator) -> bool:
     """The evidence for self-training: in the source, similar rows share a label far more than by chance."""
-    if len(source) < priors.FEWEST_NEIGHBOURHOOD_ROWS:
+    if len(source) < FEWEST_NEIGHBOURHOOD_ROWS:
         return False
-    sample = embedded_sample(source, layout).at_most(priors.AGREEMENT_ROWS, rng)
+    sample = source.take(embedded(source.X, layout)).at_most(AGREEMENT_ROWS, rng)
     labels = as_columns(sample)
     chance = np.square(labels.mean(axis=0)).sum()
 
     def agree(graph: Matrix, kappa: float) -> bool:
         return bool(np.vdot(labels, graph @ labels) / len(sample) - chance > kappa * (1 - chance))
 
-    return agree(_graph_by_terms(sample.X, layout), priors.LEAST_KAPPA) or (
-        has_embeddings(layout) and agree(_graph_by_meaning(sample.X, layout), priors.LEAST_KAPPA_BY_MEANING)
+    # Neighbours by meaning agree more readily than those by terms, so more is asked of them.
+    return agree(_graph_by_terms(sample.X, layout), kappa=1 / 3) or (
+        has_embeddings(layout) and agree(_graph_by_meaning(sample.X, layout), kappa=0.5)
     )
 
 

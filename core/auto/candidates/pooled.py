@@ -15,9 +15,8 @@ from steelyard.core.sample import Sample, pool
 
 
 def to_pool(source: Sample, target: Sample, label_count: int, seed: int) -> tuple[Sample, Sample]:
-    """Some source rows, and the target's with more weight."""
-    most = max(priors.POOLED_ROWS, priors.POOLED_ROWS_PER_LABEL * label_count)
-    source = source.at_most(most, np.random.default_rng(seed))
+    """Only some source rows, since every fold fits them again, and the target's with more weight."""
+    source = source.at_most(max(3000, 10 * label_count), np.random.default_rng(seed))
     # Halfway, in logarithms, between plain pooling and giving each domain the same total.
     return source, target.with_weight(target.weight * max(1, (len(source) / label_count) ** 0.5))
 

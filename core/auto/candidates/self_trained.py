@@ -7,10 +7,14 @@ import numpy as np
 from steelyard.core.arrays import Floats, subsample
 from steelyard.core.auto import priors
 from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
-from steelyard.core.auto.candidates.embedding_fit import embedded_rows
-from steelyard.core.auto.candidates.neighbourhood import Neighbourhood, neighbours_agree
+from steelyard.core.auto.candidates.neighbourhood import (
+    FEWEST_NEIGHBOURHOOD_ROWS,
+    Neighbourhood,
+    neighbours_agree,
+)
 from steelyard.core.auto.candidates.pooled import to_pool
 from steelyard.core.auto.source.views import has_text
+from steelyard.core.features.text.embedding import embedded
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.learners.calibration import softmax
 from steelyard.core.sample import pool
@@ -19,7 +23,7 @@ from steelyard.core.transfer.shares import adapt_shares, as_shares
 
 def _can_guess(rows: Rows) -> bool:
     problem = rows.problem
-    has_rows = problem.unlabelled.shape[0] >= priors.FEWEST_NEIGHBOURHOOD_ROWS
+    has_rows = problem.unlabelled.shape[0] >= FEWEST_NEIGHBOURHOOD_ROWS
     return has_rows and problem.n_classes > 0 and has_text(problem.layout)
 
 
@@ -37,7 +41,8 @@ def is_served(rows: Rows, seed: int) -> bool:
 def _neighbourhood(rows: Rows, seed: int) -> tuple[Neighbourhood, Floats]:
     """With two guesses at its classes' shares: the source's own, and its linear model's."""
     layout, rng = rows.problem.layout, np.random.default_rng(seed)
-    some = subsample(embedded_rows(rows.problem.unlabelled, layout), priors.NEIGHBOURHOOD_ROWS, rng)
+    X = rows.problem.unlabelled
+    some = subsample(X[embedded(X, layout)], 6000, rng)  # Finding neighbours costs the square of this.
     found = Neighbourhood.among(some, layout)
     as_source = as_shares(class_totals(rows.problem.source) + 1)
     return found, np.array([as_source, found.shares_by(rows.models.members["linear"])])
@@ -45,7 +50,7 @@ def _neighbourhood(rows: Rows, seed: int) -> tuple[Neighbourhood, Floats]:
 
 def _from_source(rows: Rows, seed: int) -> Predictor:
     neighbourhood, guesses = rows.shared(_neighbourhood, seed)
-    source = rows.problem.source.at_most(priors.SELF_TRAINING_SOURCE_ROWS, np.random.default_rng(seed))
+    source = rows.problem.source.at_most(10_000, np.random.default_rng(seed))
     return neighbourhood.self_train(source, guesses[1])
 
 

@@ -8,9 +8,11 @@ from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.gbm import Gbm
 
+LABELS_TO_STACK, LABELS_FOR_LONG_BOOSTING = 300, 1000  # fewer cannot repay the fits
+
 
 def boosted_learner(rows: Rows, seed: int, depth: int) -> Gbm:
-    is_small = rows.label_count < priors.LABELS_FOR_LONG_BOOSTING
+    is_small = rows.label_count < LABELS_FOR_LONG_BOOSTING
     return quick_boosted(rows.problem.n_classes, seed, depth) if is_small else Gbm(seed=seed)
 
 
@@ -33,7 +35,7 @@ def _has_two_labels(rows: Rows) -> bool:
 
 
 def _has_many_labels(rows: Rows) -> bool:
-    return rows.label_count >= priors.LABELS_TO_STACK
+    return rows.label_count >= LABELS_TO_STACK
 
 
 CANDIDATES = [

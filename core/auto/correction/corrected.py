@@ -8,7 +8,6 @@ import numpy as np
 
 from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.auto.blend import mix
-from steelyard.core.auto.priors import SUREST
 from steelyard.core.auto.source.spaces import Partition, Space, similarity
 from steelyard.core.auto.source.spread import Spread
 from steelyard.core.learners.base import Predictor
@@ -16,6 +15,7 @@ from steelyard.core.learners.blend import Blend
 from steelyard.core.storable import identity, storable
 
 LARGEST_LATENT = 30
+SUREST = 0.998  # beyond this a model's certainty is not believed, so that a few labels can overrule it
 
 
 @storable("kernel_term")

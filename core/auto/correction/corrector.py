@@ -37,6 +37,13 @@ from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Problem
 
+CUBIC_WORK_PER_SECOND, CUBIC_WORK = 1e7, (1e7, 2e8)  # the most allows 584 labels, or 158 with fifty classes
+FEWEST_TYPICAL_ROWS, SCALE_ROWS, TYPICAL_ROWS = 100, 300, 3000
+LEAST_SPREAD = 0.02  # members that agree on every typical row may still differ elsewhere
+TEMPER, TEMPER_MANY_CLASSES = 0.8, 0.5  # fitted one against the rest, each label is counted about twice
+UNLIKELY = 0.01  # a kernel whose hypotheses together have less of the posterior is not served
+HOPELESS = 12  # nats behind the best hypothesis, from which one is not fitted for further classes
+
 
 class Corrector:
     def __init__(
@@ -46,9 +53,9 @@ class Corrector:
         self.rng = rng = np.random.default_rng(seed)
         # Rows like the target's set the spaces, and the scale of the members' scores.
         typical = stack_rows(
-            [subsample(X, priors.TYPICAL_ROWS, rng) for X in (problem.target.X, problem.unlabelled)]
+            [subsample(X, TYPICAL_ROWS, rng) for X in (problem.target.X, problem.unlabelled)]
         )
-        if (lacking := priors.FEWEST_TYPICAL_ROWS - typical.shape[0]) > 0:
+        if (lacking := FEWEST_TYPICAL_ROWS - typical.shape[0]) > 0:
             typical = stack_rows([typical, subsample(problem.source.X, lacking, rng)])
         view = View.of_table(problem.layout)
         plain = relevant = broad = plain_space(table := view.rows(typical), seed)
@@ -64,8 +71,8 @@ class Corrector:
         self.plain_spaces = {"linear": unsqueezed, "smooth": plain, **text}
         """With no model to correct: the source's models do not shape them."""
         self.spaces = {"linear": broad, "smooth": broad, "relevant": relevant, **text}
-        self.typical = subsample(typical, priors.SCALE_ROWS, rng)
-        self.max_work = float(np.clip(priors.CUBIC_WORK_PER_SECOND * clock.limit, *priors.CUBIC_WORK))
+        self.typical = subsample(typical, SCALE_ROWS, rng)
+        self.max_work = float(np.clip(CUBIC_WORK_PER_SECOND * clock.limit, *CUBIC_WORK))
 
     def fit(
         self, model: Predictor, outputs: Floats, hypotheses: list[Hypothesis]
@@ -75,13 +82,7 @@ class Corrector:
         `outputs` has each of the model's members' output on those rows, from a fit that did not see them.
         """
         (members, member_shares), n_classes = members_of(model), self.labelled.n_classes
-        hypotheses = hypotheses + (priors.of_text(hypotheses) if "text" in self.spaces else [])
-        hypotheses = [each for each in hypotheses if each.kernel != "trees" or self.partition]
-        variance = float(np.var(self.source.y))
-        # Never 0, which would make the least miss infinitely surprising.
-        noise = max(
-            self.models.noise if members else priors.UNEXPLAINED * variance, 1e-12 * (variance or 1.0)
-        )
+        hypotheses, noise = self._offered(hypotheses), self._noise(bool(members))
         rows = self._affordable_rows()
         sample = self.labelled.take(rows)
         features = score_features(outputs[:, rows], member_shares, n_classes)
@@ -94,33 +95,12 @@ class Corrector:
         }
         grams = {name: gram * np.outer(size, size) for name, (gram, _) in kernels.items()}
         means, roots = self._coefficient_priors(typical, noise, hypotheses)
-        labels, blocks = modelled(as_columns(sample), n_classes), _blocks(sample.groups)
-
-        coef, duals = means.copy(), np.zeros((len(sample), *means.shape[:2]))
-        latent, log_scores = np.zeros_like(duals), np.zeros((len(sample), len(hypotheses)))
-        evidence, belief = np.zeros(len(hypotheses)), np.log([each.prior for each in hypotheses])
-        # The classes that the model misses most come first, since they could overturn the others' verdict.
-        misses = np.square(labels - special.expit(features[..., 1])).sum(axis=0)
-        for k, h in product(np.argsort(-misses, kind="stable"), range(len(hypotheses))):
-            if not h and not blocks:
-                standing = belief + priors.TEMPER_MANY_CLASSES * evidence
-                belief[standing < standing.max() - priors.HOPELESS] = -np.inf
-            if belief[h] == -np.inf:
-                continue
-            basis = features[:, k] @ roots[h, k]
-            covariance = basis @ basis.T + hypotheses[h].amplitude * grams[hypotheses[h].kernel]
-            given = covariance, features[:, k] @ means[h, k], labels[:, k], sample.weight / size**2, blocks
-            posterior = fit_odds(*given) if n_classes else fit_values(*given, noise)
-            coef[h, k] += roots[h, k] @ (posterior.dual @ basis)
-            duals[:, h, k] = hypotheses[h].amplitude * size * posterior.dual
-            latent[:, h, k] = posterior.held_out
-            log_scores[:, h] += posterior.log_score
-            evidence[h] += posterior.evidence
-
-        shares, shares_without = _process_shares(belief, evidence, log_scores, sample, blocks)
+        coef, duals, shares, latent = _fit_processes(
+            sample, features, size, grams, hypotheses, means, roots, noise
+        )
         own = {name: np.array([h.kernel == name and h.amplitude > 0 for h in hypotheses]) for name in kernels}
         for is_own in own.values():
-            shares[is_own] *= shares @ is_own >= priors.UNLIKELY
+            shares[is_own] *= shares @ is_own >= UNLIKELY
         shares /= shares.sum()
         terms = [
             term((shares * own[name]) @ duals) for name, (_, term) in kernels.items() if shares @ own[name]
@@ -130,8 +110,22 @@ class Corrector:
             n_classes, member_shares, mix(shares, coef)[None], terms, np.ones(1), spread, reach
         )
         held_out = correction.apply(self.labelled.X, outputs)
-        held_out[rows] = from_latent(np.einsum("nh,nhk->nk", shares_without, latent), n_classes)
+        held_out[rows] = from_latent(latent, n_classes)
         return Corrected(members, correction), held_out
+
+    def _offered(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+        """Beside a table, each smooth function may be one of the text instead."""
+        of_text = [
+            replace(h, kernel="text") for h in hypotheses if h.kernel == "smooth" and "text" in self.spaces
+        ]
+        return [each for each in hypotheses + of_text if each.kernel != "trees" or self.partition]
+
+    def _noise(self, has_model: bool) -> float:
+        """Never 0, which would make the least miss infinitely surprising."""
+        variance = float(np.var(self.source.y))
+        return max(
+            self.models.noise if has_model else priors.UNEXPLAINED * variance, 1e-12 * (variance or 1.0)
+        )
 
     def _kernel(
         self, name: KernelName, X: Matrix, has_model: bool
@@ -169,7 +163,7 @@ class Corrector:
 
         variance = typical.var(axis=0)
         variance[:, 2:] = variance[:, 2:].sum(axis=1, keepdims=True)
-        variance += priors.LEAST_SPREAD * (1 if n_classes else noise)
+        variance += LEAST_SPREAD * (1 if n_classes else noise)
         standardise = np.eye(width) / np.sqrt(variance)[:, None]
         standardise[:, 0] = -typical.mean(axis=0) / np.sqrt(variance)
         standardise[:, 0, 0] = 1
@@ -179,6 +173,44 @@ class Corrector:
         means[..., 0] = (1 - means[..., 1]) * base
         variances = np.array([[s.level, s.slope, *[s.mixture] * (width - 2)] for s in hypotheses])
         return means, standardise * np.sqrt(variances)[:, None, None]
+
+
+def _fit_processes(
+    sample: Sample,
+    features: Floats,
+    size: Floats,
+    grams: dict[KernelName, Floats],
+    hypotheses: list[Hypothesis],
+    means: Floats,
+    roots: Floats,
+    noise: float,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each hypothesis's coefficients, dual coefficients and share; and each row's held-out latent value."""
+    n_classes = sample.n_classes
+    labels, blocks = modelled(as_columns(sample), n_classes), _blocks(sample.groups)
+    coef, duals = means.copy(), np.zeros((len(sample), *means.shape[:2]))
+    latent, log_scores = np.zeros_like(duals), np.zeros((len(sample), len(hypotheses)))
+    evidence, belief = np.zeros(len(hypotheses)), np.log([each.prior for each in hypotheses])
+    # The classes that the model misses most come first, since they could overturn the others' verdict.
+    misses = np.square(labels - special.expit(features[..., 1])).sum(axis=0)
+    for k, h in product(np.argsort(-misses, kind="stable"), range(len(hypotheses))):
+        if not h and not blocks:
+            standing = belief + TEMPER_MANY_CLASSES * evidence
+            belief[standing < standing.max() - HOPELESS] = -np.inf
+        if belief[h] == -np.inf:
+            continue
+        basis = features[:, k] @ roots[h, k]
+        covariance = basis @ basis.T + hypotheses[h].amplitude * grams[hypotheses[h].kernel]
+        given = covariance, features[:, k] @ means[h, k], labels[:, k], sample.weight / size**2, blocks
+        posterior = fit_odds(*given) if n_classes else fit_values(*given, noise)
+        coef[h, k] += roots[h, k] @ (posterior.dual @ basis)
+        duals[:, h, k] = hypotheses[h].amplitude * size * posterior.dual
+        latent[:, h, k] = posterior.held_out
+        log_scores[:, h] += posterior.log_score
+        evidence[h] += posterior.evidence
+
+    shares, shares_without = _process_shares(belief, evidence, log_scores, sample, blocks)
+    return coef, duals, shares, np.einsum("nh,nhk->nk", shares_without, latent)
 
 
 def _process_shares(
@@ -191,7 +223,7 @@ def _process_shares(
         evidence = log_scores.sum(axis=0)
         for rows in blocks:
             log_scores[rows] = log_scores[rows].sum(axis=0)
-    temper = priors.TEMPER_MANY_CLASSES if sample.n_classes > 2 else priors.TEMPER
+    temper = TEMPER_MANY_CLASSES if sample.n_classes > 2 else TEMPER
     belief = log_priors + temper * evidence
     return special.softmax(belief), special.softmax(belief - temper * log_scores, axis=1)
 

@@ -9,11 +9,13 @@ from typing import Self
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, Matrix
-from steelyard.core.auto import priors
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.expansion import Expansion
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
+
+KNOTS, BEND = (0.1, 0.3, 0.5, 0.7, 0.9), 0.25  # quantiles; a bend's column is shrunk, so that it costs more
+LOG_OFFSET = 0.25  # of the mean, added to labels that may be 0
 
 
 @storable("bends")
@@ -25,13 +27,13 @@ class Bends(Expansion):
 
     @classmethod
     def of(cls, X: Floats, columns: Ints) -> Self:
-        knots = np.quantile(X[:, columns], priors.KNOTS, axis=0, method="lower").T
+        knots = np.quantile(X[:, columns], KNOTS, axis=0, method="lower").T
         low, high = X[:, columns].min(axis=0)[:, None], X[:, columns].max(axis=0)[:, None]
         is_inner = (np.diff(knots, prepend=low) > 0) & (knots < high)
         return cls(np.repeat(columns, is_inner.sum(axis=1)), knots[is_inner])
 
     def rows(self, X: Matrix) -> Matrix:
-        return np.concatenate([X, np.abs(X[:, self.columns] - self.knots) * priors.BEND], axis=1)
+        return np.concatenate([X, np.abs(X[:, self.columns] - self.knots) * BEND], axis=1)
 
 
 @storable("exponential")
@@ -62,7 +64,7 @@ class OfLogarithm(Learner):
 
     def fit(self, sample: Sample) -> Predictor:
         mean = float(np.average(sample.y, weights=sample.weight))
-        offset = 0.0 if sample.y.min() > 0 else priors.LOG_OFFSET * (mean or 1)
+        offset = 0.0 if sample.y.min() > 0 else LOG_OFFSET * (mean or 1)
         logs = np.log(sample.y + offset)
         model = Exponential(self.inner.fit(replace(sample, y=logs)), 0, 1, logs[sample.weight > 0].max())
         # The mean of the logarithms falls short of the logarithm of the mean.

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, subsample
-from steelyard.core.auto import priors
 from steelyard.core.auto.blend import clearly_worse, fit_shares, mix
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.source.additive import Bends, OfLogarithm
@@ -22,7 +21,7 @@ from steelyard.core.auto.source.spaces import (
     relevant_space,
 )
 from steelyard.core.auto.source.spread import Spread
-from steelyard.core.auto.source.validation import Family, Validation
+from steelyard.core.auto.source.validation import SOURCE_FOLDS, TRIAL_ROWS, Family, Validation
 from steelyard.core.auto.source.views import View
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.kernels import squared_norms
@@ -39,6 +38,12 @@ from steelyard.core.selection.metrics import squared_loss
 from steelyard.core.selection.schemes import Scheme
 from steelyard.core.threads import side_by_side
 
+DENSE_COSTS, SPARSE_COSTS = (0.01, 0.1, 1, 10), (1, 10, 100)  # the values of C that are tried
+ADDITIVE_COSTS, KERNEL_COSTS = (0.03, 0.3, 3), (0.3, 3, 30)
+SOURCE_ROWS_COUNTED = 300  # more source rows than this say no more about which family suits the target
+DEAR_TREES, TREE_COLUMNS = 1_000_000, 100  # from so many values in a round, later fits read so many columns
+RELEVANCE_ROWS, SPACE_ROWS, KERNEL_ROWS = 128, 1000, 5000  # to weigh columns, shape a space and fit in it
+TRIAL_ROWS_PER_SECOND, BENT_COLUMNS = 3000, 20
 FAMILIES = "linear", "boosted", "additive", "kernel"
 
 
@@ -76,19 +81,18 @@ class SourceModels:
 
 def cost_unit(X: Matrix) -> float:
     """The C that is to these sparse rows what 1 is to rows of unit length."""
-    return 1 / (float(np.median(squared_norms(X[: priors.SPACE_ROWS]))) or 1.0)
+    return 1 / (float(np.median(squared_norms(X[:SPACE_ROWS]))) or 1.0)
 
 
 def usual_linear(X: Matrix) -> Linear:
     """For where there is no time, or too few rows, to choose a penalty."""
-    return Linear(priors.USUAL_SPARSE_COST * cost_unit(X) if sparse.issparse(X) else priors.USUAL_DENSE_COST)
+    return Linear(30 * cost_unit(X) if sparse.issparse(X) else 0.5)
 
 
 def quick_boosted(n_classes: int, seed: int, depth: int) -> Gbm:
-    """For models that are fitted many times. Each round grows a tree for every class."""
-    rounds = int(np.clip(priors.QUICK_TREES // max(n_classes, 1), *priors.QUICK_ROUNDS))
-    rate = min(priors.QUICK_TOTAL_RATE / rounds, priors.FASTEST_RATE)
-    return Gbm(rounds=rounds, depth=depth, learning_rate=rate, seed=seed)
+    """For models that are fitted many times. Each round grows a tree for every class, 300 in all."""
+    rounds = int(np.clip(300 // max(n_classes, 1), 15, 80))
+    return Gbm(rounds=rounds, depth=depth, learning_rate=min(10 / rounds, 0.4), seed=seed)
 
 
 def fit_source_models(
@@ -101,11 +105,11 @@ def fit_source_models(
     linear, line, view, table = _linear_and_table(source, layout, tails, validation, rng)
     is_dense, judges = not sparse.issparse(table.X), validation.judges
     # Left to itself boosting may run hundreds of rounds, too dear for wide rows or a short time limit.
-    is_long = is_dense and affordable >= priors.TRIAL_ROWS
+    is_long = is_dense and affordable >= TRIAL_ROWS
     learner = Gbm(seed=seed) if is_long else quick_boosted(source.n_classes, seed, depth=6)
     start = line if is_dense else None
     boosted = validation.trial(replace(learner, start=start), table, view)
-    if is_dense and table.X.size * max(source.n_classes - 1, 1) >= priors.DEAR_TREES:
+    if is_dense and table.X.size * max(source.n_classes - 1, 1) >= DEAR_TREES:
         boosted = replace(boosted, learner=_thrifty(boosted, validation))
 
     report(0.3, "Fitting models of the source")
@@ -118,7 +122,7 @@ def fit_source_models(
         started = members["boosted"]
         assert isinstance(started, StartedTrees)
         rows = table.X[validation.rows]
-        relevance = column_relevance(started, subsample(rows, priors.RELEVANCE_ROWS, rng), rng)
+        relevance = column_relevance(started, subsample(rows, RELEVANCE_ROWS, rng), rng)
         partition = Partition.of(started.trees.splits, view)
         bends = Bends.of(rows, _columns_to_bend(relevance, layout, source.n_classes))
         more = (
@@ -130,7 +134,7 @@ def fit_source_models(
             if found:
                 families[name], members[name] = found
 
-    shares = family_shares(families, validation, priors.SOURCE_ROWS_COUNTED)
+    shares = family_shares(families, validation, SOURCE_ROWS_COUNTED)
     blended = mix(np.array([*shares.values()]), np.array([each.held_out for each in families.values()]))
     losses = validation.losses(blended)
     return SourceModels(
@@ -167,7 +171,7 @@ def _thrifty(boosted: Family, validation: Validation) -> Gbm:
     assert isinstance(learner, Gbm) and isinstance(model, StartedTrees)
     splits, classes = model.trees.splits, boosted.rows.n_classes
     order = np.argsort(-column_uses(splits, boosted.rows.X.shape[1]), kind="stable")
-    learner = replace(learner, ignored=tuple(order[priors.TREE_COLUMNS :].tolist()))
+    learner = replace(learner, ignored=tuple(order[TREE_COLUMNS:].tolist()))
     if len(validation.rows) < len(boosted.rows):
         # More rows may repay more rounds.
         return learner
@@ -175,9 +179,9 @@ def _thrifty(boosted: Family, validation: Validation) -> Gbm:
 
 
 def _affordable_rows(source: Sample, clock: Clock) -> float:
-    """For each of the several fits that a choice takes."""
-    width = max(source.X.size / len(source) / priors.USUAL_WIDTH, 1)
-    return priors.TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2) / width
+    """For each of the several fits that a choice takes. A row of over 40 values counts as more than one."""
+    width = max(source.X.size / len(source) / 40, 1)
+    return TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2) / width
 
 
 def _linear_and_table(
@@ -191,11 +195,9 @@ def _linear_and_table(
     def best_linear(view: View) -> Family:
         rows = view.sample(source)
         if not sparse.issparse(rows.X):
-            return validation.best_linear(rows, priors.DENSE_COSTS, view, tails.given_to)
+            return validation.best_linear(rows, DENSE_COSTS, view, tails.given_to)
         unit = cost_unit(rows.X[validation.rows][:, table.width :])
-        return validation.best_linear(
-            rows, tuple(unit * cost for cost in priors.SPARSE_COSTS), view, tails.given_to
-        )
+        return validation.best_linear(rows, tuple(unit * cost for cost in SPARSE_COSTS), view, tails.given_to)
 
     table = View.of_table(layout)
     plain = best_linear(table)
@@ -209,7 +211,7 @@ def _linear_and_table(
     guide, fitter = whole.fit(some), whole.learner.prepare(some)
     outputs = guide.predict(source.X)
     outputs[seen] = out_of_fold(
-        some.folds(priors.SOURCE_FOLDS, rng),
+        some.folds(SOURCE_FOLDS, rng),
         lambda kept, held_out: fitter.fit(some.weight_of(kept)).predictor.predict(some.X[held_out]),
         outputs[seen],
     )
@@ -219,7 +221,7 @@ def _linear_and_table(
 
 def _columns_to_bend(relevance: Floats, layout: Layout, n_classes: int) -> Ints:
     numbers = layout.of_kind(Kind.NUMBER)
-    most = min(priors.BENT_COLUMNS, priors.BENT_COLUMNS_BY_CLASSES // max(n_classes, 1))
+    most = min(BENT_COLUMNS, 100 // max(n_classes, 1))
     return numbers[np.argsort(-relevance[numbers], kind="stable")[:most]]
 
 
@@ -230,7 +232,7 @@ def _additive(
     forms = [lambda linear: bends.given_to(tails.given_to(linear))]
     if OfLogarithm.suits(boosted.rows):
         forms.append(lambda linear: bends.given_to(OfLogarithm(linear)))
-    family = validation.best_linear(boosted.rows, priors.ADDITIVE_COSTS, boosted.view, *forms)
+    family = validation.best_linear(boosted.rows, ADDITIVE_COSTS, boosted.view, *forms)
     return family, family.learner.fit(boosted.rows.take(validation.rows))
 
 
@@ -238,13 +240,14 @@ def _kernel(
     boosted: Family, validation: Validation, relevance: Floats, seed: int, rng: np.random.Generator
 ) -> tuple[Family, Predictor]:
     """On the boosted model's rows, in a space that its use of the columns has shaped."""
-    small = validation.thinned(priors.KERNEL_ROWS, rng)
-    seen = subsample(boosted.rows.X[validation.rows], priors.SPACE_ROWS, rng)
-    anchors = int(np.clip(priors.ANCHORS_BY_CLASSES // max(boosted.rows.n_classes, 1), *priors.ANCHORS))
+    small = validation.thinned(KERNEL_ROWS, rng)
+    seen = subsample(boosted.rows.X[validation.rows], SPACE_ROWS, rng)
+    # Each class has a factor for each anchor.
+    anchors = int(np.clip(3000 // max(boosted.rows.n_classes, 1), 80, 256))
     features = KernelFeatures(relevant_space(seen, relevance, seed), subsample(seen, anchors, rng))
     rows = boosted.rows.take(small.rows)
     placed = replace(rows, X=features.of(rows.X))
-    best = replace(small, rows=np.arange(len(placed))).best_linear(placed, priors.KERNEL_COSTS, boosted.view)
+    best = replace(small, rows=np.arange(len(placed))).best_linear(placed, KERNEL_COSTS, boosted.view)
     family = replace(best, rows=boosted.rows, fold_models=list(map(features.predictor, best.fold_models)))
     return family, features.predictor(best.learner.fit(placed))
 
@@ -263,7 +266,7 @@ def _fit_in_time(
         members = {name: family.learner.fit(family.rows.take(rows)) for name, family in families.items()}
         if count == total:
             return members
-        reach = count * clock.left(priors.SOURCE_FITS_UNTIL) / max(clock.elapsed - started, 1e-9)
+        reach = count * clock.left(until=0.6) / max(clock.elapsed - started, 1e-9)
         if reach < min(2 * count, total):
             clock.leave_out("some source rows")
             return members

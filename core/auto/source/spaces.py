@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks
-from steelyard.core.auto import priors
 from steelyard.core.auto.source.views import View
 from steelyard.core.compiled.splits import Splits
 from steelyard.core.features.layout import Kind, Layout
@@ -18,6 +17,11 @@ from steelyard.core.learners.gbm import StartedTrees
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.learners.tails import Tails
 from steelyard.core.storable import storable
+
+TOPICS, MAX_TERMS, RELEVANT_COLUMNS, PARTITION_TREES = 64, 20_000, 100, 60  # limits on the work for a row
+RELEVANCE_POWER = 0.35  # below 1/2, since what matters in the source is only a guide to the target
+UNUSED_RELEVANCE, NUMBER_SPREAD = 0.1, 0.58  # shared among all columns; that of ranks from -1 to 1
+SMOOTH_PART, LINEAR_PART = 1.7, 0.15  # of the smooth kernel
 
 
 @storable("kernel_space")
@@ -63,10 +67,10 @@ def plain_space(rows: Matrix, seed: int, first_term: int = 0) -> Space:
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     counts[:first_term] = -1
     columns = np.sort(
-        np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts > 1), 1, priors.MAX_TERMS)]
+        np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts > 1), 1, MAX_TERMS)]
     )
     kept = normalize(rows[:, columns].astype(np.float32))
-    _, strength, topics = randomized_svd(kept, min(priors.TOPICS, *kept.shape), n_iter=3, random_state=seed)
+    _, strength, topics = randomized_svd(kept, min(TOPICS, *kept.shape), n_iter=3, random_state=seed)
     return _standardised(rows, columns, np.ascontiguousarray(topics.T), np.ones(len(strength)))
 
 
@@ -75,20 +79,16 @@ def relevant_space(rows: Matrix, relevance: Floats, seed: int) -> Space:
     columns = np.flatnonzero(relevance)
     if not len(columns):
         return plain_space(rows, seed)
-    return _standardised(
-        rows, columns, None, (relevance[columns] / relevance.sum()) ** priors.RELEVANCE_POWER
-    )
+    return _standardised(rows, columns, None, (relevance[columns] / relevance.sum()) ** RELEVANCE_POWER)
 
 
 def broad_space(rows: Floats, relevance: Floats, layout: Layout) -> Space:
     """Between the two: a level or a column that the source had no use for may matter in the target."""
     owners, kinds = layout.owners[: len(relevance)], layout.kinds[: len(relevance)]
-    share = np.bincount(owners, relevance / relevance.sum())[owners] + priors.UNUSED_RELEVANCE / len(
-        layout.names
-    )
+    share = np.bincount(owners, relevance / relevance.sum())[owners] + UNUSED_RELEVANCE / len(layout.names)
     # On these rows a number counts about as much as a category that splits them in half.
-    spread = np.where(kinds == Kind.NUMBER, np.maximum(rows.std(axis=0), 0.1) / priors.NUMBER_SPREAD, 1)
-    return _standardised(rows, np.arange(len(share)), None, share**priors.RELEVANCE_POWER / spread)
+    spread = np.where(kinds == Kind.NUMBER, np.maximum(rows.std(axis=0), 0.1) / NUMBER_SPREAD, 1)
+    return _standardised(rows, np.arange(len(share)), None, share**RELEVANCE_POWER / spread)
 
 
 def column_uses(splits: Splits, width: int) -> Ints:
@@ -104,7 +104,7 @@ def column_relevance(boosted: StartedTrees, X: Floats, rng: np.random.Generator)
     follows = np.square((X - X.mean(axis=0)).T @ usual.reshape(len(X), -1)).sum(axis=1)
     ranks = np.minimum(*(np.argsort(np.argsort(-merit, kind="stable")) for merit in (uses, follows)))
     relevance, rows = np.zeros(X.shape[1]), X.copy()
-    for column in np.argsort(ranks, kind="stable")[: priors.RELEVANT_COLUMNS]:
+    for column in np.argsort(ranks, kind="stable")[:RELEVANT_COLUMNS]:
         rows[:, column] = rng.permutation(X[:, column])
         relevance[column] = np.mean((boosted.predict(rows) - usual) ** 2)
         rows[:, column] = X[:, column]
@@ -129,8 +129,8 @@ def similarity(placed: Floats, anchors: Floats, smooth: bool) -> Floats:
     squared += 2 * squared_norms(placed)[:, None]
     squared += 2 * squared_norms(anchors)
     smoothed = matern(np.maximum(squared, 0, out=squared))
-    smoothed *= priors.SMOOTH_PART
-    smoothed += np.multiply(linear, priors.LINEAR_PART, out=linear)
+    smoothed *= SMOOTH_PART
+    smoothed += np.multiply(linear, LINEAR_PART, out=linear)
     return smoothed
 
 
@@ -153,7 +153,7 @@ class Partition:
 
     @classmethod
     def of(cls, splits: Splits, view: View) -> Self:
-        count = priors.PARTITION_TREES
+        count = PARTITION_TREES
         end = splits.roots[count] if len(splits.roots) > count else None
         nodes = splits.feature[:end], splits.threshold[:end], splits.left[:end]
         return cls(Splits(*nodes, None, splits.roots[:count], splits.depths[:count]), view)

@@ -10,8 +10,10 @@ from typing import Self
 import numpy as np
 
 from steelyard.core.arrays import Floats
-from steelyard.core.auto import priors
 from steelyard.core.storable import storable
+
+ROWS_PER_BIN, MOST_BINS = 40, 6
+SPREAD_POWER = 0.25  # 1/2 would take the errors' growth in the source at its word, and did worse
 
 
 @storable("error_spread")
@@ -22,13 +24,13 @@ class Spread:
 
     @classmethod
     def of(cls, predicted: Floats, squared_errors: Floats) -> Self:
-        count = int(np.clip(len(predicted) // priors.ROWS_PER_SPREAD_BIN, 1, priors.SPREAD_BINS))
+        count = int(np.clip(len(predicted) // ROWS_PER_BIN, 1, MOST_BINS))
         bins = np.array_split(np.argsort(predicted, kind="stable"), count)
         values, errors = (
             np.array([each[rows].mean() for rows in bins]) for each in (predicted, squared_errors)
         )
         # The floor keeps a part of the source that is predicted perfectly from being taken as certain.
-        return cls(values, np.maximum(errors / (errors.mean() or 1), 0.01) ** priors.SPREAD_POWER)
+        return cls(values, np.maximum(errors / (errors.mean() or 1), 0.01) ** SPREAD_POWER)
 
     def at(self, predicted: Floats) -> Floats:
         return np.interp(predicted, self.values, self.sizes)

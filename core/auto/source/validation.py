@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, subsample
-from steelyard.core.auto import priors
 from steelyard.core.auto.source.views import View
 from steelyard.core.learners.base import Learner, Predictor
 from steelyard.core.learners.calibration import softmax
@@ -18,6 +17,10 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold
 from steelyard.core.selection.metrics import row_losses, squared_loss
 from steelyard.core.selection.schemes import RowFolds, Scheme
+
+FEWEST_TRIAL_ROWS, TRIAL_ROWS = 500, 12_000  # on which models are compared and penalties chosen
+SOURCE_FOLDS, ROWS_FOR_ONE_FOLD = 4, 1200  # from so many rows, one fold holds out enough
+TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,12 @@ class Validation:
 
     @classmethod
     def of(cls, source: Sample, scheme: Scheme, rng: np.random.Generator, affordable: float = np.inf) -> Self:
-        most = int(np.clip(affordable, priors.FEWEST_TRIAL_ROWS, priors.TRIAL_ROWS))
+        most = int(np.clip(affordable, FEWEST_TRIAL_ROWS, TRIAL_ROWS))
         rows = subsample(np.arange(len(source)), most, rng)
-        sample, count = source.take(rows), priors.SOURCE_FOLDS
+        sample, count = source.take(rows), SOURCE_FOLDS
         folds = scheme.folds(sample, count, rng) or RowFolds().folds(sample, count, rng)
-        one_will_do = most < priors.TRIAL_ROWS or len(rows) > priors.ROWS_FOR_ONE_FOLD
-        final_rows = int(min(max(priors.FINAL_ROWS_PER_TRIAL_ROW * affordable, most), len(source)))
+        one_will_do = most < TRIAL_ROWS or len(rows) > ROWS_FOR_ONE_FOLD
+        final_rows = int(min(max(2 * affordable, most), len(source)))
         # A single row can only be judged on itself.
         return cls(source, rows, folds[: 1 if one_will_do else count] or [(np.arange(1),) * 2], final_rows)
 
@@ -95,10 +98,10 @@ class Validation:
         """The best of these values of C, in the best of a linear learner's `forms`, if any are given."""
         trials = [
             # A factor on a linear model's weights is its C.
-            replace(family, learner=form(Linear(cost, priors.TOLERANCE, _classifier(family.fold_models[0]))))
+            replace(family, learner=form(Linear(cost, TOLERANCE, _classifier(family.fold_models[0]))))
             for form in forms or [lambda learner: learner]
             for cost, family in zip(
-                costs, self._trials(form(Linear(1, priors.TOLERANCE)), rows, view, costs), strict=True
+                costs, self._trials(form(Linear(1, TOLERANCE)), rows, view, costs), strict=True
             )
         ]
         return min(trials, key=lambda family: family.losses @ self.judges.weight)

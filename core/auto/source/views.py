@@ -12,7 +12,7 @@ from steelyard.core.features.text.embedding import has_embeddings
 from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import Sample
 from steelyard.core.scaling import RobustScale
-from steelyard.core.storable import converts, storable
+from steelyard.core.storable import storable
 
 
 def has_text(layout: Layout) -> bool:
@@ -76,8 +76,3 @@ class Viewed(Predictor):
 
     def predict(self, X: Matrix) -> Floats:
         return self.inner.predict(self.view.rows(X))
-
-
-@converts("with_columns")
-def _from_with_columns(inner: Predictor, guides: list[Predictor]) -> Viewed:
-    return Viewed(inner, View(guides=guides, marks_target=True))

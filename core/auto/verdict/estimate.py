@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.arrays import Floats
-from steelyard.core.auto import priors
 from steelyard.core.auto.runner import Runner
 from steelyard.core.auto.verdict.gain import unknown
 from steelyard.core.auto.verdict.wording import figure, spoken, title
@@ -19,6 +18,11 @@ from steelyard.core.selection.metrics import METRICS, MetricName, score
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.weighted import both_sides
 
+# On the scale of the squared error. Chosen on real pairs, with a margin.
+ESTIMATE_CONFIDENCE, ESTIMATE_ERRORS = 0.8, 1.28  # and that confidence in standard errors
+CLASS_RULE_CHANGE, VALUE_RULE_CHANGE = (1.8, 2.1), (1.5, 2.0)  # times better, and times worse
+DISCORD, REACH = 2, 0.2  # the loss added by the models' further disagreement, and at worst by their reach
+WHOLLY_OUTSIDE = 0.9  # the share of the target, plainly outside the source, that rules an estimate out
 EXPECTED_ROWS = 2000  # unlabelled rows, on which a model's expected score is taken
 ASSUMPTION = (
     "the label follows the columns much as in the source, changing no more than is usual in real tables"
@@ -36,10 +40,7 @@ def target_ratio(problem: Problem, rng: np.random.Generator) -> Floats | None:
         return None
     if shift.can_weigh:
         return shift.ratio(problem.source.X)
-    if (
-        find_uncovered(Domains.check(*both_sides(problem)).scaled(shift.scale), rng).share
-        > priors.WHOLLY_OUTSIDE
-    ):
+    if find_uncovered(Domains.check(*both_sides(problem)).scaled(shift.scale), rng).share > WHOLLY_OUTSIDE:
         return None
     return shift.stack.bent()(apply_scale(problem.source.X, shift.scale))
 
@@ -61,7 +62,7 @@ def transfer_without_labels(
         value, low, high = map(figure, [said["value"], *said["interval"]])
         sentence = (
             f"The estimate of {title(said['metric'])} on the target is {value}. The label's rule may differ "
-            f"there, so expect {low} to {high} ({priors.ESTIMATE_CONFIDENCE:.0%} confidence)."
+            f"there, so expect {low} to {high} ({ESTIMATE_CONFIDENCE:.0%} confidence)."
         )
     own = {"score": estimate["value"], "interval": estimate["interval"]} if estimate else {}
     return unknown(metric, f"With no target labels, whether the source helps is unknown. {sentence}") | {
@@ -102,11 +103,11 @@ class _Guess:
         if squared is None or found is None or narrow is None:
             return None
         loss = squared.value or 1e-12 * (self.reach or 1.0)
-        likely = 1 + priors.DISCORD * self.discord / loss
-        noise = np.hypot(priors.ESTIMATE_ERRORS * squared.standard_error(judges.groups) / loss, self.beyond)
-        usual = priors.CLASS_RULE_CHANGE if judges.n_classes else priors.VALUE_RULE_CHANGE
+        likely = 1 + DISCORD * self.discord / loss
+        noise = np.hypot(ESTIMATE_ERRORS * squared.standard_error(judges.groups) / loss, self.beyond)
+        usual = CLASS_RULE_CHANGE if judges.n_classes else VALUE_RULE_CHANGE
         better, worse = np.exp(np.hypot(np.log(usual), noise)).tolist()
-        worse += priors.REACH * self.reach / (loss * likely)
+        worse += REACH * self.reach / (loss * likely)
         value, *narrow = (metric.times(each, likely) for each in (found.value, *narrow))
         low, high = metric.widened([value, value], better, worse)
         ceiling = {"brier": min(judges.n_classes - 1, 2)}.get(name, np.inf)
@@ -115,7 +116,7 @@ class _Guess:
             "metric": name,
             "value": ends[0],
             "interval": ends[3:],
-            "confidence": priors.ESTIMATE_CONFIDENCE,
+            "confidence": ESTIMATE_CONFIDENCE,
             "sampling_interval": ends[1:3],
             "effective_sample_size": effective_rows(judges.weight, judges.groups),
             "assumption": ASSUMPTION,

@@ -7,14 +7,18 @@ from typing import Any, Literal
 import numpy as np
 
 from steelyard.core.arrays import Floats
-from steelyard.core.auto import priors
-from steelyard.core.auto.blend import as_columns, centred
+from steelyard.core.auto.blend import FEWEST_UNITS, as_columns, centred
 from steelyard.core.auto.verdict.wording import comparison, title
 from steelyard.core.sample import Sample
 from steelyard.core.selection.expected import expected_scores
 from steelyard.core.selection.intervals import effective_rows
 from steelyard.core.selection.metrics import METRICS, MetricName
 
+CONFIDENCE, CONFIDENCE_TO_CONDEMN = 0.8, 0.9  # of the gain's interval; `hurts` changes the served model
+AGREES, NO_SIGN_OF_AGREEING = 1.645, 1.0  # standard deviations of agreement; the first is a test at 5%
+MOST_EXPECTED, EXPECTED_AS_ROWS = 0.75, 150  # the expected gain's part in the interval; its worth in labels
+LOPSIDED = 0.4  # around the expected gain alone, the lower arm is this much shorter and the upper longer
+LABELS_MARGIN, MOST_TIMES_LABELS = 1.5, 20  # labels that are just enough would decide only half of the time
 Verdict = Literal["helps", "hurts", "no_clear_difference", "unknown"]
 
 
@@ -30,12 +34,12 @@ class Gain:
 
 
 def gain(
-    metric: MetricName, output: Floats, rival: Floats, sample: Sample, confidence: float = priors.CONFIDENCE
+    metric: MetricName, output: Floats, rival: Floats, sample: Sample, confidence: float = CONFIDENCE
 ) -> Gain | None:
     """None where the rows are too few, or do not define the metric."""
     ours, theirs = (METRICS[metric].score(sample.y, each, sample.weight) for each in (output, rival))
     rows = effective_rows(sample.weight, sample.groups)
-    if ours is None or theirs is None or rows < priors.FEWEST_UNITS - 1e-9:
+    if ours is None or theirs is None or rows < FEWEST_UNITS - 1e-9:
         return None
     gap = ours - theirs if METRICS[metric].sign > 0 else theirs - ours
     return Gain(gap.value, *gap.interval("skewed", sample.weight, sample.groups, confidence), gap.value)
@@ -75,7 +79,7 @@ def judge(
     """
     earned = gain(metric, blend, target_only, sample)
     alone = gain(metric, source_only, target_only, sample)
-    strict = gain(metric, source_only, target_only, sample, priors.CONFIDENCE_TO_CONDEMN)
+    strict = gain(metric, source_only, target_only, sample, CONFIDENCE_TO_CONDEMN)
     if earned is None or alone is None or strict is None or not np.ptp(sample.y):
         what = "labels" if sample.groups is None else "labels, or the groups that they fall in,"
         few = f"The target's {what} are too few or too alike to compare models by {title(metric)}."
@@ -85,12 +89,12 @@ def judge(
     if expected := expected_scores(metric, outputs, None if sample.n_classes else sample.y - blend):
         earned = _steadied(earned, METRICS[metric].sign * (expected[0] - expected[1]), sample)
     agrees = agreement(source_only, sample)
-    is_useless = _could_show_agreement(sample) and agrees < priors.NO_SIGN_OF_AGREEING and earned.value <= 0
+    is_useless = _could_show_agreement(sample) and agrees < NO_SIGN_OF_AGREEING and earned.value <= 0
     verdict: Verdict
     shown, more, compared = earned, None, comparison(metric, blend, target_only, sample)
-    if earned.low > 0 and agrees > priors.AGREES:
+    if earned.low > 0 and agrees > AGREES:
         verdict, sentence = "helps", f"The source helps: {compared}."
-    elif strict.high < 0 and (agrees < -priors.AGREES or is_useless):
+    elif strict.high < 0 and (agrees < -AGREES or is_useless):
         compared = comparison(
             metric, source_only, target_only, sample, "from its model", "from the labels alone"
         )
@@ -99,13 +103,13 @@ def judge(
     else:
         verdict, more = "no_clear_difference", _more_labels(earned, strict, agrees, len(sample))
         advice = f"If it stayed this size, about {more:,} more labels would decide"
-        if more >= priors.MOST_TIMES_LABELS * len(sample):
+        if more >= MOST_TIMES_LABELS * len(sample):
             advice = f"Deciding would take about {more:,} more labels at the least"
         sentence = (
             f"The source makes no clear difference: {compared}. "
             f"The labels cannot put that down to the source. {advice}."
         )
-    figures = {"gain": shown.value, "interval": [shown.low, shown.high], "confidence": priors.CONFIDENCE}
+    figures = {"gain": shown.value, "interval": [shown.low, shown.high], "confidence": CONFIDENCE}
     return unknown(metric, sentence) | {"verdict": verdict, **figures, "more_labels": more}
 
 
@@ -119,7 +123,7 @@ def _could_show_agreement(sample: Sample) -> bool:
     units = np.arange(len(sample)) if sample.groups is None else sample.groups
     values, counts = np.unique(sample.y, return_counts=True)
     varied = len(np.unique(units[sample.y != values[counts.argmax()]]))
-    return len(np.unique(units)) >= priors.LABELS_TO_CONDEMN and varied >= priors.VARIED_LABELS_TO_CONDEMN
+    return len(np.unique(units)) >= 20 and varied >= 5
 
 
 def _steadied(found: Gain, expected: float, sample: Sample) -> Gain:
@@ -129,11 +133,11 @@ def _steadied(found: Gain, expected: float, sample: Sample) -> Gain:
     labels' gain overshoots the true one both ways. The expected gain does not, but trusts the blend.
     """
     rows = effective_rows(sample.weight, sample.groups)
-    part = min(priors.MOST_EXPECTED, priors.EXPECTED_AS_ROWS / (priors.EXPECTED_AS_ROWS + rows))
+    part = min(MOST_EXPECTED, EXPECTED_AS_ROWS / (EXPECTED_AS_ROWS + rows))
     likely = found.value + part * (expected - found.value)
     # The rival's rare failures escape both figures, so the truth is more often far above than far below.
-    low = likely - (found.value - found.low) * (1 - priors.LOPSIDED * part)
-    high = likely + (found.high - found.value) * (1 + priors.LOPSIDED * part)
+    low = likely - (found.value - found.low) * (1 - LOPSIDED * part)
+    high = likely + (found.high - found.value) * (1 + LOPSIDED * part)
     return Gain(found.value, min(low, found.value), max(high, found.value), likely)
 
 
@@ -143,10 +147,8 @@ def _more_labels(earned: Gain, alone: Gain, agrees: float, labels: int) -> int:
     def times(needed: float, found: float) -> float:
         return (needed / found) ** 2 if found > 0 else math.inf
 
-    to_help = max(times(earned.likely - earned.low, earned.likely), times(priors.AGREES, agrees))
-    to_hurt = (
-        times(alone.high - alone.value, -alone.value) if agrees < priors.NO_SIGN_OF_AGREEING else math.inf
-    )
-    more = labels * min(priors.LABELS_MARGIN * max(min(to_help, to_hurt), 1) - 1, priors.MOST_TIMES_LABELS)
+    to_help = max(times(earned.likely - earned.low, earned.likely), times(AGREES, agrees))
+    to_hurt = times(alone.high - alone.value, -alone.value) if agrees < NO_SIGN_OF_AGREEING else math.inf
+    more = labels * min(LABELS_MARGIN * max(min(to_help, to_hurt), 1) - 1, MOST_TIMES_LABELS)
     step = 10 ** max(int(math.log10(more)), 1)
     return int(math.ceil(more / step) * step)

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from steelyard.core.arrays import Floats, mean_one
-from steelyard.core.auto import priors
 from steelyard.core.auto.blend import as_columns
 from steelyard.core.diagnostics.labelling import drifts
 from steelyard.core.errors import Notice
@@ -18,6 +17,11 @@ from steelyard.core.selection.schemes import ForwardFolds, RowFolds, Scheme, Uni
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.labelling import Labelling, examine_labelling
 
+MOST_UNCOVERED, FEWEST_WEIGHED_LABELS = 0.25, 10  # past either, the labels cannot speak for the target
+FURTHEST_REACH = 0.2  # of the labelled time; validating forward tests little further, so drift could hide
+UNLIKE = 0.5, 4  # the least and most factors on the squared error where the target is unlike any label
+LATER = 0.75, 2  # likewise at times that have no labels
+REFITTED_AS_ROWS = 5  # the served model is not its folds': its loss may differ by this over the labels
 SPELLS = 10  # stretches of time that count as units, where errors drift
 UNSCORED: dict[str, Any] = {"score": None, "interval": None}
 ADVICE = "Labels on some rows drawn at random would give a score and a verdict."
@@ -50,13 +54,13 @@ class Representation:
         if bunch := labelling.bunch:
             spells = SPELLS * _drifts(target, source_model, bunch.time)
             found = replace(found, sample=replace(target, time=bunch.time), scheme=ForwardFolds(spells))
-            if spells and bunch.reach > priors.FURTHEST_REACH:
+            if spells and bunch.reach > FURTHEST_REACH:
                 found = found.silenced("Errors drift with time, and the other rows are far from the labels.")
-        if labelling.uncovered > priors.MOST_UNCOVERED:
+        if labelling.uncovered > MOST_UNCOVERED:
             found = found.silenced(f"{labelling.uncovered:.0%} of the target is unlike any labelled row.")
-        if labelling.columns and effective_rows(weight) < priors.FEWEST_WEIGHED_LABELS:
+        if labelling.columns and effective_rows(weight) < FEWEST_WEIGHED_LABELS:
             found = found.silenced("Weighted to stand for the target, only a handful of them count.")
-        if elsewhere and elsewhere > priors.MOST_UNCOVERED:
+        if elsewhere and elsewhere > MOST_UNCOVERED:
             found = found.silenced(f"They are of one group, and {elsewhere:.0%} of the target is of others.")
         return found
 
@@ -71,10 +75,10 @@ class Representation:
         """The interval allows for the final fit differing from its folds, and for parts with no labels."""
         found = dict(UNSCORED) if self.doubt else score(metric, output, judges)
         if found["interval"]:
-            refitted = 1 + priors.REFITTED_AS_ROWS / effective_rows(judges.weight, judges.groups)
+            refitted = 1 + REFITTED_AS_ROWS / effective_rows(judges.weight, judges.groups)
             bunch = self.labelling.bunch
             shares = np.array([self.labelling.uncovered, bunch.outside if bunch else 0])
-            best, worst = (1 + shares @ (np.array([priors.UNLIKE, priors.LATER]) - 1)).tolist()
+            best, worst = (1 + shares @ (np.array([UNLIKE, LATER]) - 1)).tolist()
             found["interval"] = METRICS[metric].widened(found["interval"], refitted / best, refitted * worst)
         return found
 

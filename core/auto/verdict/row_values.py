@@ -10,15 +10,16 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from steelyard.core.arrays import Floats
-from steelyard.core.auto import priors
 from steelyard.core.auto.source.fitted import FittedSource
 from steelyard.core.learners.base import class_totals
 from steelyard.core.sample import Sample
 
+VOTERS, NEAREST, VALUED_ON_ROWS, LISTED_ROWS = 5, 200, 200, 20
+
 
 def row_values(source: Sample, target: Sample) -> Floats:
     """Each source row's part in how much better than chance its neighbours' labels fit the target's."""
-    search = NearestNeighbors(n_neighbors=min(priors.NEAREST, len(source)), algorithm="brute").fit(source.X)
+    search = NearestNeighbors(n_neighbors=min(NEAREST, len(source)), algorithm="brute").fit(source.X)
     near = search.kneighbors(target.X, return_distance=False)
     if source.n_classes:
         chance = class_totals(source) / source.weight.sum()
@@ -27,7 +28,7 @@ def row_values(source: Sample, target: Sample) -> Floats:
         # Standardising each side keeps a shift in level or units from deciding the ranking.
         given, wanted = ((y - y.mean()) / (y.std() or 1) for y in (source.y, target.y))
         reward = (1 + wanted[:, None] ** 2 - (given[near] - wanted[:, None]) ** 2) / 2
-    steps = -np.diff(reward, append=0) / np.maximum(np.arange(1, near.shape[1] + 1), priors.VOTERS)
+    steps = -np.diff(reward, append=0) / np.maximum(np.arange(1, near.shape[1] + 1), VOTERS)
     values = np.cumsum(steps[:, ::-1], axis=1)[:, ::-1] * (target.weight / target.weight.sum())[:, None]
     return np.bincount(near.ravel(), values.ravel(), len(source)).astype(np.float64)
 
@@ -35,11 +36,11 @@ def row_values(source: Sample, target: Sample) -> Floats:
 def extreme_rows(source: FittedSource, target: Sample, rng: np.random.Generator) -> dict[str, Any]:
     values: Floats = np.zeros(0)
     if source.clock.allows("helpful and misleading rows", until=0.9):
-        values = row_values(source.problem.source, target.at_most(priors.VALUED_ON_ROWS, rng))
+        values = row_values(source.problem.source, target.at_most(VALUED_ON_ROWS, rng))
 
     def listed(sign: int) -> list[dict[str, Any]]:
         rows = np.flatnonzero(sign * values > 0)
-        first = rows[np.argsort(-sign * values[rows], kind="stable")[: priors.LISTED_ROWS]]
+        first = rows[np.argsort(-sign * values[rows], kind="stable")[:LISTED_ROWS]]
         return [{"row": int(source.rows[row]), "usefulness": float(values[row])} for row in first]
 
     return {"helpful_rows": listed(1), "misleading_rows": listed(-1)}

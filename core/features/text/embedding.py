@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.arrays import Floats, Ints, Matrix, dense
 from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.text.sentence_encoder import TextEncoder
@@ -55,6 +55,17 @@ def rows_reaching(X: Matrix, column: int) -> NDArray[np.bool_]:
     """Which of these sparse rows have a value in this column or a later one."""
     counts: Ints = np.diff(np.searchsorted(np.flatnonzero(X.indices >= column), X.indptr))
     return counts > 0
+
+
+def embedded(X: Matrix, layout: Layout, fewest: int = 100) -> NDArray[np.bool_] | slice:
+    """Picks the rows that have an embedding, or all of them if too few do to learn from."""
+    if has_embeddings(layout) and (have := rows_reaching(X, first_embedded(layout))).sum() >= fewest:
+        return have
+    return slice(None)
+
+
+def embeddings_of(X: Matrix, layout: Layout) -> Floats:
+    return dense(X[:, first_embedded(layout) :])
 
 
 def left_out_rows(X: Matrix, layout: Layout) -> NDArray[np.bool_]:

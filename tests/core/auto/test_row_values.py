@@ -3,8 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from steelyard.core.auto.priors import VOTERS
-from steelyard.core.auto.verdict.row_values import row_values
+from steelyard.core.auto.verdict.row_values import VOTERS, row_values
 from steelyard.core.sample import Sample
 
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import steelyard
 from steelyard.core import InputError, storable
-from steelyard.core.auto.candidates.embedding_fit import focused
+from steelyard.core.auto.candidates.source_embedded import focused
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.text import words
 from steelyard.core.features.text import budget as embedded
