@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from steelyard.app.cli.terminal import say, show_notices, show_table, show_verdicts
-from steelyard.app.pages.wording import counted, interval, listed, metric_title, number, percent
+from steelyard.app.cli.terminal import COLOURS, say, show_notices, show_table, show_verdicts
+from steelyard.core.models.reports.verdicts import of_difference, of_drift
+from steelyard.core.wording import METRIC_WORDS, apart, change, counted, interval, number, percent
 
-Figures = Mapping[str, Mapping[str, Any]]
+Figures = Mapping[str, Any]
 
 NOT_SHOWN = ("mse",)
 """RMSE says the same in the label's own units."""
@@ -18,9 +19,7 @@ def show_report(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> 
     if kind != "weights":
         return
     if outcomes := report.get("outcomes"):
-        rows = [
-            [o["name"], number(o["before"]), number(o["after"]), interval(o["interval"])] for o in outcomes
-        ]
+        rows = [[o["name"], *apart([o["before"], o["after"]]), interval(o["interval"])] for o in outcomes]
         show_table([["Outcome", "Before", "Weighted", "95% interval"], *rows])
         say()
     if effect := report.get("weights", {}).get("design_effect"):
@@ -47,7 +46,7 @@ def _class(value: object) -> str:
 
 def show_metrics(metrics: Figures) -> None:
     rows = [
-        [metric_title(name), number(one["value"]), interval(one["interval"])]
+        [METRIC_WORDS[name].title, number(one["value"]), interval(one["interval"])]
         for name, one in metrics.items()
         if name not in NOT_SHOWN
     ]
@@ -55,32 +54,24 @@ def show_metrics(metrics: Figures) -> None:
 
 
 def _show_comparison(metrics: Figures, differences: Figures) -> None:
-    from steelyard.core.selection.metrics import METRICS
-
-    gains = {name for name, metric in METRICS.items() if metric.sign > 0}
     rows = [["Metric", "This", "Other", "Difference", "95% interval", "Verdict"]]
     for name, difference in differences.items():
-        own, gap, ends = metrics[name]["value"], difference["value"], difference["interval"]
+        own, gap = metrics[name]["value"], difference["value"]
         if name in NOT_SHOWN or own is None or gap is None:
             continue
-        other, is_loss = own - gap, name not in gains
-        change = f" ({gap / other:+.0%})" if is_loss and other > 0 else ""
-        verdict = "no clear difference"
-        if ends and None not in ends and (ends[0] > 0 or ends[1] < 0):
-            verdict = "better" if (gap < 0) == is_loss else "worse"
-        figures = [number(own), number(other), number(gap) + change, interval(ends)]
-        rows.append([metric_title(name), *figures, verdict])
+        words, other = METRIC_WORDS[name], own - gap
+        share = f" ({change(gap / other)})" if other > 0 and not words.higher_is_better else ""
+        figures = [*apart([own, other]), number(gap) + share, interval(difference["interval"])]
+        rows.append([words.title, *figures, of_difference(name, difference)])
     show_table(rows)
 
 
-def show_drift(found: Mapping[str, Any]) -> None:
+def show_drift(found: Any) -> None:
     show_notices("Warning", found["warnings"], {})
-    rows, moved = counted(found["rows"], "row"), [one for one in found["columns"] if one["shifted"]]
-    if not moved:
-        return say(f"No shift from the model's target shows in {rows}.", bold=True, fg="green")
-    names = listed([column["name"] for column in moved])
-    say(f"Judged on {rows}, there is a shift from the model's target, in {names}.", bold=True, fg="yellow")
-    show_table([["Column", "Gap"], *([one["name"], percent(one["gap"])] for one in moved[:MOST_COLUMNS])])
+    verdict = of_drift(found)
+    say(f"{verdict.headline}.", bold=True, fg=COLOURS[verdict.tone])
+    if moved := [[one["name"], percent(one["gap"])] for one in found["columns"] if one["shifted"]]:
+        show_table([["Column", "Gap"], *moved[:MOST_COLUMNS]])
 
 
 def show_predicate_scores(scores: Figures) -> None:

@@ -11,9 +11,9 @@ from typing import Any
 import typer
 
 from steelyard.app.cli.options import read_names
-from steelyard.app.pages.verdicts import verdicts
 from steelyard.app.pages.wording import unescaped, with_names
 from steelyard.app.printable import printable
+from steelyard.core.models.reports.verdicts import verdicts
 
 COLOURS = {"good": "green", "bad": "red", "unsure": "yellow", "plain": None}
 _FIELD = re.compile(r"`([a-z_]+)(=[^`]*)?`")

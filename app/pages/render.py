@@ -10,9 +10,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from steelyard.app.pages import wording
+from steelyard.core.wording import apart, counted, in_words, interval, number, percent
 
 _MARKED = re.compile(rf"({wording.QUOTED.pattern}|`[^`]+`)")
-_FILTERS = "number percent interval counted duration moment cell metric_title listed with_names reading_note"
 
 
 def message(text: str, names: Mapping[str, str] | None = None) -> Markup:
@@ -47,4 +47,8 @@ templates = jinja2.Environment(
     auto_reload=False,
 )
 templates.globals["side_title"] = wording.side_title
-templates.filters |= {name: getattr(wording, name) for name in _FILTERS.split()} | {"message": message}
+_FILTERS = (
+    *(message, number, apart, percent, interval, counted, in_words),
+    *(wording.duration, wording.moment, wording.cell, wording.with_names, wording.reading_note),
+)
+templates.filters |= {each.__name__: each for each in _FILTERS}

@@ -1,66 +1,20 @@
-"""Numbers, names and lists as people read them."""
+"""How the service names its own things: data sets, cells, times and a job's inputs."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from steelyard.app.printable import printable
-
-METRIC_TITLES = {
-    "auc": "AUC",
-    "f1": "F1",
-    "mse": "MSE",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "brier": "Brier score",
-}
-
-METRIC_MEANINGS = {
-    "log_loss": "Log loss scores the predicted probabilities, and lower is better. "
-    "A perfect model has 0, and a coin toss between two classes has 0.69.",
-    "brier": "The Brier score is the squared error of the predicted probabilities, and lower is better.",
-    "accuracy": "Accuracy is the share of rows whose class is predicted rightly.",
-    "balanced_accuracy": "Balanced accuracy is the share of right answers, with each class counting alike.",
-    "f1": "F1 is near 1 if the model finds most rows of a class, and takes few others for it.",
-    "auc": "AUC is how often a row of a class is ranked above another row. Chance has 0.5, the best 1.",
-    "mse": "The typical error is in the label's own units, and large misses count most.",
-    "rmse": "The typical error is in the label's own units, and large misses count most.",
-    "mae": "MAE is the mean size of a miss, in the label's own units.",
-    "r2": "R² is the share of the label's variation that the model explains.",
-}
+from steelyard.core.wording import counted as counted
+from steelyard.core.wording import in_words
+from steelyard.core.wording import number as number
 
 DATASET_ID = re.compile(r"\bds_[0-9a-f]{24}\b")
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
 """A user's text within a message, which quotes it as Python does."""
 LONGEST_NAME = 200
-
-
-def number(value: Any) -> str:
-    """Three significant digits, but all of a count's."""
-    if value is None:
-        return "\N{EN DASH}"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if not isinstance(value, int | float):
-        return str(value)
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
-
-
-def percent(share: float | None) -> str:
-    if share is None:
-        return number(None)
-    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
-
-
-def interval(ends: Sequence[float | None] | None) -> str:
-    return " to ".join(map(number, ends)) if ends else number(None)
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -94,16 +48,7 @@ def reading_note(note: Mapping[str, Any]) -> str:
     columns = list(map(repr, note["columns"]))
     if all(column[:20] in note["message"] for column in columns):
         return str(note["message"])
-    return f"{listed(columns)}: {note['message']}"
-
-
-def metric_title(metric: str) -> str:
-    return METRIC_TITLES.get(metric, metric.replace("_", " "))
-
-
-def listed(names: Sequence[str], last: str = "and") -> str:
-    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
-    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f"{in_words(columns)}: {note['message']}"
 
 
 def with_names(text: str, names: Mapping[str, str]) -> str:
@@ -128,11 +73,11 @@ def side_title(request: Mapping[str, Any], side: str) -> str:
     def spelled(condition: Any) -> str:
         if isinstance(condition, dict):
             return ", ".join(f"{key.replace('_', ' ')} {spelled(value)}" for key, value in condition.items())
-        return listed(list(map(str, condition)), "or") if isinstance(condition, list) else str(condition)
+        return in_words(list(map(str, condition)), "or") if isinstance(condition, list) else str(condition)
 
     def title(domain: dict[str, Any]) -> str:
         conditions = domain.get("where") or {}
         where = "; ".join(f"{name}: {spelled(value)}" for name, value in conditions.items())
         return f"{domain['dataset']} ({where[:200]})" if where else str(domain["dataset"])
 
-    return listed(list(map(title, domains(request, side))))
+    return in_words(list(map(title, domains(request, side))))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 
 from steelyard.app.errors import Conflict, NotFound, QueueFull
@@ -13,6 +14,7 @@ from steelyard.app.store.database import Database
 from steelyard.app.store.resources import Packed
 from steelyard.app.store.schema import is_id, job_inputs, jobs, new_id, reports
 from steelyard.core.errors import InputError
+from steelyard.core.models.reports.trust import with_trust
 
 UNFINISHED = ("queued", "running")
 SUBMISSION_LOCK = 0x5733_0002
@@ -76,7 +78,7 @@ def report(database: Database, job_id: str) -> bytes:
     row = database.first(sa.select(reports.c.body).where(reports.c.job_id == job_id))
     if row is None:
         raise Conflict(f"Only a job that succeeded has a report; this one is {status}.", code="no_report")
-    return bytes(row.body)
+    return orjson.dumps(with_trust(orjson.loads(row.body)))
 
 
 def find_repeat(database: Database, key: str | None, request: dict[str, Any]) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,13 @@ from steelyard.core.diagnostics.domains import Domains, apply_scale
 from steelyard.core.diagnostics.held_out import beats_uniform, domain_auc
 from steelyard.core.diagnostics.marginals import Marginals
 from steelyard.core.diagnostics.mmd import Discrepancy
+from steelyard.core.diagnostics.report import ColumnGap, ShiftReport, ShiftTests, ShiftVerdict
 from steelyard.core.diagnostics.support import NOTABLE, Columns, Uncovered, count_rows, find_uncovered
 from steelyard.core.errors import Notice
 from steelyard.core.independence import effective_size
 from steelyard.core.progress import span
 from steelyard.core.scaling import RobustScale
 from steelyard.core.threads import threads_for
-
-Verdict = Literal["no_shift", "correctable", "no_overlap", "too_little_data"]
 
 MARGINAL_CELLS = 2_000_000
 CLASSIFIER_ROWS, SAMPLED_FOLDS = 2_000, 3
@@ -34,12 +33,12 @@ MAX_REPORTED_COLUMNS = 200
 
 @dataclass(frozen=True)
 class Shift:
-    verdict: Verdict
+    verdict: ShiftVerdict
     notices: list[Notice]
     source_rows: int
     uncovered: Uncovered
     columns: Columns = field(default_factory=dict)
-    figures: dict[str, Any] = field(default_factory=dict)
+    tests: ShiftTests = field(default_factory=lambda: ShiftTests(domain_auc=None))
     marginals: Marginals | None = None
     sampled: Ints | None = None
     """The source rows that `marginals` holds."""
@@ -59,21 +58,20 @@ class Shift:
             return np.ones(X.shape[0])
         return self.stack.bent()(apply_scale(X, self.scale))
 
-    def report(self, weights: Any = None) -> dict[str, Any]:
+    def report(self, weights: Any = None) -> ShiftReport:
         """JSON values, given every source row's final weight (prior included), or None for equal weights."""
         final = as_weights(weights, "weights", self.source_rows)
         size = effective_size(final)
         return {
             "verdict": self.verdict,
-            "domain_auc": None,
-            **self.figures,
+            **self.tests,
             "effective_sample_size": size,
             "effective_sample_share": size / self.source_rows,
             "design_effect": self.source_rows / size,
             "columns": self._column_gaps(final),
         }
 
-    def _column_gaps(self, weights: Floats) -> list[dict[str, Any]]:
+    def _column_gaps(self, weights: Floats) -> list[ColumnGap]:
         if self.marginals is None:
             return []
         before = self.marginals.gaps(self.marginals.domains.source_weight)
@@ -121,9 +119,9 @@ def diagnose(
     ]
 
     shifted = told_apart or moved or mmd["p_value"] <= LEVEL or uncovered.share >= NOTABLE
-    verdict: Verdict = "no_overlap" if uncovered.is_most else "correctable" if shifted else "no_shift"
+    verdict: ShiftVerdict = "no_overlap" if uncovered.is_most else "correctable" if shifted else "no_shift"
     outside = uncovered.columns if uncovered.share >= NOTABLE else []
-    figures = {
+    tests: ShiftTests = {
         "responsible_columns": outside if uncovered.is_most else list(dict.fromkeys(outside + moved[:10])),
         "domain_auc": domain_auc(stack.held_out, pooled),
         "mmd": mmd,
@@ -137,7 +135,7 @@ def diagnose(
         whole.n,
         uncovered,
         named,
-        figures,
+        tests,
         marginals,
         source_rows,
         scale,

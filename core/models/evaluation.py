@@ -1,6 +1,6 @@
 """A model's scores on labelled rows, alone or beside another model's."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from steelyard.core.align.label import Label, gap_words
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.models.costs import Costs, decide
+from steelyard.core.models.reports import DecisionTables, Evaluation, Measured, as_warnings
 from steelyard.core.models.reports.decisions import decision_tables
 from steelyard.core.selection.intervals import Estimate, Shape, by_group, mean_of
 from steelyard.core.selection.metrics import METRICS
@@ -105,7 +106,7 @@ def check_comparable(label: Label, other: Label) -> None:
         )
 
 
-def scores(own: Scored, other: Scored | None, units: Ints | None) -> dict[str, Any]:
+def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
     """Two models are scored on the same rows: those that are new to both."""
     both = [own] if other is None else [own, other]
     labelled = np.flatnonzero(~np.any([np.isnan(each.y) for each in both], axis=0))
@@ -114,23 +115,23 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> dict[str, A
     trained = np.flatnonzero(np.any([each.is_trained for each in both], axis=0))
     rows, left_out = _new_rows(labelled, trained, "The model" if other is None else "One of the models")
     own, units = own.take(rows), None if units is None else units[rows]
-    estimates, notices = own.estimates, own.notices + left_out
-    metrics = {name: _shown(estimate, shape, units) for name, (estimate, shape) in estimates.items()}
-    found: dict[str, Any] = {"rows": len(rows), "metrics": metrics}
+    metrics = {name: _shown(estimate, shape, units) for name, (estimate, shape) in own.estimates.items()}
+    notices = own.notices + left_out
+    notices += [
+        replace(notice, message=f"For the other model: {notice.message}")
+        for notice in (other.notices if other else [])
+        if notice not in notices
+    ]
+    tables = DecisionTables()
+    if classes := own.label.classes:
+        tables = decision_tables(classes, own.actual, own.output, own.decided, np.ones(len(rows)), units)
+    found: Evaluation = {"rows": len(rows), "metrics": metrics, **tables, "warnings": as_warnings(notices)}
     if other is not None:
         found["difference"] = _differences(own, other.take(rows), units)
-        notices += [
-            replace(notice, message=f"For the other model: {notice.message}")
-            for notice in other.notices
-            if notice not in notices
-        ]
-    if own.label.classes:
-        weight = np.ones(len(rows))
-        found |= decision_tables(own.label.classes, own.actual, own.output, own.decided, weight, units)
-    return found | {"warnings": list(map(asdict, notices))}
+    return found
 
 
-def _differences(own: Scored, other: Scored, units: Ints | None) -> dict[str, Any]:
+def _differences(own: Scored, other: Scored, units: Ints | None) -> dict[str, Measured]:
     rival = {name: estimate for name, (estimate, _) in other.estimates.items()}
     rival |= {"cost": own.cost_of(other)} if own.costs else {}
     steps = (
@@ -145,7 +146,7 @@ def _differences(own: Scored, other: Scored, units: Ints | None) -> dict[str, An
     }
 
 
-def _shown(estimate: Estimate, shape: Shape, units: Ints | None, step: float = 0) -> dict[str, Any]:
+def _shown(estimate: Estimate, shape: Shape, units: Ints | None, step: float = 0) -> Measured:
     """Models that seldom decide differently may never do so in a sample, which does not make them equal.
 
     So the interval allows for one more row that moves the estimate by `step`, each way.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import orjson
@@ -26,7 +26,8 @@ from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.conformal import Coverage
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
-from steelyard.core.models.reports.sections import ListedRows, TrainReport
+from steelyard.core.models.reports import Evaluation, ListedRows, TrainReport
+from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
 from steelyard.core.tables.frames import Data, as_rows, as_table
@@ -67,8 +68,10 @@ class Model:
 
     @cached_property
     def report(self) -> TrainReport:
-        rows = {"rows": self.listed_rows} if self.listed_rows else {}
-        return cast(TrainReport, orjson.loads(self.report_json) | rows)
+        report: TrainReport = orjson.loads(self.report_json)
+        if self.listed_rows:
+            report["rows"] = self.listed_rows
+        return with_trust(report)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_whole(Path(path), [storable.to_bytes(self)])
@@ -136,7 +139,7 @@ class Model:
             answer.notes, answer.lines = answer.notes + _rows_left_out(rows), rows.lines
         return answer
 
-    def evaluate(self, rows: Data, *, against: "Model | None" = None) -> dict[str, Any]:
+    def evaluate(self, rows: Data, *, against: "Model | None" = None) -> Evaluation:
         """Metrics with 95% intervals, on those of the rows that have a label.
 
         With `against`, also `difference`: each metric less that model's, paired by row.

@@ -9,7 +9,7 @@ from steelyard.core.align.label import Label
 from steelyard.core.arrays import Floats, joined
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
-from steelyard.core.models.reports.sections import WeightsReport
+from steelyard.core.models.reports import WeightsReport
 from steelyard.core.storable import storable
 from steelyard.core.tables.frames import Data, as_rows, as_table
 from steelyard.core.tables.names import listed

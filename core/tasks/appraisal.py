@@ -9,6 +9,7 @@ from steelyard.core.learners.base import class_totals
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.intervals.conformal import Coverage, Judged
 from steelyard.core.models.reasons.column_effects import differing_columns
+from steelyard.core.models.reports import ModelFindings
 from steelyard.core.models.reports.decisions import decision_tables
 from steelyard.core.sample import Sample
 from steelyard.core.selection.held_out import HeldOut
@@ -49,16 +50,17 @@ class Appraisal:
         width = self.problem.layout.dense_width
         return Coverage.fit(self.source, self.target, width, seed) if self.source else None
 
-    def findings(self, costs: Costs | None) -> dict[str, Any]:
+    def findings(self, costs: Costs | None) -> ModelFindings:
         """For the report. These are claims about the target, so they need labels that can speak for it."""
         target, held = self.target, self.held_out
         if target is None or held is None or held.source_outputs is None or not target.is_like_target:
             return {}
-        rows, found = target.rows, dict[str, Any]()
+        rows, found = target.rows, ModelFindings()
         source_outputs = held.source_outputs[np.flatnonzero(held.weights)]
         if (differing := differing_columns(rows, source_outputs, self.problem.layout)) is not None:
             found["differing_columns"] = differing
         if classes := self.problem.classes:
             decided = decide(target.outputs, costs)
-            found |= decision_tables(classes, rows.y, target.outputs, decided, rows.weight, rows.groups)
+            tables = decision_tables(classes, rows.y, target.outputs, decided, rows.weight, rows.groups)
+            return {**found, **tables}
         return found

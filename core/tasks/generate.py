@@ -1,7 +1,7 @@
 """New labelled target rows, in the table's own columns and types."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self, cast
+from dataclasses import dataclass
+from typing import Literal, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import concatenated
 from steelyard.core.generation.table import TableGenerator
 from steelyard.core.labels import Task
+from steelyard.core.models.reports import GenerateReport
+from steelyard.core.models.reports.building import label_summary, method_report
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.keys import is_constant
 from steelyard.core.tables.catalogue import Catalogue
@@ -36,10 +38,10 @@ class GenerateRequest(TableRequest):
             _text_notices(ColumnChoice(tables).choose())
         method.check_shape(len(self.features or tables.names[1:]) - len(self.ignore), len(label.classes))
 
-    def generate(self, inputs: Catalogue) -> tuple[Table, dict[str, Any]]:
+    def generate(self, inputs: Catalogue) -> tuple[Table, GenerateReport]:
         """The rows, and the report."""
         tables = AlignedTables(self, inputs)
-        label, y_source, y_target = tables.read_labels(self._method(self.task).task)
+        label, y_source, y_target = labels = tables.read_labels(self._method(self.task).task)
         method = self._method(label.task)
         fields = ColumnChoice(tables).choose()
         notices = _text_notices(fields)
@@ -58,27 +60,14 @@ class GenerateRequest(TableRequest):
 
         columns.append(_Column(label.field, _cells(tables, label.field), np.r_[y_target, y_source]))
         table = _assemble(tables, list(zip(columns, [*X.T, y], strict=True)), method.seed)
-        shares = {
-            j: marginal.source_share for j, marginal in zip(method.numeric_, method.marginals_, strict=True)
+        borrowed = zip(method.numeric_, method.marginals_, strict=True)
+        details = {
+            "class_shares": method.class_shares_.tolist() if label.classes else [],
+            "columns": [
+                {"name": columns[j].field.name, "source_share": one.source_share} for j, one in borrowed
+            ],
         }
-        report = {
-            "method": method.name,
-            "params": method.get_params(),
-            "task": label.task,
-            "label": label.name,
-            "classes": label.classes,
-            "target_labels": int(known.sum()),
-            "details": {
-                "class_shares": method.class_shares_.tolist() if label.classes else [],
-                "columns": [
-                    {"name": column.field.name, "source_share": shares[j]}
-                    for j, column in enumerate(columns)
-                    if j in shares
-                ],
-            },
-            "warnings": [asdict(notice) for notice in (*notices, *tables.notices)],
-        }
-        return table, report
+        return table, {**method_report(method, details, notices + tables.notices), **label_summary(labels)}
 
     def _method(self, task: Task | None) -> TableGenerator:
         method, params = self.method_params("generate", task=task)

@@ -10,7 +10,7 @@ from steelyard.core.align.reconcile import reconcile
 from steelyard.core.arrays import Floats
 from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.models.reports.sections import OutcomeMean
+from steelyard.core.models.reports import OutcomeMean
 from steelyard.core.selection.intervals import effective_rows
 from steelyard.core.tables.names import require_names
 from steelyard.core.tables.typing.cells import as_floats
@@ -69,3 +69,9 @@ class OutcomeColumn:
         if not weight.any():
             return [None] * len(self.names)
         return list((weight @ np.nan_to_num(self.values) / weight.sum()).tolist())
+
+
+def outcome_means(
+    outcomes: list[OutcomeColumn], domains: Domains, weights: Floats, can_weigh: bool, seed: int
+) -> list[OutcomeMean]:
+    return [mean for outcome in outcomes for mean in outcome.means(domains, weights, can_weigh, seed)]

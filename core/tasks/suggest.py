@@ -4,7 +4,6 @@ Every row has the same chance, so the new labels are a random sample and every i
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.arrays import Floats, Ints, dense, joined
 from steelyard.core.errors import InputError
 from steelyard.core.models.model import Model
+from steelyard.core.models.reports import TrainReport
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.originals import as_typed
 from steelyard.core.tasks.train import Inputs, TrainRequest
@@ -28,7 +28,7 @@ class SuggestRequest(TrainRequest):
         self._training().check(inputs)
         self._unlabelled(inputs)
 
-    def suggest(self, inputs: Inputs) -> tuple[Table, dict[str, Any]]:
+    def suggest(self, inputs: Inputs) -> tuple[Table, TrainReport]:
         """The rows with all their columns, and the report of the model that they were spread by."""
         tables, unlabelled = self._unlabelled(inputs)
         model = self._training().train(inputs)
@@ -44,8 +44,7 @@ class SuggestRequest(TrainRequest):
         name = tables.target.own_names.get(model.label.name, model.label.name)
         if name not in table.types:
             table = _with_words(table, name, pa.nulls(count, pa.string()))
-        suggested = {"rows": count, "unlabelled_rows": len(unlabelled)}
-        return table, {**model.report, "suggested": suggested}
+        return table, {**model.report, "suggested": {"rows": count, "unlabelled_rows": len(unlabelled)}}
 
     def _training(self) -> TrainRequest:
         self._rows()

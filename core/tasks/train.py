@@ -12,10 +12,11 @@ from steelyard.core import progress, storable
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.align.label import Label
 from steelyard.core.auto.trainer import AutoTransfer
-from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.features.matrix import Features
+from steelyard.core.features.text.budget import comparable
 from steelyard.core.labels import Task
 from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size, find_method
@@ -27,17 +28,19 @@ from steelyard.core.models.model import Model
 from steelyard.core.models.reasons.background import target_like, typical_rows
 from steelyard.core.models.reasons.column_effects import important_columns
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS
+from steelyard.core.models.reports import ModelFindings, TrainReport
+from steelyard.core.models.reports.building import domains_report, label_summary, method_report, plain
+from steelyard.core.models.reports.rows import rows_by_usefulness, rows_by_weight
+from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
 from steelyard.core.selection.metrics import choose_metric
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
-from steelyard.core.tasks.given_rows import GivenRows
-from steelyard.core.tasks.reporting import build_report, compare_domains, listed_rows
 from steelyard.core.tasks.request import TableRequest
+from steelyard.core.tasks.row_weights import GivenRows, matching_weights, published_weights
 from steelyard.core.tasks.text_choice import encode_for
-from steelyard.core.tasks.train_weights import matching_weights, published_weights
 from steelyard.core.transfer.base import Problem, Trainer
 from steelyard.core.transfer.labelling import labelling_notices
 from steelyard.core.transfer.weighted import GIVEN, Weighted
@@ -85,15 +88,8 @@ class TrainRequest(TableRequest):
         method, costs = self._method(labels.label.task), self._costs(labels.label)
         data = encode_for(method, review, labels, self.params.get("time_limit") or self.time_limit)
         params = method.get_params() | self.params
-        source, kind = data.source.features, None
-        if self._weights_id:
-            stored = matching_weights(inputs.weights(self._weights_id), self._weights_id, given.index)
-            weight, kind = stored.weights[given.kept], stored.kind
-            if source.weight is not None and "prior_weight" not in stored.values.column_names:
-                weight *= source.weight
-            source = replace(source, weight=weight)
-        with progress.span(0.08, 0.15):
-            shift = compare_domains(data, method.seed) if self._wants_shift(method, data) else None
+        source, kind = self._weighted_source(inputs, data, given)
+        shift = self._shift(method, data)
         if (limit := params.get("time_limit")) is not None:
             method.set_params(time_limit=max(limit - (time.monotonic() - started), 1e-3))
         with progress.span(0.15, 0.95):
@@ -102,15 +98,19 @@ class TrainRequest(TableRequest):
             method.fit_problem(problem)
 
         progress.report(0.95, "checking the stored model")
-        model, learnt = _model(method, problem, labels.label, review, data, costs)
+        model, findings = _model(method, problem, labels.label, review, data, costs)
         weights = published_weights(method, data, labels, kind)
-        said = {notice.code for notice in method.notices_}
-        notices = [notice for notice in _overlap_notices(shift) if notice.code not in said] + method.notices_
-        notices += [] if isinstance(method, AutoTransfer) else labelling_notices(problem, method.seed)
-        about = {"method": method.name, "params": params, **_findings(method, data, labels), **learnt}
-        report = build_report(review.tables, data, shift, weights, notices, **about)
-        rows, weights = report.pop("rows", None), weights and given.spread(weights)
-        return replace(model, report_json=orjson.dumps(report), listed_rows=rows, weights=weights)
+        details = {key: value for key, value in method.details_.items() if key != "transfer"}
+        about = method_report(method, details, _notices(method, problem) + review.tables.notices)
+        about["params"] = params
+        domains = domains_report(about, review.tables, data, shift, weights)
+        report: TrainReport = {**domains, **label_summary(labels), **findings}
+        rows = weights and rows_by_weight(data, weights)
+        if transfer := method.details_.get("transfer"):
+            rows = rows_by_usefulness(data, labels.source_rows, transfer)
+            report["transfer"] = cast(Any, {k: v for k, v in transfer.items() if not k.endswith("_rows")})
+        stored, weights = orjson.dumps(with_trust(plain(report))), weights and given.spread(weights)
+        return replace(model, report_json=stored, listed_rows=plain(rows), weights=weights)
 
     def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
         """Tables that hold copies are read again without them, so that all is as if they had none."""
@@ -137,12 +137,29 @@ class TrainRequest(TableRequest):
         weights = self.params.get("weights")
         return weights if isinstance(weights, str) and weights.startswith("wt_") else None
 
-    def _wants_shift(self, method: Trainer, data: Encoded) -> bool:
+    def _weighted_source(
+        self, inputs: Inputs, data: Encoded, given: GivenRows
+    ) -> tuple[Features, str | None]:
+        """The source's rows under the stored weights that the job names, and those weights' kind."""
+        source = data.source.features
+        if not self._weights_id:
+            return source, None
+        stored = matching_weights(inputs.weights(self._weights_id), self._weights_id, given.index)
+        weight = stored.weights[given.kept]
+        if source.weight is not None and "prior_weight" not in stored.values.column_names:
+            weight *= source.weight
+        return replace(source, weight=weight), stored.kind
+
+    def _shift(self, method: Trainer, data: Encoded) -> Shift | None:
         """On wide matrices, comparing the domains takes longer than most methods do."""
         is_central = isinstance(method, Weighted) or (
             isinstance(method, AutoTransfer) and not method.time_limit
         )
-        return is_central or data.encoder.layout.width <= CHEAP_SHIFT_WIDTH
+        if not is_central and data.encoder.layout.width > CHEAP_SHIFT_WIDTH:
+            return None
+        with progress.span(0.08, 0.15):
+            progress.report(0, "comparing source and target")
+            return diagnose(*comparable(data.source.features, data.target.features), seed=method.seed)
 
     def _takes(self, name: str) -> bool:
         return name in find_method("train", self.method).params_model().model_fields
@@ -169,7 +186,7 @@ def _problem(
 
 def _model(
     method: Trainer, problem: Problem, label: Label, review: Review, data: Encoded, costs: Costs | None
-) -> tuple[Model, dict[str, Any]]:
+) -> tuple[Model, ModelFindings]:
     """The model, and what the report says of its columns and its decisions."""
     sides, predictor = (problem.source, problem.target), method.predictor_
     if not label.classes:
@@ -193,8 +210,17 @@ def _model(
     )
     probe, X = data.target.probe()
     storable.checked(model, lambda stored: stored.predict(probe).output, predictor.predict(X))
-    important = important_columns(predictor, some_rows, problem.layout)
-    return model, ({"important_columns": important} if important else {}) | appraisal.findings(costs)
+    findings = appraisal.findings(costs)
+    if important := important_columns(predictor, some_rows, problem.layout):
+        findings["important_columns"] = important
+    return model, findings
+
+
+def _notices(method: Trainer, problem: Problem) -> list[Notice]:
+    said = {notice.code for notice in method.notices_}
+    notices = [notice for notice in _overlap_notices(problem.shift) if notice.code not in said]
+    labelling = [] if isinstance(method, AutoTransfer) else labelling_notices(problem, method.seed)
+    return notices + method.notices_ + labelling
 
 
 def _overlap_notices(shift: Shift | None) -> list[Notice]:
@@ -207,27 +233,3 @@ def _overlap_notices(shift: Shift | None) -> list[Notice]:
         "What is learnt from the source is extrapolated there, and only target labels can check it."
     )
     return [replace(notice, message=message) for notice in found.notices() if notice.code.endswith("overlap")]
-
-
-def _findings(method: Trainer, data: Encoded, labels: Labels) -> dict[str, Any]:
-    label, details = labels.label, dict(method.details_)
-    found: dict[str, Any] = {
-        "task": label.task,
-        "label": label.name,
-        "classes": label.classes,
-        "details": details,
-    }
-    found["target_labels"] = int(np.count_nonzero(~np.isnan(labels.target)))
-    if "transfer" not in details:
-        return found
-    transfer = dict(details.pop("transfer"))
-    rows = {}
-    for key, own in (("most_useful", "helpful_rows"), ("least_useful", "misleading_rows")):
-        valued = transfer.pop(own, [])
-        positions = labels.source_rows[[one["row"] for one in valued]].tolist()
-        rows[key] = listed_rows(data, positions, [one["usefulness"] for one in valued])
-    return (
-        found
-        | {"transfer": transfer}
-        | ({"rows": {"by": "usefulness", **rows}} if any(rows.values()) else {})
-    )

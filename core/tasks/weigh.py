@@ -1,8 +1,7 @@
 """A weight for each source row, under which the source resembles the target."""
 
 from dataclasses import replace
-from itertools import chain
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,28 +14,28 @@ from steelyard.core.align.roles import Roles
 from steelyard.core.align.where import Selection
 from steelyard.core.arrays import Floats, as_weights, mean_one
 from steelyard.core.diagnostics.domains import Domains
-from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
-from steelyard.core.features.text.budget import EmbeddingBudget
+from steelyard.core.features.text.budget import EmbeddingBudget, comparable
 from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size
-from steelyard.core.models.reports.sections import WeightsReport
+from steelyard.core.models.reports import WeightsReport
+from steelyard.core.models.reports.building import domains_report, method_report, plain
+from steelyard.core.models.reports.rows import rows_by_weight
+from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Scorer, Weights
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.names import match_names
-from steelyard.core.tasks.outcomes import OutcomeColumn
+from steelyard.core.tasks.outcomes import OutcomeColumn, outcome_means
 from steelyard.core.tasks.rake.margins import Margins
 from steelyard.core.tasks.rake.raking import Raking
-from steelyard.core.tasks.reporting import build_report, compare_domains, weights_table
 from steelyard.core.tasks.request import TableRequest
+from steelyard.core.tasks.row_weights import weights_table
 from steelyard.core.weights.base import WeightEstimator
 from steelyard.core.weights.rake import Rake
-
-_Weighed: TypeAlias = tuple[Encoded, Shift | None, Weights, dict[str, Any]]
-"""The last holds keys of the report."""
 
 
 class WeighRequest(TableRequest):
@@ -82,46 +81,43 @@ class WeighRequest(TableRequest):
     def weigh(self, inputs: Catalogue) -> Weights:
         method, (tables, outcomes) = self._method(), self._tables(inputs)
         weigh = self._weigh_to_target if self.margins is None else self._weigh_to_margins
-        data, shift, weights, own = weigh(method, tables, outcomes)
-        progress.report(0.95, "writing the report")
-        own |= {"method": method.name, "params": method.get_params(), "details": method.details_}
-        report = build_report(tables, data, shift, weights, method.notices_, **own)
-        if self.margins is not None:
-            report["target"] = {"name": "margins", "dataset": None, "rows": 0}
-        return replace(weights, report=cast(WeightsReport, report))
+        weights, report = weigh(method, tables, outcomes)
+        return replace(weights, report=with_trust(plain(report)))
 
     def _weigh_to_target(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
-    ) -> _Weighed:
+    ) -> tuple[Weights, WeightsReport]:
         label, y = self._labels(tables) if method.needs_labels else (None, None)
         data = Encoded.of(review := Review.of(tables), EmbeddingBudget(self.time_limit))
         tables.notices += review.evidence.notices
         with progress.span(0.08, 0.25):
-            shift = compare_domains(data, method.seed)
+            progress.report(0, "comparing source and target")
+            shift = diagnose(*comparable(data.source.features, data.target.features), seed=method.seed)
         with progress.span(0.25, 0.95):
             progress.report(0, "estimating the weights")
             raking = Raking.to_target(tables, data) if isinstance(method, Rake) else None
             weights = _estimate(method, raking.data if raking else data, shift, label, y)
-        if not outcomes:
-            return data, shift, weights, {}
-        domains = Domains.check(data.source.features, data.target.features)
-        means = [each.means(domains, weights.weights, shift.can_weigh, method.seed) for each in outcomes]
-        return data, shift, weights, {"outcomes": list(chain(*means))}
+        report = _report(method, tables, data, shift, weights)
+        if outcomes:
+            domains = Domains.check(data.source.features, data.target.features)
+            report["outcomes"] = outcome_means(
+                outcomes, domains, weights.weights, shift.can_weigh, method.seed
+            )
+        return weights, report
 
     def _weigh_to_margins(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
-    ) -> _Weighed:
+    ) -> tuple[Weights, WeightsReport]:
         progress.report(0, "raking")
         raking = self._rake_to_margins(cast(Rake, method), tables)
         weights = _stored(method, raking.data, method.weights_, method.raw_weights_)
-        margins, shift = raking.report(method.weights_)
-        own: dict[str, Any] = {"margins": margins, "shift": shift}
+        report = _report(method, tables, raking.data, None, weights)
+        report["target"] = {"name": "margins", "dataset": None, "rows": 0}
+        report["margins"], report["shift"] = raking.report(method.weights_)
         if outcomes:
             domains = raking.domains(tables, outcomes[0].values[:, 0])
-            own["outcomes"] = list(
-                chain(*(each.means(domains, method.weights_, True, method.seed) for each in outcomes))
-            )
-        return raking.data, None, weights, own
+            report["outcomes"] = outcome_means(outcomes, domains, method.weights_, True, method.seed)
+        return weights, report
 
     def _rake_to_margins(self, method: Rake, tables: AlignedTables) -> Raking:
         raking = Raking.to_margins(tables, self.margins or {})
@@ -157,6 +153,17 @@ class WeighRequest(TableRequest):
         if np.nanmin(y) == np.nanmax(y):
             raise InputError(f"{self.method} needs source rows of two classes or more.", code="bad_label")
         return label, y
+
+
+def _report(
+    method: WeightEstimator, tables: AlignedTables, data: Encoded, shift: Shift | None, weights: Weights
+) -> WeightsReport:
+    progress.report(0.95, "writing the report")
+    about = method_report(method, method.details_, method.notices_ + tables.notices)
+    report = domains_report(about, tables, data, shift, weights)
+    if rows := rows_by_weight(data, weights):
+        report["rows"] = rows
+    return report
 
 
 def _estimate(

@@ -20,7 +20,7 @@ from steelyard.app.jobs.specs.request import JobRequest
 from steelyard.app.store import jobs
 from steelyard.app.store.contents import StoredInputs
 from steelyard.core.errors import InputError, LimitError
-from steelyard.core.models.reports.sections import Report, TrainReport, WeightsReport
+from steelyard.core.models.reports import GenerateReport, RelationalReport, Report, TrainReport, WeightsReport
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute, responses=documented(422))
 
@@ -94,7 +94,7 @@ def cancel_job(service: Service, id: str) -> Any:
 
 @router.get(
     "/{id}/report",
-    response_model=TrainReport | WeightsReport | Report,
+    response_model=TrainReport | WeightsReport | GenerateReport | RelationalReport | Report,
     responses={200: {"content": {"text/html": {}}}, **documented(404, 409)},
 )
 async def get_report(

@@ -14,9 +14,8 @@ from steelyard.app.api.requests.rows import answer_rows
 from steelyard.app.api.routes.options import rows_body
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import (
-    DriftReport,
+    DriftAnswer,
     EvaluateOptions,
-    Evaluation,
     ModelInfo,
     PredicateScores,
     Predictions,
@@ -27,6 +26,7 @@ from steelyard.app.store import aliases, downloads, resources
 from steelyard.app.uses import Drift, Evaluate, Predict, of_tables
 from steelyard.core.models.batches import NO_OPTIONS
 from steelyard.core.models.predictions import PredictOptions
+from steelyard.core.models.reports import Evaluation
 from steelyard.core.relational.model import RelationalModel
 from steelyard.core.validation import validated
 
@@ -87,7 +87,7 @@ async def evaluate(service: Service, request: Request, id: str) -> Response:
 
 @router.post(
     "/{id}/drift",
-    response_model=DriftReport,
+    response_model=DriftAnswer,
     responses=documented(404, 413, 422),
     openapi_extra=rows_body(stored=True),
 )

@@ -7,7 +7,7 @@ from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from steelyard.core.errors import Notice
-from steelyard.core.models.reports.sections import CalibrationBin, ClassLift, Confusion
+from steelyard.core.models.reports import DriftReport, ReportWarning
 from steelyard.core.tables.table import Column
 
 T = TypeVar("T")
@@ -95,38 +95,14 @@ class EvaluateOptions(BaseModel):
     )
 
 
-class Measured(BaseModel):
-    value: float | None
-    interval: list[float | None] | None = Field(description="95%. Null for a single row or group.")
-
-
-class Evaluation(BaseModel):
-    rows: int
-    metrics: dict[str, Measured]
-    difference: dict[str, Measured] = Field({}, description="This model's less the other's, paired by row.")
-    confusion: list[Confusion] = []
-    calibration: list[CalibrationBin] = []
-    lift: list[ClassLift] = []
-    warnings: list[Notice]
-
-
 class PredicateScores(BaseModel):
     """Of a relational model."""
 
     predicates: dict[str, dict[str, float | None]]
 
 
-class ColumnDrift(BaseModel):
-    name: str
-    gap: float = Field(description="The largest difference between the two in a share of rows, from 0 to 1.")
-    shifted: bool
-
-
-class DriftReport(BaseModel):
-    verdict: Literal["no_shift", "shifted"]
-    rows: int = Field(description="How many were compared. A large table is sampled.")
-    columns: list[ColumnDrift] = Field(description="The largest gap first.")
-    warnings: list[Notice]
+class DriftAnswer(DriftReport):
+    warnings: list[ReportWarning]
 
 
 class MethodInfo(BaseModel):

@@ -1,7 +1,6 @@
 """The `style` job: the target image, repainted in the style of the source image."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +10,7 @@ from steelyard.app.images import as_png, open_image, stored_size
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.core.generation.style import StyleTransfer
+from steelyard.core.models.reports.building import method_report
 
 
 class StyleJob(JobSpec):
@@ -34,12 +34,7 @@ class StyleJob(JobSpec):
         style, content = (open_image(inputs.document(id_, "image"), method.size) for id_ in self.input_ids())
         folder = os.environ.get("STEELYARD_BACKBONE_DIR")
         method.fit(style, content, folder=Path(folder) if folder else None)
-        report = {
-            "method": method.name,
-            "params": method.get_params(),
-            "details": method.details_,
-            "warnings": [asdict(notice) for notice in method.notices_],
-        }
+        report = method_report(method, method.details_, method.notices_)
         return Result(report, dataset=as_png(method.image_))
 
     def _method(self) -> StyleTransfer:

@@ -1,14 +1,15 @@
 """The `tamar` job: a Markov logic network for the target databases, moved from a source or from scratch."""
 
-from collections import Counter
-from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.core.errors import InputError, LimitError
+from steelyard.core.models.reports import RelationalReport
+from steelyard.core.models.reports.building import method_report
+from steelyard.core.models.reports.verdicts import of_clauses
 from steelyard.core.relational.language.alchemy import MAX_ATOMS, read_db, read_mln
 from steelyard.core.relational.language.logic import Database, Network
 from steelyard.core.relational.tamar import TAMAR
@@ -41,14 +42,8 @@ class TamarJob(JobSpec):
     def run(self, inputs: StoredInputs) -> Result:
         databases, declarations, source = self._read(inputs)
         method = self._method().fit(list(databases.values()), declarations, source)
-        report = {
-            "method": method.name,
-            "summary": _summary(method.clauses_),
-            "params": method.get_params(),
-            "clauses": method.clauses_,
-            "details": method.details_,
-            "warnings": [asdict(notice) for notice in method.notices_],
-        }
+        about, clauses = method_report(method, method.details_, method.notices_), method.clauses_
+        report: RelationalReport = {**about, "summary": of_clauses(clauses), "clauses": clauses}
         return Result(report, model=method.model_)
 
     def _targets(self) -> list[str]:
@@ -72,18 +67,3 @@ class TamarJob(JobSpec):
             for id_ in (self.declarations, self.source)
         )
         return databases, declarations, source
-
-
-def _summary(clauses: list[dict[str, Any]]) -> str:
-    kept = [clause for clause in clauses if clause["status"] == "kept"]
-    origins = Counter(clause["origin"] for clause in kept)
-    offered = sum(clause["origin"] == "source" for clause in clauses)
-    revised = sum(clause["origin"] == "source" and bool(clause["edits"]) for clause in kept)
-    parts = [f"{origins['unit']} for the predicates' base rates"]
-    if origins["declarations"]:
-        parts.append(f"{origins['declarations']} from the declarations")
-    if offered:
-        parts.append(f"{origins['source']} of the source's {offered} ({revised} revised)")
-    found = origins["pathfinding"] + origins["search"]
-    start = "The model" if offered else "Learnt from scratch, the model"
-    return f"{start} has {len(kept)} clauses: {', '.join(parts)}, and {found} found in the target data."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.app.pages.report.axes import Axis, Tick, as_numbers, as_percent, those_that_fit
-from steelyard.app.pages.report.scores import ScoreLine
+from steelyard.core.models.reports.scores import TransferScores
 
 Point = tuple[float, float]
 DOTTED_POINTS = 25
@@ -25,6 +25,16 @@ class Plot:
     """By the classes that give each its look."""
     dots: list[Point] = field(default_factory=list)
     whiskers: list[tuple[float, float, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ScoreLine:
+    name: str
+    role: str
+    """The class that gives it a colour."""
+    score: float
+    interval: list[float] | None
+    dropped: bool
 
 
 def from_zero(values: Iterable[float | None], least: float = 0) -> Axis:
@@ -98,6 +108,22 @@ def calibration(bins: list[dict[str, Any]]) -> Plot:
         if (ends := one["interval"]) and None not in ends
     ]
     return Plot(axis.ticks(), axis.levels(), {"source dashed": [(0, 0), (100, 100)]}, dots, whiskers)
+
+
+def score_lines(scores: TransferScores) -> list[ScoreLine]:
+    """The served model and the target's labels alone, then the scored candidates, best first."""
+    transfer, prefix = scores.transfer, "source_" if scores.are_of_source else ""
+
+    def line(name: str, role: str, scored: Any) -> ScoreLine | None:
+        score, ends = scores.value(scored.get(f"{prefix}score")), scores.ends(scored.get(f"{prefix}interval"))
+        return None if score is None else ScoreLine(name, role, score, ends, scored.get("dropped", False))
+
+    served = line("The served blend", "weighted", transfer.get("model", {}))
+    alone = line("Target labels alone", "target", transfer.get("target_only", {}))
+    others = (line(one["name"].replace("_", " "), "source", one) for one in transfer["candidates"])
+    sign = -1 if scores.higher_is_better else 1
+    ranked = sorted(filter(None, others), key=lambda one: (one.dropped, sign * one.score))
+    return [*filter(None, [served, alone]), *ranked]
 
 
 def score_axis(entries: list[ScoreLine]) -> Axis:

@@ -7,11 +7,12 @@ import orjson
 
 from steelyard.app.pages.render import allowed, asset, templates
 from steelyard.app.pages.report import charts
-from steelyard.app.pages.report.scores import ScoreChart
 from steelyard.app.pages.stored import Names, first_rows, picture
-from steelyard.app.pages.verdicts import verdicts, weighs_for_shift
 from steelyard.app.store import jobs
 from steelyard.app.store.database import Database
+from steelyard.core.models.reports.scores import TransferScores
+from steelyard.core.models.reports.trust import weighs_for_shift
+from steelyard.core.models.reports.verdicts import verdicts
 
 STYLE = asset("style.css", "report/charts.css")
 POLICY = f"default-src 'none'; style-src {allowed(STYLE)}; img-src data:; base-uri 'none'; form-action 'none'"
@@ -26,7 +27,7 @@ def report_page(found: Mapping[str, Any]) -> str:
     return templates.get_template("report/page.html").render(found, style=STYLE, policy=POLICY)
 
 
-def findings(job: Mapping[str, Any], report: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+def findings(job: Mapping[str, Any], report: Any, names: Mapping[str, str]) -> dict[str, Any]:
     """What the report's templates take. `names` are those of the job's data sets, by id."""
     kind = job["request"]["kind"]
     return {
@@ -37,7 +38,7 @@ def findings(job: Mapping[str, Any], report: dict[str, Any], names: Mapping[str,
         "names": names,
         "verdicts": verdicts(kind, report),
         "weighs_for_shift": weighs_for_shift(report),
-        "scores": ScoreChart(report["transfer"]) if "transfer" in report else None,
+        "scores": TransferScores(report["transfer"]) if "transfer" in report else None,
         "charts": charts,
     }
 

@@ -14,11 +14,11 @@ from steelyard.app.pages.site import choices
 from steelyard.app.pages.site.choices import Chosen
 from steelyard.app.pages.site.frame import SitePage
 from steelyard.app.pages.stored import Names, picture
-from steelyard.app.pages.verdicts import Verdict, verdicts
 from steelyard.app.pages.wording import domains
 from steelyard.app.store import aliases, jobs, resources
 from steelyard.app.store.database import Database
 from steelyard.core.methods import METHODS
+from steelyard.core.models.reports.verdicts import Verdict, verdicts
 
 PER_PAGE, SHOWN_ALIASES = 50, 1000
 _REPORT_PATH = re.compile(r"/v1/jobs/([^/]+)/report")

@@ -9,7 +9,7 @@ from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.base import Predictor, log_probabilities
 from steelyard.core.learners.calibration import match_shares, softmax
 from steelyard.core.models.reasons.shapley import mixture
-from steelyard.core.models.reports.sections import DifferingColumn, ImportantColumn
+from steelyard.core.models.reports import DifferingColumn, ImportantColumn
 from steelyard.core.sample import Sample
 from steelyard.core.selection.intervals import effective_rows
 

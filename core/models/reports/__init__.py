@@ -1,3 +1,278 @@
-"""The reports: their typed sections and verdicts."""
+"""The shapes of the reports. They are plain JSON values, in which a figure that is not finite is None.
 
-from steelyard.core.models.reports.sections import *  # noqa: F403
+A section that a lower folder builds is declared there, and exported here.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot read the one in `typing`.
+
+from steelyard.core.diagnostics.report import ColumnGap as ColumnGap
+from steelyard.core.diagnostics.report import ShiftReport as ShiftReport
+from steelyard.core.errors import Notice
+from steelyard.core.wording import Figure as Figure
+from steelyard.core.wording import Interval as Interval
+
+Value: TypeAlias = bool | int | float | str | None
+
+
+class ReportWarning(TypedDict):
+    code: str
+    message: str
+    columns: list[str]
+
+
+def as_warnings(notices: Iterable[Notice]) -> list[ReportWarning]:
+    return [{"code": one.code, "message": one.message, "columns": list(one.columns)} for one in notices]
+
+
+class ReportDomain(TypedDict):
+    name: str
+    dataset: str | None
+    """None for a target that is given as margins."""
+    rows: int
+
+
+class Feature(TypedDict):
+    name: str
+    type: str
+
+
+class Trust(TypedDict):
+    """Whether the weights can be trusted. `reasons` has a sentence for each doubt."""
+
+    verdict: Literal["trust", "take_care", "do_not_trust"]
+    reasons: list[str]
+
+
+class Bins(TypedDict, total=False):
+    values: list[Value]
+    edges: list[Value]
+
+
+class Distribution(Bins):
+    name: str
+    type: str
+    source: list[float]
+    target: list[float]
+    weighted: NotRequired[list[float]]
+    missing: dict[str, float]
+
+
+class WordGap(TypedDict):
+    word: str
+    source: float
+    target: float
+
+
+class WordGaps(TypedDict):
+    name: str
+    more_in_source: list[WordGap]
+    more_in_target: list[WordGap]
+
+
+class WeightsSummary(TypedDict):
+    kind: str
+    effective_sample_size: Figure
+    design_effect: NotRequired[Figure]
+    quantiles: dict[str, Figure]
+    histogram: dict[str, list[float]]
+
+
+class MarginReport(TypedDict):
+    name: str
+    value: str
+    wanted: Figure
+    before: Figure
+    after: Figure
+
+
+class OutcomeMean(TypedDict):
+    name: str
+    before: Figure
+    after: Figure
+    interval: Interval
+
+
+class ListedRow(TypedDict):
+    dataset: str
+    row_id: Value
+    value: Figure
+
+
+class ListedRows(TypedDict):
+    by: Literal["weight", "usefulness"]
+    most_useful: list[ListedRow]
+    least_useful: list[ListedRow]
+
+
+class Score(TypedDict):
+    score: Figure
+    interval: Interval
+    source_score: NotRequired[Figure]
+    source_interval: NotRequired[Interval]
+
+
+class CandidateScore(Score):
+    name: str
+    share: float
+    dropped: bool
+
+
+class SourceWorth(TypedDict):
+    name: str
+    usefulness: Figure
+    used: bool
+
+
+class TargetEstimate(TypedDict):
+    metric: str
+    value: Figure
+    interval: Interval
+    confidence: NotRequired[float]
+    sampling_interval: NotRequired[Interval]
+    effective_sample_size: Figure
+    assumption: str
+
+
+class TransferReport(TypedDict):
+    verdict: Literal["helps", "hurts", "no_clear_difference", "unknown"]
+    sentence: str
+    metric: str
+    gain: Figure
+    interval: Interval
+    confidence: NotRequired[float]
+    more_labels: NotRequired[int | None]
+    model: Score
+    target_only: NotRequired[Score]
+    estimate: NotRequired[TargetEstimate | None]
+    candidates: list[CandidateScore]
+    sources: list[SourceWorth]
+
+
+class Confusion(TypedDict):
+    actual: Value
+    predicted: Value
+    rows: int
+    share: float
+
+
+class CalibrationBin(TypedDict):
+    rows: int
+    probability: float
+    observed: float
+    interval: Interval
+
+
+class TopOfList(TypedDict):
+    share: float
+    rows: int
+    precision: float
+    interval: Interval
+    lift: float
+
+
+ClassLift = TypedDict("ClassLift", {"class": Value, "share": float, "top": list[TopOfList]})
+
+
+class DecisionTables(TypedDict, total=False):
+    confusion: list[Confusion]
+    calibration: list[CalibrationBin]
+    lift: list[ClassLift]
+
+
+class ImportantColumn(TypedDict):
+    name: str
+    effect: Figure
+
+
+class DifferingColumn(TypedDict):
+    name: str
+    p_value: Figure
+
+
+class ModelFindings(DecisionTables, total=False):
+    important_columns: list[ImportantColumn]
+    differing_columns: list[DifferingColumn]
+
+
+class LabelSummary(TypedDict):
+    task: Literal["classification", "regression"]
+    label: str
+    classes: list[Value]
+    target_labels: int
+
+
+class Suggested(TypedDict):
+    rows: int
+    unlabelled_rows: int
+
+
+class Report(TypedDict):
+    """What every job reports."""
+
+    method: str
+    params: dict[str, Any]
+    details: dict[str, Any]
+    warnings: list[ReportWarning]
+
+
+class WeightsReport(Report):
+    trust: NotRequired[Trust]
+    sources: list[ReportDomain]
+    target: ReportDomain
+    features: list[Feature]
+    shift: NotRequired[ShiftReport]
+    distributions: NotRequired[list[Distribution]]
+    words: NotRequired[list[WordGaps]]
+    weights: NotRequired[WeightsSummary]
+    rows: NotRequired[ListedRows]
+    margins: NotRequired[list[MarginReport]]
+    outcomes: NotRequired[list[OutcomeMean]]
+
+
+class TrainReport(WeightsReport, LabelSummary, ModelFindings):
+    transfer: NotRequired[TransferReport]
+    suggested: NotRequired[Suggested]
+
+
+class GenerateReport(Report, LabelSummary):
+    pass
+
+
+class RelationalReport(Report):
+    summary: str
+    clauses: list[dict[str, Any]]
+
+
+class Measured(TypedDict):
+    """With a 95% interval, which is null for a single row or group."""
+
+    value: Figure
+    interval: Interval
+
+
+class Evaluation(DecisionTables):
+    """`difference` is this model's score less the other's, paired by row."""
+
+    rows: int
+    metrics: dict[str, Measured]
+    difference: NotRequired[dict[str, Measured]]
+    warnings: list[ReportWarning]
+
+
+class ColumnDrift(TypedDict):
+    """`gap` is the largest difference between the two in a share of rows, from 0 to 1."""
+
+    name: str
+    gap: float
+    shifted: bool
+
+
+class DriftReport(TypedDict):
+    """`rows` were compared, since a large table is sampled. The largest gap comes first."""
+
+    verdict: Literal["no_shift", "shifted"]
+    rows: int
+    columns: list[ColumnDrift]

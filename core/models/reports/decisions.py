@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.models.reports.sections import (
+from steelyard.core.models.reports import (
     CalibrationBin,
     ClassLift,
     Confusion,

@@ -9,37 +9,50 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.features.encoded import Encoded, Side
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import LARGEST
+from steelyard.core.models.reports import Bins, ColumnGap, Distribution
 from steelyard.core.tables.typing.cells import as_floats, as_text
 from steelyard.core.tables.typing.levels import GAP
 
-BINS, MAX_VALUES = 20, 12
+SHOWN_COLUMNS, BINS, MAX_VALUES = 6, 20, 12
 
 
-def distribution(data: Encoded, name: str, weights: Floats | None) -> dict[str, Any]:
+def distributions(data: Encoded, gaps: list[ColumnGap], weights: Floats | None) -> list[Distribution]:
+    """Of the columns with the largest gaps, apart from texts and vectors."""
+    types = data.source.sample.types
+    names = [gap["name"] for gap in gaps if types.get(gap["name"], "text") not in ("text", "vector")]
+    return [_distribution(data, name, weights) for name in names[:SHOWN_COLUMNS]]
+
+
+def _distribution(data: Encoded, name: str, weights: Floats | None) -> Distribution:
     """Shares of the rows for each of `values`, or between `edges`; the outer bins take in the far tails."""
     sides = data.source, data.target
     kind = data.source.sample.types[name]
     columns = [side.sample.data[name] for side in sides]
     axis, bins = _by_level(data, name, columns) if kind == "category" else _by_size(columns)
-    count = len(axis["values"]) if "values" in axis else BINS
+    count, missing = len(axis["values"]) if "values" in axis else BINS, {}
 
-    def shares(side: int, given: Floats | None) -> list[float]:
-        totals = np.bincount(
-            bins[side] % (count + 1), None if given is None else given[sides[side].sampled], count + 1
-        )
-        return list((totals / (totals.sum() or 1)).round(5).tolist())
+    def shares(key: str, side: int, given: Floats | None) -> list[float]:
+        own = None if given is None else given[sides[side].sampled]
+        totals = np.bincount(bins[side] % (count + 1), own, count + 1)
+        *filled, missing[key] = (totals / (totals.sum() or 1)).round(5).tolist()
+        return filled
 
-    found = {
-        "source": shares(0, data.source.features.weight),
-        "target": shares(1, data.target.features.weight),
+    source = shares("source", 0, data.source.features.weight)
+    target = shares("target", 1, data.target.features.weight)
+    found: Distribution = {
+        "name": name,
+        "type": kind,
+        **axis,
+        "source": source,
+        "target": target,
+        "missing": missing,
     }
     if weights is not None:
-        found["weighted"] = shares(0, weights)
-    missing = {side: values.pop() for side, values in found.items()}
-    return {"name": name, "type": kind, **axis, **found, "missing": missing}
+        found["weighted"] = shares("weighted", 0, weights)
+    return found
 
 
-def _by_level(data: Encoded, name: str, columns: list[pa.ChunkedArray]) -> tuple[dict[str, Any], list[Ints]]:
+def _by_level(data: Encoded, name: str, columns: list[pa.ChunkedArray]) -> tuple[Bins, list[Ints]]:
     """The levels worth showing, then the rest as one. Bin -1 holds the gaps, here and in `_by_size`."""
     blocks = (block for block in data.encoder.blocks if isinstance(block, Categories))
     levels = next(one for block in blocks for one in block.categories if one.name == name).levels
@@ -54,7 +67,7 @@ def _by_level(data: Encoded, name: str, columns: list[pa.ChunkedArray]) -> tuple
     places[shown], places[GAP] = np.arange(len(shown)), -1
     bins, values = [places[code] for code in codes], [levels.names[code] for code in shown]
     has_others = any((part == len(shown)).any() for part in bins)
-    return {"values": [*values, "(other)"] if has_others else values}, bins
+    return {"values": [*values, "(other)"] if has_others else [*values]}, bins
 
 
 def _prior(side: Side) -> Floats | None:
@@ -69,12 +82,12 @@ def _worth_showing(source: Floats, target: Floats) -> list[int]:
     return list(dict.fromkeys([*by_gap[: MAX_VALUES // 2].tolist(), *by_share.tolist()]))[:MAX_VALUES]
 
 
-def _by_size(columns: list[pa.ChunkedArray]) -> tuple[dict[str, Any], list[Ints]]:
+def _by_size(columns: list[pa.ChunkedArray]) -> tuple[Bins, list[Ints]]:
     parts = [as_floats(column).clip(-LARGEST, LARGEST) for column in columns]
     filled = [part[~np.isnan(part)] for part in parts if not np.isnan(part).all()] or [np.zeros(1)]
     distinct = np.unique(np.concatenate(filled))
     if len(distinct) <= MAX_VALUES:
-        key, marks, cuts = "values", distinct, distinct[1:]
+        axis, cuts = Bins(values=_in_own_units(distinct, columns[0].type)), distinct[1:]
     else:
         ends = np.array([np.quantile(part, [0.01, 0.99], method="nearest") for part in filled])
         low, high = (ends.min(), ends.max()) if np.ptp(ends) else (distinct[0], distinct[-1])
@@ -82,9 +95,9 @@ def _by_size(columns: list[pa.ChunkedArray]) -> tuple[dict[str, Any], list[Ints]
             # Bins of equally many whole numbers, or the bars would alternate in height.
             low, high = low - 0.5, low - 0.5 + BINS * np.ceil((high - low + 1) / BINS)
         marks = np.linspace(low, high, BINS + 1)
-        key, cuts = "edges", marks[1:-1]
+        axis, cuts = Bins(edges=_in_own_units(marks, columns[0].type)), marks[1:-1]
     bins = [np.where(np.isnan(part), -1, np.searchsorted(cuts, part, "right")) for part in parts]
-    return {key: _in_own_units(marks, columns[0].type)}, bins
+    return axis, bins
 
 
 def _in_own_units(marks: Floats, form: pa.DataType) -> list[Any]:

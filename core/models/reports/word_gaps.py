@@ -6,7 +6,7 @@ from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.features.encoders.text import Text
 from steelyard.core.features.layout import Kind
-from steelyard.core.models.reports.sections import WordGap, WordGaps
+from steelyard.core.models.reports import WordGap, WordGaps
 
 SHOWN_WORDS = 10
 CLEARLY = 4.0

@@ -17,7 +17,7 @@ from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.layout import Kind
 from steelyard.core.features.matrix import Features
 from steelyard.core.independence import effective_size
-from steelyard.core.models.reports.sections import ColumnGap, MarginReport, ShiftReport
+from steelyard.core.models.reports import ColumnGap, MarginReport, ShiftReport
 from steelyard.core.screen.units import table_units
 from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.options import shared_conventions

@@ -6,7 +6,7 @@ import pytest
 
 import steelyard
 from steelyard.app.pages.report.page import findings, report_page
-from steelyard.app.pages.report.scores import ScoreChart
+from steelyard.core.models.reports.scores import TransferScores
 from steelyard.core.selection.metrics import METRICS
 from tests.tables import customers, quick_job
 
@@ -149,6 +149,6 @@ def test_a_painting():
 
 
 def test_every_metric_is_explained_and_a_lopsided_gain_is_noticed():
-    assert all(ScoreChart({"metric": metric}).meaning for metric in METRICS)
-    assert ScoreChart({"gain": 0.1, "interval": [0.09, 0.3]}).is_lopsided
-    assert not ScoreChart({"gain": 0.1, "interval": [0.0, 0.22]}).is_lopsided
+    assert all(TransferScores({"metric": metric}).meaning for metric in METRICS)
+    assert TransferScores({"gain": 0.1, "interval": [0.09, 0.3]}).is_lopsided
+    assert not TransferScores({"gain": 0.1, "interval": [0.0, 0.22]}).is_lopsided

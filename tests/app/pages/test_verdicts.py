@@ -3,9 +3,11 @@
 import pytest
 
 from steelyard.app.pages.render import message
-from steelyard.app.pages.report.scores import ScoreChart
-from steelyard.app.pages.verdicts import verdicts
-from steelyard.app.pages.wording import cell, listed, number, side_title, with_names
+from steelyard.app.pages.wording import cell, side_title, with_names
+from steelyard.core.models.reports.scores import TransferScores
+from steelyard.core.models.reports.trust import with_trust
+from steelyard.core.models.reports.verdicts import verdicts
+from steelyard.core.wording import in_words, number
 
 
 def weighed(size=2000, share=0.5, uncovered=0.0, after=0.03, verdict="correctable", **more):
@@ -39,17 +41,17 @@ def mean(after):
     ],
 )
 def test_whether_to_trust_weights(report, tone, words):
-    [verdict] = verdicts("weights", report)
+    [verdict] = verdicts("weights", with_trust(report))
     assert verdict.tone == tone
     assert words in f"{verdict.headline}. {verdict.detail}"
 
 
 def test_errors_are_in_the_labels_units_and_gains_in_percent():
-    scores = ScoreChart({"metric": "mse", "target_only": {"score": 100_000**2}})
+    scores = TransferScores({"metric": "mse", "target_only": {"score": 100_000**2}})
     assert number(scores.value(80_000**2)) == "80,000"
     assert scores.gain(100_000**2 - 80_000**2) == "+20%"
     assert scores.gain(100_000**2 - 150_000**2) == "-50%"
-    assert ScoreChart({"metric": "accuracy"}).gain(0.031) == "+3.1"
+    assert TransferScores({"metric": "accuracy"}).gain(0.031) == "+3.1"
 
 
 def test_a_message_shows_names_as_typed_and_options_as_code():
@@ -62,7 +64,7 @@ def test_a_message_shows_names_as_typed_and_options_as_code():
 
 def test_wording():
     assert list(map(number, [0.012345, 99.96, 123456, 1e20])) == ["0.0123", "100", "123,456", "1e+20"]
-    assert [listed(list("abcde"[:n])) for n in (0, 1, 2, 5)] == ["", "a", "a and b", "a, b, c and 2 more"]
+    assert [in_words(list("abcde"[:n])) for n in (0, 1, 2, 5)] == ["", "a", "a and b", "a, b, c and 2 more"]
     first, second, third = (f"ds_{digit * 24}" for digit in "123")
     names = {first: "same.csv", second: "same.csv", third: r"\1.csv"}
     assert with_names(f"{second}, {third}", names) == r"same.csv (2), \1.csv"

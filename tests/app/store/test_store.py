@@ -120,9 +120,9 @@ def test_only_the_latest_attempt_publishes_and_only_once(database):
     jobs.publish(database, stale, b"stale", [model()], 1)
     jobs.fail(database, stale, "job_crashed", "")
     assert jobs.get(database, job_id)["status"] == "running"
-    for report in (b"first", b"second"):
+    for report in (b'{"run":1}', b'{"run":2}'):
         jobs.publish(database, latest, report, [model()], 1)
-    assert jobs.report(database, job_id) == b"first"
+    assert jobs.report(database, job_id) == b'{"run":1}'
     assert len(resources.page(database, "model", None, 10)["items"]) == 1
     assert jobs.claim(database, job_id) is None
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import steelyard
 from steelyard.core import InputError
-from steelyard.core.models.reports.sections import TrainReport, WeightsReport
+from steelyard.core.models.reports import TrainReport, WeightsReport
 from tests.tables import customers
 
 SOURCE = [

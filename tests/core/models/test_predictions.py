@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 import steelyard
 from steelyard.core import InputError
 from steelyard.core.features.encoder import Encoder
+from steelyard.core.models.reports import TrainReport
 from steelyard.core.models.reports.decisions import decision_tables
-from steelyard.core.models.reports.sections import TrainReport
 from steelyard.core.tables.frames import as_table
 from tests.tables import customers
 

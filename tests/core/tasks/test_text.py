@@ -19,7 +19,7 @@ from steelyard.core.features.text import budget as embedded
 from steelyard.core.features.text import sentence_encoder as text_encoder
 from steelyard.core.features.text.encoder_files import SETTING
 from steelyard.core.learners.linear import LinearPredictor
-from steelyard.core.models.reports.sections import TrainReport
+from steelyard.core.models.reports import TrainReport
 from steelyard.core.tables.frames import as_table
 from tests.texts import FILMS, KITCHEN, accuracy, reviews
 

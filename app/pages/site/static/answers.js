@@ -3,7 +3,9 @@
 
 const LONGEST_ANSWER = 20000;
 const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
-const figure = (value) => (value === null ? "–" : digits.format(value));
+// As core/wording.py gives them.
+const figure = (value) =>
+  value === null ? "–" : Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en") : digits.format(value);
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });

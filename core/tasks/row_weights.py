@@ -1,16 +1,28 @@
-"""The stored weights that a train job is given, and those that it publishes."""
+"""The table of weights that a job publishes, and the stored one that a train job is given."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.core.align.aligned import Labels
-from steelyard.core.arrays import Floats, mean_one
+from steelyard.core.arrays import Floats, Ints, mean_one
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.models.weights import Weights
-from steelyard.core.tasks.reporting import weights_table
+from steelyard.core.screen.units import kept_rows
 from steelyard.core.transfer.base import Trainer
+
+
+def weights_table(data: Encoded, weights: Floats, **further: Floats) -> pa.Table:
+    """`further` are other values for each source row."""
+    table = data.index.add_column(2, "weight", pa.array(weights, pa.float64()))
+    if data.source.features.weight is not None:
+        further["prior_weight"] = data.source.features.weight
+    for name, values in further.items():
+        table = table.append_column(name, pa.array(values, pa.float64(), from_pandas=True))
+    return table
 
 
 def matching_weights(stored: Weights, weights_id: str, index: pa.Table) -> Weights:
@@ -44,3 +56,27 @@ def published_weights(method: Trainer, data: Encoded, labels: Labels, kind: str 
     columns = {name: for_every_row(values, np.nan) for name, values in further.items()}
     table = weights_table(data, mean_one(weights) if weights.any() else weights, **columns)
     return Weights(kind or method.weights_kind_ or "", table)
+
+
+@dataclass(frozen=True)
+class GivenRows:
+    """The source's rows as the user gave them, beside those trained on once copies were left out."""
+
+    index: pa.Table
+    counted_as: Ints
+    """The row that stands for each one. A place past the source's end is a target row's."""
+
+    @property
+    def kept(self) -> Ints:
+        return kept_rows(self.counted_as)
+
+    def spread(self, weights: Weights) -> Weights:
+        """For every row. A copy weighs as its original does, or 0 if that is in the target."""
+        if len(kept := self.kept) == len(self.counted_as):
+            return weights
+        places = pa.array(kept.searchsorted(self.counted_as), mask=~np.isin(self.counted_as, kept))
+        taken = weights.values.take(places)
+        values = taken["weight"].fill_null(0).to_numpy()
+        columns = {name: self.index[name] for name in self.index.column_names}
+        columns["weight"] = mean_one(values) if values.any() else values
+        return replace(weights, values=pa.table({name: taken[name] for name in taken.column_names} | columns))

@@ -1,0 +1,64 @@
+"""A job's report, put together from what its steps found."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+import orjson
+
+from steelyard.core.align.aligned import AlignedTables, Labels
+from steelyard.core.align.where import Part
+from steelyard.core.diagnostics.shift import Shift
+from steelyard.core.errors import Notice
+from steelyard.core.features.encoded import Encoded
+from steelyard.core.method import Method
+from steelyard.core.models.reports import LabelSummary, Report, ReportDomain, WeightsReport, as_warnings
+from steelyard.core.models.reports.distributions import distributions
+from steelyard.core.models.reports.rows import RowWeights, weights_summary
+from steelyard.core.models.reports.word_gaps import word_gaps
+
+Section = TypeVar("Section")
+
+
+def method_report(method: Method, details: dict[str, Any], notices: Iterable[Notice]) -> Report:
+    """A warning that was given twice stands once."""
+    warnings = as_warnings({(notice.code, notice.message): notice for notice in notices}.values())
+    return {"method": method.name, "params": method.get_params(), "details": details, "warnings": warnings}
+
+
+def label_summary(labels: Labels) -> LabelSummary:
+    label, known = labels.label, int(np.count_nonzero(~np.isnan(labels.target)))
+    return {"task": label.task, "label": label.name, "classes": label.classes, "target_labels": known}
+
+
+def domains_report(
+    about: Report, tables: AlignedTables, data: Encoded, shift: Shift | None, weights: RowWeights | None
+) -> WeightsReport:
+    """What weights and train jobs share: the inputs, how they differ, and what the weights do about it."""
+    report: WeightsReport = {
+        **about,
+        "sources": list(map(_domain, tables.sources)),
+        "target": _domain(tables.target),
+        "features": [{"name": one["name"], "type": one["type"]} for one in data.encoder.describe()],
+    }
+    values = None if weights is None else weights.weights
+    if shift is not None:
+        is_weighted = values is not None and values.any()
+        report["shift"] = shift.report(values if is_weighted else data.source.features.weight)
+        report["distributions"] = distributions(data, report["shift"]["columns"], values)
+    if words := word_gaps(data):
+        report["words"] = words
+    if weights is not None:
+        report["weights"] = weights_summary(weights)
+    return report
+
+
+def plain(section: Section) -> Section:
+    """As JSON would give it back: with no numpy values, and None for what is not finite."""
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    copy: Section = orjson.loads(orjson.dumps(section, lambda array: array.tolist(), options))
+    return copy
+
+
+def _domain(part: Part) -> ReportDomain:
+    return {"name": part.name, "dataset": part.dataset, "rows": part.rows}

@@ -1,0 +1,158 @@
+"""What a report comes to, in plain words. The page and the command both lead with this."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from steelyard.core.models.reports import (
+    DriftReport,
+    GenerateReport,
+    Measured,
+    ShiftReport,
+    Suggested,
+    TrainReport,
+    WeightsReport,
+    trust,
+)
+from steelyard.core.wording import METRIC_WORDS, TRANSFER_HEADLINES, apart, counted, in_words, percent
+
+Tone = Literal["good", "bad", "unsure", "plain"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: Tone
+    headline: str
+    detail: str = ""
+
+
+def verdicts(kind: str, report: Any) -> list[Verdict]:
+    """For the report of this kind of job, the main one first."""
+    match kind:
+        case "weights":
+            return [_shift(report)]
+        case "train":
+            return [_transfer(report), _shift(report)] if "shift" in report else [_transfer(report)]
+        case "suggest":
+            return [_suggested(report["suggested"]), *verdicts("train", report)]
+        case "predict":
+            detail = "There is one prediction for each row, in the rows' order."
+            return [Verdict("plain", f"{counted(report['details']['rows'], 'row')} scored", detail)]
+        case "generate":
+            return [_generated(report)]
+        case "style":
+            return [_painted(report["details"])]
+        case _:
+            return [Verdict("plain", "A Markov logic network was learnt for the target", report["summary"])]
+
+
+def of_difference(metric: str, difference: Measured) -> str:
+    """How a model fares against another, by one of an evaluation's differences."""
+    low, high = difference["interval"] or (None, None)
+    if low is None or high is None or low <= 0 <= high:
+        return "no clear difference"
+    return "better" if (low > 0) == METRIC_WORDS[metric].higher_is_better else "worse"
+
+
+def of_drift(report: DriftReport) -> Verdict:
+    rows = counted(report["rows"], "row")
+    if moved := in_words([column["name"] for column in report["columns"] if column["shifted"]]):
+        return Verdict("unsure", f"Judged on {rows}, there is a shift from the model's target, in {moved}")
+    return Verdict("good", f"No shift from the model's target shows in {rows}")
+
+
+def of_clauses(clauses: list[dict[str, Any]]) -> str:
+    kept = [clause for clause in clauses if clause["status"] == "kept"]
+    origins = Counter(clause["origin"] for clause in kept)
+    offered = sum(clause["origin"] == "source" for clause in clauses)
+    revised = sum(clause["origin"] == "source" and bool(clause["edits"]) for clause in kept)
+    parts = [f"{origins['unit']} for the predicates' base rates"]
+    if origins["declarations"]:
+        parts.append(f"{origins['declarations']} from the declarations")
+    if offered:
+        parts.append(f"{origins['source']} of the source's {offered} ({revised} revised)")
+    found = origins["pathfinding"] + origins["search"]
+    start = "The model" if offered else "Learnt from scratch, the model"
+    return f"{start} has {len(kept)} clauses: {', '.join(parts)}, and {found} found in the target data."
+
+
+def _transfer(report: TrainReport) -> Verdict:
+    if (transfer := report.get("transfer")) is None:
+        detail = (
+            f"The method {report['method']} does not test whether the source helps. To find out, train "
+            "with auto, or evaluate this model on labelled target rows that it has not seen."
+        )
+        return Verdict("plain", f"A model of {report['label']} was trained", detail)
+    headline = TRANSFER_HEADLINES[verdict := transfer["verdict"]]
+    tone: Tone = "good" if verdict == "helps" else "bad" if verdict == "hurts" else "unsure"
+    rest = transfer["sentence"].removeprefix(f"{headline}: ")
+    return Verdict(tone, headline, rest[:1].upper() + rest[1:])
+
+
+def _shift(report: WeightsReport) -> Verdict:
+    shift, judged, are_equal = report["shift"], report.get("trust"), trust.has_equal_weights(report)
+    match shift["verdict"]:
+        case "too_little_data":
+            return Verdict("unsure", "There are too few rows to compare", trust.TOO_LITTLE_DATA)
+        case "no_overlap":
+            advice = " Do not rely on these weights: they correct nothing." if are_equal else ""
+            return Verdict("bad", "The target lies outside the source", trust.no_overlap(shift) + advice)
+        case "no_shift":
+            found = "No shift was found in the columns. That says nothing of how labels follow from them."
+            if judged is None or judged["verdict"] == "trust":
+                return Verdict("good", "The target looks like the source", found)
+        case "correctable":
+            if are_equal:
+                return Verdict("unsure", trust.UNCORRECTED, f"It differs {_where(shift)}.")
+            if judged is None:
+                return Verdict("plain", "The target differs from the source", f"It differs {_where(shift)}.")
+            found = f"The target differs from the source {_where(shift)}."
+    detail = " ".join([*judged["reasons"], found, _effect(shift)])
+    if judged["verdict"] == "do_not_trust":
+        return Verdict("bad", "Do not trust these weights", detail)
+    if judged["verdict"] == "take_care":
+        return Verdict("unsure", "Use these weights with care", detail)
+    done = "meet the margins" if "margins" in report else "close most of the gap"
+    limit = "No weights can correct a difference that the columns do not show."
+    return Verdict("good", f"The weights {done}, and can be trusted", f"{detail} {limit}")
+
+
+def _where(shift: ShiftReport) -> str:
+    responsible = shift.get("responsible_columns", [])
+    charted = [gap["name"] for gap in shift["columns"] if gap["name"] in responsible]
+    columns = in_words(list(dict.fromkeys([*charted, *responsible])))
+    return f"most in {columns}" if columns else "in its columns taken together, though no one stands out"
+
+
+def _effect(shift: ShiftReport) -> str:
+    before, after = trust.largest_gaps(shift)
+    size = f"{shift['effective_sample_size']:,.0f} rows ({percent(shift['effective_sample_share'])})"
+    gaps = f"takes the largest gap from {before:.2f} to {after:.2f}, and " if shift["columns"] else ""
+    return f"Weighting {gaps}leaves an effective sample of {size}."
+
+
+def _suggested(counts: Suggested) -> Verdict:
+    unlabelled = counted(counts["unlabelled_rows"], "unlabelled row")
+    detail = (
+        f"They were drawn at random from the target's {unlabelled}, "
+        "spread over the model's scores. Fill in their labels, and train again with them."
+    )
+    return Verdict("plain", f"{counted(counts['rows'], 'row')} to label next", detail)
+
+
+def _generated(report: GenerateReport) -> Verdict:
+    detail = (
+        f"They come from a model of the source, adapted to the target's rows, {report['target_labels']:,} of "
+        "them labelled. They hold no new facts, so test a model on real rows only."
+    )
+    rows = report["params"].get("rows")
+    return Verdict("plain", f"{counted(rows, 'labelled row') if rows else 'Labelled rows'} generated", detail)
+
+
+def _painted(details: dict[str, Any]) -> Verdict:
+    losses = [loss for loss in details["loss"]["total"] if loss is not None]
+    detail = f"It is {details['width']} by {details['height']} pixels, painted with {details['backbone']}."
+    if losses:
+        first, last = apart([losses[0], losses[-1]])
+        detail += f" In {counted(len(losses), 'step')} the loss went from {first} to {last}."
+    return Verdict("plain", "The target was repainted in the source's style", detail)

@@ -1,0 +1,115 @@
+"""Figures, lists and metrics as people read them, for sentences, pages and the terminal alike.
+
+The command words a service's answers with this, so it imports nothing heavy.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeAlias
+
+Figure: TypeAlias = float | None
+"""None where it is unknown or not finite."""
+Interval: TypeAlias = Sequence[Figure] | None
+
+USUAL_DIGITS, MOST_DIGITS = 3, 6
+
+
+class MetricWords(NamedTuple):
+    title: str
+    phrase: str
+    """Its name within a sentence."""
+    meaning: str
+    higher_is_better: bool = False
+
+
+_TYPICAL_ERROR = "The typical error is in the label's own units, and large misses count most."
+METRIC_WORDS = {
+    "log_loss": MetricWords(
+        "log loss",
+        "log loss",
+        "Log loss scores the predicted probabilities, and lower is better. "
+        "A perfect model has 0, and a coin toss between two classes has 0.69.",
+    ),
+    "brier": MetricWords(
+        "Brier score",
+        "the Brier score",
+        "The Brier score is the squared error of the predicted probabilities, and lower is better.",
+    ),
+    "accuracy": MetricWords(
+        "accuracy", "accuracy", "Accuracy is the share of rows whose class is predicted rightly.", True
+    ),
+    "balanced_accuracy": MetricWords(
+        "balanced accuracy",
+        "balanced accuracy",
+        "Balanced accuracy is the share of right answers, with each class counting alike.",
+        True,
+    ),
+    "f1": MetricWords(
+        "F1", "F1", "F1 is near 1 if the model finds most rows of a class, and takes few others for it.", True
+    ),
+    "auc": MetricWords(
+        "AUC",
+        "AUC",
+        "AUC is how often a row of a class is ranked above another row. Chance has 0.5, the best 1.",
+        True,
+    ),
+    "mse": MetricWords("MSE", "the squared error", _TYPICAL_ERROR),
+    "rmse": MetricWords("RMSE", "the typical error (RMSE)", _TYPICAL_ERROR),
+    "mae": MetricWords(
+        "MAE", "the mean absolute error", "MAE is the mean size of a miss, in the label's own units."
+    ),
+    "r2": MetricWords("R²", "R²", "R² is the share of the label's variation that the model explains.", True),
+    "cost": MetricWords("cost", "the mean cost", "The cost is what a decision costs on average."),
+}
+
+TRANSFER_HEADLINES = {
+    "helps": "The source helps",
+    "hurts": "The source hurts",
+    "no_clear_difference": "The source makes no clear difference",
+    "unknown": "Whether the source helps is unknown",
+}
+
+
+def number(value: Any, digits: int = USUAL_DIGITS) -> str:
+    """So many significant digits, but all of those before the point. No ordinary size has an exponent."""
+    if value is None:
+        return "\N{EN DASH}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float):
+        return str(value)
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    rounded = f"{value:.{digits}g}"
+    return f"{Decimal(rounded):,f}" if 1e-9 < abs(value) < 1e15 else rounded
+
+
+def apart(values: Sequence[Figure]) -> list[str]:
+    """Figures that stand side by side, with the fewest digits that show which of them differ."""
+    spellings = [[number(one, digits) for one in values] for digits in range(USUAL_DIGITS, MOST_DIGITS + 1)]
+    return max(spellings, key=lambda spelled: len(set(spelled)))
+
+
+def interval(ends: Interval) -> str:
+    return " to ".join(apart(ends)) if ends else number(None)
+
+
+def percent(share: Figure) -> str:
+    if share is None:
+        return number(None)
+    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:,.0%}"
+
+
+def change(share: float) -> str:
+    """A relative change with its sign, and with a decimal if it is small."""
+    return f"{share:+,.0%}" if abs(share) >= 0.0095 else f"{share:+.1%}"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def in_words(names: Sequence[str], last: str = "and") -> str:
+    """Such as "a, b and c", or "a, b, c and 2 more"."""
+    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
