@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
 import numpy as np
 import orjson
@@ -28,10 +28,9 @@ from steelyard.core.models.model import Model
 from steelyard.core.models.reasons.background import target_like, typical_rows
 from steelyard.core.models.reasons.column_effects import important_columns
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS
-from steelyard.core.models.reports import ModelFindings, TrainReport
-from steelyard.core.models.reports.building import domains_report, label_summary, method_report, plain
-from steelyard.core.models.reports.rows import rows_by_usefulness, rows_by_weight
-from steelyard.core.models.reports.trust import with_trust
+from steelyard.core.models.reports import ModelFindings
+from steelyard.core.models.reports.building import domains_report, plain, train_report, trainer_report
+from steelyard.core.models.reports.rows import useful_rows
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
@@ -100,17 +99,12 @@ class TrainRequest(TableRequest):
         progress.report(0.95, "checking the stored model")
         model, findings = _model(method, problem, labels.label, review, data, costs)
         weights = published_weights(method, data, labels, kind)
-        details = {key: value for key, value in method.details_.items() if key != "transfer"}
-        about = method_report(method, details, _notices(method, problem) + review.tables.notices)
-        about["params"] = params
+        about = trainer_report(method, params, _notices(method, problem) + review.tables.notices)
         domains = domains_report(about, review.tables, data, shift, weights)
-        report: TrainReport = {**domains, **label_summary(labels), **findings}
-        rows = weights and rows_by_weight(data, weights)
-        if transfer := method.details_.get("transfer"):
-            rows = rows_by_usefulness(data, labels.source_rows, transfer)
-            report["transfer"] = cast(Any, {k: v for k, v in transfer.items() if not k.endswith("_rows")})
-        stored, weights = orjson.dumps(with_trust(plain(report))), weights and given.spread(weights)
-        return replace(model, report_json=stored, listed_rows=plain(rows), weights=weights)
+        report = train_report(method, domains, labels, findings)
+        rows = useful_rows(data, labels, method, weights)
+        weights = weights and given.spread(weights)
+        return replace(model, report_json=orjson.dumps(report), listed_rows=plain(rows), weights=weights)
 
     def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
         """Tables that hold copies are read again without them, so that all is as if they had none."""

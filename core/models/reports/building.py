@@ -1,7 +1,7 @@
 """A job's report, put together from what its steps found."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -12,10 +12,20 @@ from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.errors import Notice
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.method import Method
-from steelyard.core.models.reports import LabelSummary, Report, ReportDomain, WeightsReport, as_warnings
+from steelyard.core.models.reports import (
+    LabelSummary,
+    ModelFindings,
+    Report,
+    ReportDomain,
+    TrainReport,
+    WeightsReport,
+    as_warnings,
+)
 from steelyard.core.models.reports.distributions import distributions
 from steelyard.core.models.reports.rows import RowWeights, weights_summary
+from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.reports.word_gaps import word_gaps
+from steelyard.core.transfer.base import Trainer
 
 Section = TypeVar("Section")
 
@@ -24,6 +34,12 @@ def method_report(method: Method, details: dict[str, Any], notices: Iterable[Not
     """A warning that was given twice stands once."""
     warnings = as_warnings({(notice.code, notice.message): notice for notice in notices}.values())
     return {"method": method.name, "params": method.get_params(), "details": details, "warnings": warnings}
+
+
+def trainer_report(method: Trainer, params: dict[str, Any], notices: Iterable[Notice]) -> Report:
+    """`params` are as the user gave them, and `transfer` is a section of its own."""
+    details = {key: value for key, value in method.details_.items() if key != "transfer"}
+    return {**method_report(method, details, notices), "params": params}
 
 
 def label_summary(labels: Labels) -> LabelSummary:
@@ -51,6 +67,15 @@ def domains_report(
     if weights is not None:
         report["weights"] = weights_summary(weights)
     return report
+
+
+def train_report(
+    method: Trainer, domains: WeightsReport, labels: Labels, findings: ModelFindings
+) -> TrainReport:
+    report: TrainReport = {**domains, **label_summary(labels), **findings}
+    if transfer := method.details_.get("transfer"):
+        report["transfer"] = cast(Any, {k: v for k, v in transfer.items() if not k.endswith("_rows")})
+    return with_trust(plain(report))
 
 
 def plain(section: Section) -> Section:

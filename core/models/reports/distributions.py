@@ -34,7 +34,7 @@ def _distribution(data: Encoded, name: str, weights: Floats | None) -> Distribut
     def shares(key: str, side: int, given: Floats | None) -> list[float]:
         own = None if given is None else given[sides[side].sampled]
         totals = np.bincount(bins[side] % (count + 1), own, count + 1)
-        *filled, missing[key] = (totals / (totals.sum() or 1)).round(5).tolist()
+        *filled, missing[key] = map(float, (totals / (totals.sum() or 1)).round(5))
         return filled
 
     source = shares("source", 0, data.source.features.weight)

@@ -1,15 +1,17 @@
 """What a report says of the source's rows: how their weights are spread, and which count most and least."""
 
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
+from steelyard.core.align.aligned import Labels
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.independence import effective_size
 from steelyard.core.models.reports import ListedRow, ListedRows, WeightsSummary
+from steelyard.core.transfer.base import Trainer
 
 SHOWN_ROWS, WEIGHT_BINS = 10, 30
 QUANTILES = (0, 1, 5, 25, 50, 75, 95, 99, 100)
@@ -52,10 +54,14 @@ def rows_by_weight(data: Encoded, weights: RowWeights) -> ListedRows | None:
     return {"by": "weight", "most_useful": most, "least_useful": least}
 
 
-def rows_by_usefulness(data: Encoded, trained: Ints, transfer: Any) -> ListedRows | None:
-    """`trained` are the places of the source rows that the method was given."""
+def useful_rows(
+    data: Encoded, labels: Labels, method: Trainer, weights: RowWeights | None
+) -> ListedRows | None:
+    """By what the trainer found them to be worth, or else by the weights that it gave them."""
+    if (transfer := method.details_.get("transfer")) is None:
+        return None if weights is None else rows_by_weight(data, weights)
     most, least = (
-        _listed(data, trained[[one["row"] for one in rows]], [one["usefulness"] for one in rows])
+        _listed(data, labels.source_rows[[one["row"] for one in rows]], [one["usefulness"] for one in rows])
         for rows in (transfer["helpful_rows"], transfer["misleading_rows"])
     )
     return {"by": "usefulness", "most_useful": most, "least_useful": least} if most or least else None
