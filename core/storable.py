@@ -126,15 +126,16 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
     try:
         tensors = safetensors.numpy.load(data)
         manifest = json.loads(tensors["manifest"].tobytes())
-    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        version = int(manifest["format_version"])
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError("This is not a Steelyard model file.", code="unreadable_model") from error
-    if manifest["format_version"] > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"The model has format version {manifest['format_version']}, and this release reads up to "
+            f"The model has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade Steelyard.",
             code="unreadable_model",
         )
-    if manifest["format_version"] < FORMAT_VERSION:
+    if version < FORMAT_VERSION:
         import_module("steelyard.core.models.older_formats")
 
     def attached(digest: str) -> Attachment:
@@ -171,7 +172,11 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
             case _:
                 return node
 
-    return build(manifest["root"])
+    try:
+        return build(manifest["root"])
+    except (KeyError, TypeError) as error:
+        message = f"The model's file is damaged, or from a later release: {error}"
+        raise InputError(message, code="unreadable_model") from error
 
 
 def identity(part: Any) -> Hashable:

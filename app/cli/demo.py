@@ -19,6 +19,7 @@ from steelyard.core.files import write_whole
 from steelyard.core.models.file import load_model
 
 OLD_ROWS, NEW_ROWS, NEW_LABELS, FRESH_ROWS = 4000, 1000, 100, 2000
+PLANS = ["basic", "plus", "family", "business"]
 
 
 def demo(
@@ -69,9 +70,7 @@ def customers(count: int, *, is_new: bool, seed: int) -> list[dict[str, Any]]:
     for _ in range(count):
         age = 18 + round(rng.gammavariate(5, 4.1 if is_new else 5.6))
         months = 1 + round(rng.gammavariate(2.2, 9 if is_new else 14))
-        plan = rng.choices(["basic", "plus", "family", "business"], [9, 6, 3, 2] if is_new else [5, 6, 5, 4])[
-            0
-        ]
+        [plan] = rng.choices(PLANS, [9, 6, 3, 2] if is_new else [5, 6, 5, 4])
         spend = round(rng.lognormvariate(3.6 + 0.25 * (plan != "basic") - 0.1 * is_new, 0.35), 2)
         channel = rng.choices(["app", "web", "shop", "phone"], [8, 6, 4, 2] if is_new else [5, 6, 6, 3])[0]
         calls = sum(rng.random() < 0.2 for _ in range(8))

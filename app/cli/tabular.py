@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -13,20 +13,13 @@ from steelyard.app.client.files import TABLE_TYPES, check_output, media_type
 from steelyard.app.client.payloads import checked_name
 from steelyard.core.errors import InputError
 
-COLUMNS = "Columns and rows"
+
+def _column(help: str, metavar: str = "COLUMN", *, hidden: bool = False) -> Any:
+    return Option(metavar=metavar, help=help, hidden=hidden, rich_help_panel="Columns and rows")
 
 
-def _column(help: str, *, hidden: bool = False) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = Option(
-        metavar="COLUMN", help=help, hidden=hidden, rich_help_panel=COLUMNS
-    )
-    return option
-
-
-def _where(side: str) -> typer.models.OptionInfo:
-    help = f"Keep the {side}'s rows that have this value. Repeat for more."
-    option: typer.models.OptionInfo = Option(metavar="COLUMN=VALUE", help=help, rich_help_panel=COLUMNS)
-    return option
+def _where(side: str) -> Any:
+    return _column(f"Keep the {side}'s rows that have this value. Repeat for more.", "COLUMN=VALUE")
 
 
 def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[..., None]:
@@ -112,10 +105,8 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         population, mistakes = options.margins(margins), options.json_or_file("--costs", costs)
         if not trains:
             media_type(out, TABLE_TYPES)
-        of_source, of_target = (
-            options.grouped("--source-where", source_where),
-            options.grouped("--target-where", target_where),
-        )
+        of_source = options.grouped("--source-where", source_where)
+        of_target = options.grouped("--target-where", target_where)
         params = options.method_params(param) | ({} if rows is None else {"rows": rows})
         with start([*tables, *added], out, url, data_dir, **options.read_options(read)) as run:
             first = {"dataset": run.ids[target], "where": of_target} if target else None

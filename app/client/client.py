@@ -105,7 +105,7 @@ class Client:
 
     def suggest(self, source: Domains, target: Domains, *, rows: int | None = None, **fields: Any) -> Job:
         """Run a `suggest` job, with the fields of `train`. `download` saves the rows to label."""
-        params = fields.pop("params", {}) | ({} if rows is None else {"rows": rows})
+        params = (fields.pop("params", None) or {}) | ({} if rows is None else {"rows": rows})
         return self.run("suggest", source=source, target=target, params=params, **fields)
 
     def run(self, kind: str, *, progress: bool | Watcher = True, **fields: Any) -> Job:
@@ -248,32 +248,28 @@ class Client:
 
     def download(self, what: Job | Dataset | str, path: Output) -> Path:
         """Save a model, weights or a data set, in the format that the suffix names. A job is what it made."""
-        path = Path(path)
-        check_output(path)
+        check_output(path := Path(path))
         if isinstance(what, Job) or is_id(what, "job"):
             job = what if isinstance(what, Job) else self.job(str(what))
             what = job.model_id or job.dataset_id or id_of("weights", job)
         if is_id(what, "wt"):
-            return self._save(
-                "GET", f"{url_path('weights', what)}/values", path, media_type(path, TABLE_TYPES)
-            )
+            return self._save(f"{url_path('weights', what)}/values", path, media_type(path, TABLE_TYPES))
         if isinstance(what, Dataset) or is_id(what, "ds"):
             is_table = self.dataset(id_of("datasets", what)).kind == "table"
             accept = media_type(path, TABLE_TYPES) if is_table else "*/*"
-            return self._save("GET", f"{url_path('datasets', what)}/content", path, accept)
+            return self._save(f"{url_path('datasets', what)}/content", path, accept)
         check_network_name(path, self.model(what)["kind"])
         accept = "text/plain" if path.suffix == ".mln" else "application/octet-stream"
-        return self._save("GET", f"{url_path('models', what)}/content", path, accept)
+        return self._save(f"{url_path('models', what)}/content", path, accept)
 
     def download_report(self, job: Job | str, path: Output) -> Path:
         """Save the report as an .html page or as .json."""
-        path = Path(path)
-        check_output(path)
-        return self._save("GET", f"{url_path('jobs', job)}/report", path, media_type(path, REPORT_TYPES))
+        check_output(path := Path(path))
+        return self._save(f"{url_path('jobs', job)}/report", path, media_type(path, REPORT_TYPES))
 
     def delete(self, what: Job | Dataset | str) -> None:
         """Delete a job, a data set, weights, a model or an alias. An alias's model stays."""
-        name = what if isinstance(what, str) else what.id
+        name = id_of("jobs", what)
         collections = {"job": "jobs", "ds": "datasets", "wt": "weights", "mdl": "models"}
         collection = next((one for prefix, one in collections.items() if is_id(name, prefix)), "aliases")
         self._service.call("DELETE", url_path(collection, name))
@@ -285,13 +281,12 @@ class Client:
     def _ask_to(
         self, route: str, rows: Domain, path: Output, on_note: OnNote, options: dict[str, Any], **asked: Any
     ) -> Path:
-        path = Path(path)
-        check_output(path, [rows] if isinstance(rows, str | os.PathLike) else [])
+        check_output(path := Path(path), [rows] if isinstance(rows, str | os.PathLike) else [])
         with rows_request(rows, options, **asked) as request:
-            return self._save("POST", route, path, media_type(path, TABLE_TYPES), on_note, **request)
+            return self._save(route, path, media_type(path, TABLE_TYPES), "POST", on_note, **request)
 
     def _save(
-        self, method: str, route: str, path: Path, accept: str, on_note: OnNote = None, **request: Any
+        self, route: str, path: Path, accept: str, method: str = "GET", on_note: OnNote = None, **request: Any
     ) -> Path:
         headers = {**request.pop("headers", {}), "Accept": accept}
         with self._service.stream(method, route, headers=headers, **request) as response:

@@ -65,6 +65,8 @@ class Connection:
         except httpx.RequestError as error:
             cause = str(error).rstrip(".") or type(error).__name__
             raise Unreachable(f"No answer from {self.url}: {cause}.", "unreachable") from error
+        except UnicodeEncodeError as error:
+            raise InputError(f"{error.object!r} cannot be sent in a URL or a header.") from error
 
     def _refusal(self, response: httpx.Response) -> ServiceError:
         try:

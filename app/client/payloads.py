@@ -51,6 +51,8 @@ def id_of(collection: str, what: Job | Dataset | str) -> str:
         if made := getattr(what, f"{thing}_id"):
             return str(made)
         raise InputError(f"{what.id} ({what.status}) has made no {thing}.", "not_found")
+    if not isinstance(what, Job | Dataset | str):
+        raise InputError(f"The service needs an id, an alias or a job; got a {type(what).__name__}.")
     return what if isinstance(what, str) else what.id
 
 
@@ -60,14 +62,15 @@ def url_path(collection: str, what: Job | Dataset | str) -> str:
 
 def as_json(body: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments for httpx."""
-    # Unlike orjson, this keeps NaN and infinity for the service to judge.
-    content = json.dumps(body, default=_plain, separators=(",", ":")).encode()
-    return {"content": content, "headers": {"Content-Type": "application/json"}}
+    return {"content": _dumps(body).encode(), "headers": {"Content-Type": "application/json"}}
 
 
 def question(evidence: Evidence, predicates: Sequence[str]) -> dict[str, Any]:
     """Arguments for httpx, to ask a relational model."""
-    text = evidence if isinstance(evidence, str) else Path(evidence).read_text("utf-8-sig")
+    try:
+        text = evidence if isinstance(evidence, str) else Path(evidence).read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{evidence} is not in UTF-8: {error}.") from error
     return as_json({"evidence": text, "query": [predicates] if isinstance(predicates, str) else predicates})
 
 
@@ -82,7 +85,7 @@ def rows_request(data: Domain, options: Mapping[str, Any], **asked: Any) -> Iter
     is_stored = isinstance(data, Dataset) or is_id(data, "ds")
     check_where(where := options.get("where"), data)
     params = {
-        name: json.dumps(value) if isinstance(value, Mapping) else value
+        name: _dumps(value) if isinstance(value, Mapping) else value
         for name, value in (asked if is_stored else {**options, **asked, "where": None}).items()
         if value is not None
     }
@@ -118,6 +121,14 @@ def _write_frame(frame: Any, path: Path) -> None:
     from steelyard.core.tables.formats.frame import write_frame
 
     write_frame(frame, path)
+
+
+def _dumps(value: object) -> str:
+    try:
+        # Unlike orjson, this keeps NaN and infinity for the service to judge.
+        return json.dumps(value, default=_plain, separators=(",", ":"))
+    except TypeError as error:
+        raise InputError(f"This cannot be sent as JSON: {error}.") from error
 
 
 def _plain(value: Any) -> Any:

@@ -31,8 +31,8 @@ def train(source: Any, target: Any, *, read: Mapping[str, Any] | None = None, **
     its rows. `source` and `target` may be lists of tables.
     """
     given = _Given(options=validated(ReadOptions.model_validate, read or {}))
-    if isinstance(weights := fields.get("params", {}).get("weights"), Weights):
-        given.stored_weights, fields["params"] = weights, fields["params"] | {"weights": "wt_given"}
+    if isinstance(params := fields.get("params"), dict) and isinstance(params.get("weights"), Weights):
+        given.stored_weights, fields["params"] = params["weights"], params | {"weights": "wt_given"}
     request = validated(TrainRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
         return request.train(given)
@@ -53,7 +53,8 @@ def suggest(
 ) -> list[dict[str, Any]]:
     """Unlabelled target rows to label next, with all their columns. The keywords are those of `train`."""
     given = _Given(options=validated(ReadOptions.model_validate, read or {}))
-    fields["params"] = {"rows": rows, **fields.get("params", {})}
+    if isinstance(params := fields.get("params", {}), Mapping):
+        fields["params"] = {"rows": rows, **params}
     request = validated(SuggestRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
         table = request.suggest(given)[0]

@@ -9,11 +9,13 @@ from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
+import safetensors.numpy
 
 import steelyard
-from steelyard import Client, JobFailed, ServedPredictions, ServiceError, SteelyardError
+from steelyard import Client, InputError, JobFailed, ServedPredictions, ServiceError, SteelyardError
 from tests.logic import DECLARATIONS, SOURCE, world
 from tests.tables import customers, endless_job
 
@@ -45,6 +47,33 @@ def test_the_public_names():
     assert not hasattr(steelyard, "Connection")
 
 
+def test_the_library_gives_the_types_that_are_exported(tmp_path):
+    model = steelyard.train(OLD, NEW, label="churn", method="tradaboost", params={"rounds": 2})
+    model.save(tmp_path / "churn.steelyard")
+    assert type(model) is type(steelyard.load_model(tmp_path / "churn.steelyard")) is steelyard.Model
+    assert type(model.predict(FRESH)) is steelyard.Predictions
+    assert type(model.weights) is type(steelyard.weigh(OLD, NEW, method="classifier")) is steelyard.Weights
+
+
+def test_a_mistake_in_the_library_is_both_a_steelyard_error_and_a_value_error(tmp_path):
+    def damaged(**manifest):
+        content = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+        safetensors.numpy.save_file({"manifest": content}, tmp_path / "damaged")
+        return tmp_path / "damaged"
+
+    assert InputError is steelyard.core.InputError
+    for call, code, named in [
+        (lambda: steelyard.train(OLD, 3, label="churn"), "invalid_input", "^In target: Rows must be"),
+        (lambda: steelyard.train(OLD, NEW, label="churn", params=None), "invalid_request", "params"),
+        (lambda: steelyard.suggest(OLD, NEW, label="churn", params=[1]), "invalid_request", "params"),
+        (lambda: steelyard.load_model(damaged()), "unreadable_model", "damaged: This is not"),
+        (lambda: steelyard.load_model(damaged(format_version=1)), "unreadable_model", "is damaged"),
+    ]:
+        with pytest.raises(SteelyardError, match=named) as caught:
+            call()
+        assert (caught.value.code, isinstance(caught.value, ValueError)) == (code, True)
+
+
 def test_the_client_and_the_command_import_nothing_heavy():
     code = "import sys, steelyard.app.cli; from steelyard import Client, load_model; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
@@ -71,6 +100,29 @@ def test_every_form_of_rows_gives_the_same_predictions(client, service, trained,
         [guess == row["churn"] for guess, row in zip(wanted["predictions"], FRESH, strict=True)]
     )
     assert client.evaluate(trained, fresh_csv)["metrics"]["accuracy"]["value"] == pytest.approx(accuracy)
+
+
+@pytest.mark.parametrize(
+    ("library", "absent"), [("polars", ["numpy", "pyarrow"]), ("pandas", ["scipy", "pydantic"])]
+)
+def test_a_frame_is_sent_without_the_readers(client, trained, fresh_csv, library, absent):
+    code = f"""
+import sys; sys.modules.update(dict.fromkeys({absent}))
+import steelyard, {library}
+rows = {library}.read_csv({str(fresh_csv)!r})
+print(steelyard.Client({client.url!r}).predict({trained.model_id!r}, rows).predictions)"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed == f"{client.predict(trained, FRESH).predictions}\n"
+
+
+def test_a_frame_that_needs_pyarrow_says_so(client, monkeypatch):
+    unwritable = pl.DataFrame({"n": [1, 2], "thing": pl.Series([object(), object()], dtype=pl.Object)})
+    assert client.upload(unwritable).rows == 2
+    frames = [unwritable, pd.DataFrame(FRESH)]
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    for frame in frames:
+        with pytest.raises(InputError, match="needs pyarrow"):
+            client.upload(frame)
 
 
 def test_python_values_and_reading_options(client, tmp_path):
@@ -146,6 +198,10 @@ def test_mistakes_in_the_call_are_in_the_same_tree(client, fresh_csv):
     for call, code in [
         (lambda: client.upload(np.ones((2, 2))), "invalid_input"),
         (lambda: client.upload([{"a": {1}}]), "invalid_input"),
+        (lambda: client.upload([{(1, 2): 3}]), "invalid_input"),
+        (lambda: client.upload(pd.Series([1, 2])), "invalid_input"),
+        (lambda: client.upload(OLD, name="\ud800"), "invalid_input"),
+        (lambda: client.predict(None, OLD), "invalid_input"),
         (lambda: client.delete("../jobs"), "invalid_input"),
         (lambda: client.download_report("job_1", "report.pdf"), "bad_output"),
         (lambda: steelyard.load_model(fresh_csv), "unreadable_model"),

@@ -1,0 +1,75 @@
+"""The jobs on a source and a target table, which are the tasks of `core` with their results stored."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from steelyard.app.jobs.specs.base import JobSpec
+from steelyard.app.store.contents import Result, StoredInputs
+from steelyard.core.tasks.generate import GenerateRequest
+from steelyard.core.tasks.suggest import SuggestRequest
+from steelyard.core.tasks.train import TrainRequest
+from steelyard.core.tasks.weigh import WeighRequest
+
+_WEIGHTS_EXAMPLES: list[Any] = [
+    {"kind": "weights", "source": "ds_a", "target": "ds_b", "label": "churn"},
+    {"kind": "weights", "source": "ds_a", "target": "ds_b", "method": "kmm", "ignore": ["note"]},
+    {"kind": "weights", "source": "ds_a", "margins": {"sex": {"f": 0.51, "m": 0.49}}, "outcomes": ["vote"]},
+]
+_TRAIN_EXAMPLES: list[Any] = [
+    {"kind": "train", "source": "ds_a", "target": "ds_b", "label": "churn"},
+    {
+        "kind": "train",
+        "source": ["ds_a", "ds_c"],
+        "target": {"dataset": "ds_b", "where": {"site": ["leeds"]}},
+        "label": "churn",
+        "task": "classification",
+        "method": "tradaboost",
+        "learner": "svm",
+        "params": {"rounds": 100},
+    },
+]
+
+
+class WeightsJob(WeighRequest, JobSpec):
+    """Weigh each source row so that the source resembles the target. Gives a `weights_id`."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": _WEIGHTS_EXAMPLES})
+
+    kind: Literal["weights"]
+
+    def run(self, inputs: StoredInputs) -> Result:
+        weights = self.weigh(inputs)
+        return Result(weights.report or {}, weights)
+
+
+class TrainJob(TrainRequest, JobSpec):
+    """Train a model for the target. Gives a `model_id`, and a `weights_id` if the method weighs rows."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": _TRAIN_EXAMPLES})
+
+    kind: Literal["train"]
+
+    def run(self, inputs: StoredInputs) -> Result:
+        model = self.train(inputs)
+        return Result(model.report, model.weights, model)
+
+
+class SuggestJob(SuggestRequest, JobSpec):
+    """Draw `params.rows` unlabelled target rows, 50 by default, to label next. Gives a `dataset_id`."""
+
+    kind: Literal["suggest"]
+
+    def run(self, inputs: StoredInputs) -> Result:
+        table, report = self.suggest(inputs)
+        return Result(report, dataset=table)
+
+
+class GenerateJob(GenerateRequest, JobSpec):
+    """Generate labelled rows like the target's. Gives a `dataset_id`."""
+
+    kind: Literal["generate"]
+
+    def run(self, inputs: StoredInputs) -> Result:
+        table, report = self.generate(inputs)
+        return Result(report, dataset=table)
