@@ -1,4 +1,4 @@
-"""Labelled rows as learners and trainers pass them around, and their split into folds."""
+"""Labelled rows as learners and trainers pass them around."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,13 +45,6 @@ class Sample:
     def with_weight(self, weight: Floats) -> Self:
         return replace(self, weight=weight)
 
-    def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
-        """Training and held-out rows of up to `count` folds; none where there is just one row or group."""
-        strata = self.y if self.n_classes else np.zeros(len(self), int)
-        fold = assign_folds(strata, count, rng, self.groups)
-        used = np.unique(fold)
-        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in used if len(used) > 1]
-
 
 def pool(samples: Sequence[Sample]) -> Sample:
     """The samples' rows, in order."""
@@ -65,17 +58,3 @@ def pool(samples: Sequence[Sample]) -> Sample:
         np.concatenate(groups) if len(groups) == len(samples) else None,
         np.concatenate(times) if len(times) == len(samples) else None,
     )
-
-
-def assign_folds(strata: Ints, count: int, rng: np.random.Generator, groups: Ints | None = None) -> Ints:
-    """Each row's fold, dealt so that strata spread evenly and groups stay whole.
-
-    Unlike scikit-learn's splitters this accepts strata smaller than `count`, the rule with few labels.
-    """
-    if groups is not None:
-        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-        return assign_folds(strata[first], count, rng)[group]
-    shuffled = rng.permutation(len(strata))
-    fold = np.empty(len(strata), np.intp)
-    fold[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % count
-    return fold

@@ -23,6 +23,8 @@ from steelyard.core.transfer.weighted import both_sides
 class AutoTransfer(Trainer, name="auto"):
     """Blends source, target, pooled and corrected models, and says whether the source helped."""
 
+    examines_labelling = takes_partial_embeddings = True
+
     metric: Annotated[
         MetricName | None,
         Field(
@@ -32,6 +34,10 @@ class AutoTransfer(Trainer, name="auto"):
     time_limit: Annotated[
         float | None, Field(gt=0, description="Seconds. Work that would not fit is left out, with a warning.")
     ] = None
+
+    @property
+    def needs_shift(self) -> bool:
+        return not self.time_limit
 
     def check_combination(self) -> None:
         if self.task is not None:

@@ -23,9 +23,9 @@ from steelyard.core.diagnostics.cells import are_cells, as_rows
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.independence import effective_size, first_copies, joined_units, unit_effect
-from steelyard.core.sample import Sample, assign_folds
+from steelyard.core.sample import Sample
 from steelyard.core.scaling import RobustScale
-from steelyard.core.selection.folds import Fold
+from steelyard.core.selection.folds import Fold, assign_folds
 
 SCALE_ROWS = 10_000
 NARROW = 256

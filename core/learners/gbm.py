@@ -12,7 +12,8 @@ from steelyard.core.learners.base import Fitter, FromScratch, Learner, Predictor
 from steelyard.core.learners.bins import Bins, Growth
 from steelyard.core.learners.calibration import ABSENT, prediction_of
 from steelyard.core.learners.tree_predictor import TreesPredictor
-from steelyard.core.sample import Sample, assign_folds
+from steelyard.core.sample import Sample
+from steelyard.core.selection.folds import assign_folds
 from steelyard.core.storable import storable
 
 FEWEST_ROWS_TO_VALIDATE = 400

@@ -1,13 +1,13 @@
 """Which rows judge which. Whatever is scored asks a scheme for its folds, and knows no units or time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 
 from steelyard.core.arrays import Ints
 from steelyard.core.sample import Sample
-from steelyard.core.selection.folds import Fold
+from steelyard.core.selection.folds import Fold, assign_folds
 
 
 class Scheme(Protocol):
@@ -27,7 +27,11 @@ class UnitFolds:
     """Random folds that spread the classes evenly and keep each unit whole. A row with none is its own."""
 
     def folds(self, rows: Sample, count: int, rng: np.random.Generator) -> list[Fold]:
-        return replace(rows, groups=self.units(rows)).folds(count, rng)
+        fold = assign_folds(
+            rows.y if rows.n_classes else np.zeros(len(rows), int), count, rng, self.units(rows)
+        )
+        used = np.unique(fold)
+        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in used if len(used) > 1]
 
     def units(self, rows: Sample) -> Ints | None:
         return rows.groups

@@ -12,7 +12,6 @@ from steelyard.core.auto.candidates.neighbourhood import AGREEMENT_ROWS, neighbo
 from steelyard.core.auto.candidates.source_embedded import EMBEDDED_COSTS
 from steelyard.core.auto.source.validation import Validation
 from steelyard.core.auto.source.views import View
-from steelyard.core.auto.trainer import AutoTransfer
 from steelyard.core.features.encoded import Encoded, source_table
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.layout import Layout
@@ -43,8 +42,7 @@ def encode_for(method: Trainer, review: Review, labels: Labels, seconds: float |
         review.tables.notices.append(words_alone([field.name for field in texts], why))
         return Encoded.of(review, None)
 
-    # Only `auto` can use rows with an embedding beside rows without one.
-    needed = ~np.isnan(labels.target) if isinstance(method, AutoTransfer) else None
+    needed = ~np.isnan(labels.target) if method.takes_partial_embeddings else None
     data = Encoded.of(review, EmbeddingBudget(seconds, needed))
     if not (names := [block.name for block in data.encoder.blocks if isinstance(block, Embedding)]):
         return data

@@ -128,12 +128,21 @@ class Trainer(Method, ABC):
     kind = "train"
     tasks: ClassVar[tuple[Task, ...]] = TASKS
     min_target_labels: ClassVar[int] = 0
+    examines_labelling: ClassVar[bool] = False
+    """Whether it allows for labelled rows that are no random sample. If not, a job warns of them."""
+    takes_partial_embeddings: ClassVar[bool] = False
+    """Whether it can learn from rows with a text's embedding beside rows without one."""
 
     task: Annotated[Task | None, Field(description="Inferred from the labels when left out.")] = None
 
     @abstractmethod
     def solve(self, problem: Problem) -> Outcome:
         """The method itself. It leaves `self` unchanged, so that folds and other methods can call it."""
+
+    @property
+    def needs_shift(self) -> bool:
+        """Whether a job should give it `Problem.shift` even where that is dear."""
+        return False
 
     def check_combination(self) -> None:
         if self.task is not None:

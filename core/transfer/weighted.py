@@ -118,6 +118,10 @@ class Weighted(LearnerTrainer, name="weighted"):
     ] = "auto"
     weights_params: WeightsParams = None
 
+    @property
+    def needs_shift(self) -> bool:
+        return True
+
     def check_combination(self) -> None:
         super().check_combination()
         self._estimator()

@@ -19,6 +19,7 @@ from steelyard.core.independence import effective_size
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, out_of_fold
 from steelyard.core.selection.intervals import Estimate, Shape, mean_of
+from steelyard.core.selection.schemes import UnitFolds
 
 FOLDS = 5
 FIT_ROWS = 20_000
@@ -36,7 +37,8 @@ def outcome_intervals(
     domains: Domains, weights: Floats, outcomes: Floats, rng: np.random.Generator
 ) -> list[tuple[float, float]]:
     """A 95% interval for each column of `outcomes`. A target of one row holds the population's means."""
-    folds = Sample(domains.source, outcomes[:, 0], weights, 0, domains.source_units).folds(FOLDS, rng)
+    source = Sample(domains.source, outcomes[:, 0], weights, 0, domains.source_units)
+    folds = UnitFolds().folds(source, FOLDS, rng)
     regress = partial(_regress, domains, weights, outcomes, folds, rng)
     residuals, expected = regress(bends=BENDS)
     influences = [mean_of(column, domains.target_weight).influence for column in expected.T]

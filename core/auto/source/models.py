@@ -35,7 +35,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.scaling import RobustScale
 from steelyard.core.selection.folds import out_of_fold
 from steelyard.core.selection.metrics import squared_loss
-from steelyard.core.selection.schemes import Scheme
+from steelyard.core.selection.schemes import Scheme, UnitFolds
 from steelyard.core.threads import side_by_side
 
 DENSE_COSTS, SPARSE_COSTS = (0.01, 0.1, 1, 10), (1, 10, 100)  # the values of C that are tried
@@ -211,7 +211,7 @@ def _linear_and_table(
     guide, fitter = whole.fit(some), whole.learner.prepare(some)
     outputs = guide.predict(source.X)
     outputs[seen] = out_of_fold(
-        some.folds(SOURCE_FOLDS, rng),
+        UnitFolds().folds(some, SOURCE_FOLDS, rng),
         lambda kept, held_out: fitter.fit(some.weight_of(kept)).predictor.predict(some.X[held_out]),
         outputs[seen],
     )

@@ -11,6 +11,7 @@ from steelyard.core.learners.calibration import fit_slope
 from steelyard.core.learners.linear import LinearPredictor, class_fit, linear_predictor, value_fit
 from steelyard.core.learners.svm.hinge import Solution, hinge_solver
 from steelyard.core.sample import Sample
+from steelyard.core.selection.schemes import UnitFolds
 
 USUAL_SLOPE = 2.0
 """Log-odds per unit of margin, before any evidence."""
@@ -41,7 +42,7 @@ class Svm(Learner):
             return linear_predictor(fit)
         scores = fit.scores
         if effective_size(sample.weight) < ROWS_PER_FEATURE_TO_TRUST * sample.X.shape[1]:
-            folds = sample.folds(3, np.random.default_rng(self.seed))
+            folds = UnitFolds().folds(sample, 3, np.random.default_rng(self.seed))
             scores = held_out_scores(lambda weight: fitter.fit(weight).scores, sample, folds)
         return linear_predictor(fit).rescaled(fit_slope(scores, sample.y, sample.weight, prior=USUAL_SLOPE))
 

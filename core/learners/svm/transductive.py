@@ -12,6 +12,7 @@ from steelyard.core.learners.linear import LinearPredictor, linear_predictor
 from steelyard.core.learners.pseudo_labels import class_counts, surest_rows, with_unlabelled
 from steelyard.core.learners.svm.linear import USUAL_SLOPE, Svm
 from steelyard.core.sample import Sample
+from steelyard.core.selection.schemes import UnitFolds
 
 FIRST_COST = 1e-5
 MAX_SWAP_PASSES = 50
@@ -118,7 +119,7 @@ class TsvmFitter(Fitter):
             weight[rows] = kept
             return self.refit(weight, np.full(len(self.counts), self.cap)).scores[rows]
 
-        held_out = held_out_scores(scores, judges, judges.folds(3, rng))
+        held_out = held_out_scores(scores, judges, UnitFolds().folds(judges, 3, rng))
         return fit_slope(held_out, judges.y, judges.weight, prior=USUAL_SLOPE)
 
 

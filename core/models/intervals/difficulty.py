@@ -14,6 +14,7 @@ from steelyard.core.learners.linear import Linear
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import out_of_fold
 from steelyard.core.selection.intervals import effective_rows
+from steelyard.core.selection.schemes import UnitFolds
 from steelyard.core.storable import storable
 
 FEWEST_ROWS, MOST_COLUMNS = 60, 200
@@ -57,7 +58,7 @@ class Difficulty:
             fitted = cls.fit(rows.take(kept), outputs[kept], width, rng)
             return fitted.of(rows.X[held_out], outputs[held_out]) if fitted else np.ones(len(held_out))
 
-        return out_of_fold(rows.folds(3, rng), predict, np.ones(len(rows)))
+        return out_of_fold(UnitFolds().folds(rows, 3, rng), predict, np.ones(len(rows)))
 
     def of(self, X: Matrix, outputs: Floats) -> Floats:
         logs = self.predictor.predict(_features(X, outputs, self.width, self.knots))

@@ -14,7 +14,8 @@ from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows
 from steelyard.core.learners.base import Fit, Predictor
 from steelyard.core.learners.blend import Panel
 from steelyard.core.learners.calibration import softmax
-from steelyard.core.sample import Sample, assign_folds
+from steelyard.core.sample import Sample
+from steelyard.core.selection.folds import assign_folds
 from steelyard.core.transfer.boosting.ensembles import sum_scores
 from steelyard.core.transfer.boosting.loop import (
     Judgement,

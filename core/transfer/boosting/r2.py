@@ -15,7 +15,8 @@ from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.learners.base import Fit, Fitter
 from steelyard.core.sample import Sample
-from steelyard.core.selection.folds import Fold, fold_outputs
+from steelyard.core.selection.folds import Fold
+from steelyard.core.selection.schemes import UnitFolds
 from steelyard.core.transfer.base import Outcome, Problem
 from steelyard.core.transfer.boosting.adaboost import ErrorShape
 from steelyard.core.transfer.boosting.base import (
@@ -72,7 +73,7 @@ class TrAdaBoostR2(Booster, name="tradaboost_r2"):
 def target_folds(target: Sample, count: int, seed: int) -> list[Fold]:
     """None if fewer than two rows or groups have weight."""
     counted = np.flatnonzero(target.weight)
-    folds = target.take(counted).folds(count, np.random.default_rng(seed))
+    folds = UnitFolds().folds(target.take(counted), count, np.random.default_rng(seed))
     return [(counted[kept], counted[held_out]) for kept, held_out in folds]
 
 
@@ -96,7 +97,7 @@ class BoostingTrial:
             errors: Floats = (self._predictions(fold, n + held_out, rounds) - y[n + held_out]) ** 2
             return errors.T
 
-        totals = [weight[n + rows] @ errors for rows, errors in fold_outputs(folds, squared_errors)]
+        totals = [weight[n + rows] @ squared_errors(kept, rows) for kept, rows in folds]
         means: Floats = np.sum(totals, axis=0) / weight[n:].sum()
         return means
 

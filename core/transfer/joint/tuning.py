@@ -17,6 +17,7 @@ from steelyard.core.learners.calibration import fit_slope, softmax
 from steelyard.core.sample import Sample
 from steelyard.core.selection.intervals import effective_rows, mean_of
 from steelyard.core.selection.metrics import row_losses
+from steelyard.core.selection.schemes import UnitFolds
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.unseen import unseen_classes, unseen_notices
 
@@ -87,7 +88,7 @@ def tune(
     slope_wanted = usual_slope if rows.n_classes else None
     if np.count_nonzero(rows.weight) < FEWEST_ROWS or (len(settings) == 1 and slope_wanted is None):
         return Choice(settings[0], [], slope_wanted or 1.0)
-    folds = rows.folds(FOLDS, np.random.default_rng(seed))
+    folds = UnitFolds().folds(rows, FOLDS, np.random.default_rng(seed))
     slopes, outputs = [], []
     for done, setting in enumerate(settings):
         progress.report(done / len(settings), "tuning")

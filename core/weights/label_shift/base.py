@@ -20,6 +20,7 @@ from steelyard.core.method import Size
 from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import out_of_fold
+from steelyard.core.selection.schemes import UnitFolds
 from steelyard.core.storable import storable
 from steelyard.core.weights.base import FittedRatio, Ratio, WeightEstimator
 
@@ -148,7 +149,7 @@ class LabelShiftEstimator(WeightEstimator, ABC):
     def _scores(self, labelled: Sample, target: Matrix, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Target rows are dealt among the folds' models too, so that both domains are scored alike."""
         fitter = make_learner(self.learner, self.seed, unlabelled=target).prepare(labelled)
-        folds = labelled.folds(min(FOLDS, target.shape[0]), rng)
+        folds = UnitFolds().folds(labelled, min(FOLDS, target.shape[0]), rng)
         dealt = np.array_split(rng.permutation(target.shape[0]), len(folds))
         target_scores = np.empty((target.shape[0], labelled.n_classes))
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from steelyard.core.auto.blend import fit_shares, held_out_blend, mix
 from steelyard.core.sample import Sample
+from steelyard.core.selection.schemes import UnitFolds
 
 
 def sample(y, classes=0):
@@ -34,7 +35,7 @@ def test_two_rows_leave_the_prior_nearly_as_it_was(seed):
 def test_a_rows_own_label_has_no_say_in_its_held_out_blend():
     rng = np.random.default_rng(1)
     outputs, y = rng.normal(size=(4, 20)), rng.normal(size=20)
-    folds = sample(y).folds(5, rng)
+    folds = UnitFolds().folds(sample(y), 5, rng)
     before, after = (
         held_out_blend(outputs, np.ones(4), sample(each), "mse", folds) for each in (y, np.r_[9, y[1:]])
     )

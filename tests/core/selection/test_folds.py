@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steelyard.core.sample import assign_folds
+from steelyard.core.selection.folds import assign_folds
 
 codes = st.lists(st.integers(0, 6), min_size=1, max_size=60).map(np.array)
 
