@@ -16,7 +16,7 @@ import steelyard
 from benchmarks.common import data_folder, print_table
 from benchmarks.methods import dai_tasks
 from steelyard.core.features.text import sentence_encoder as text_encoder
-from steelyard.core.features.text.encoder_files import DEFAULT, SETTING, load_encoder
+from steelyard.core.features.text.download import DEFAULT, SETTING, load_encoder
 
 SITES = "editorials", "films", "products"
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 import steelyard
 from benchmarks.common import data_folder, print_table
-from steelyard.core.features.text.encoder_files import DEFAULT, SETTING, load_encoder
+from steelyard.core.features.text.download import DEFAULT, SETTING, load_encoder
 
 
 def tables(rows, target_rows=2000):

@@ -19,8 +19,6 @@ class Features:
     """Prior weights. None stands for equal ones."""
     units: Ints | None = None
     """Rows with one code are one piece of evidence, in source and target alike. None: each row is its own."""
-    ids: Ints | None = None
-    """Each row's place among those of its side, by which a report finds its id."""
     are_named: bool = True
     """False for a bare array, whose columns can only be matched by position."""
 
@@ -44,8 +42,7 @@ class Features:
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         weight, units = (None if each is None else each[rows] for each in (self.weight, self.units))
-        ids = (np.arange(len(self)) if self.ids is None else self.ids)[rows]
-        return replace(self, X=self.X[rows], weight=weight, units=units, ids=ids)  # type: ignore[arg-type]
+        return replace(self, X=self.X[rows], weight=weight, units=units)  # type: ignore[arg-type]
 
 
 def frame_names(X: Any) -> list[str] | None:

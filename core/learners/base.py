@@ -50,11 +50,6 @@ class Fit:
     dual: Floats | None = None
     """An SVM's dual coefficients: between 0 and the row's cost, with a column per class beyond two."""
 
-    @property
-    def margin(self) -> Floats:
-        """With two classes, the score in favour of the second."""
-        return self.scores[:, 1] - self.scores[:, 0]
-
 
 class Fitter(ABC):
     """Rows prepared once for many fits, each of which may start from the one before."""

@@ -17,8 +17,8 @@ from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.layout import Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.features.text.budget import EmbeddingBudget, words_alone
+from steelyard.core.features.text.download import chosen_name
 from steelyard.core.features.text.embedding import Embedding, embedded, embeddings_of, first_embedded
-from steelyard.core.features.text.encoder_files import chosen_name
 from steelyard.core.sample import Sample
 from steelyard.core.screen.review import Review
 from steelyard.core.selection.schemes import UnitFolds

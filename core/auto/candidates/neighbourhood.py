@@ -20,8 +20,8 @@ from steelyard.core.features.text.embedding import embedded, embeddings_of, firs
 from steelyard.core.learners.base import Fit, Fitter, Learner, Predictor, class_totals, log_probabilities
 from steelyard.core.learners.calibration import match_shares
 from steelyard.core.learners.linear import Linear
+from steelyard.core.learners.self_training import self_train
 from steelyard.core.sample import Sample
-from steelyard.core.transfer.self_training import self_train
 from steelyard.core.transfer.shares import as_shares
 
 FEWEST_NEIGHBOURHOOD_ROWS, NEIGHBOURS = 100, 15

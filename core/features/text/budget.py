@@ -14,8 +14,8 @@ from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.matrix import Features
+from steelyard.core.features.text.download import SETTING, chosen_name, load_encoder
 from steelyard.core.features.text.embedding import Embedding, first_embedded, left_out_rows
-from steelyard.core.features.text.encoder_files import SETTING, chosen_name, load_encoder
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.table import Table

@@ -9,7 +9,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.learners.base import Fit, Fitter, Learner, class_totals, held_out_scores
 from steelyard.core.learners.calibration import fit_slope
 from steelyard.core.learners.linear import LinearPredictor, linear_predictor
-from steelyard.core.learners.pseudo_labels import class_counts, surest_rows, with_unlabelled
+from steelyard.core.learners.self_training import class_counts, surest_rows, with_unlabelled
 from steelyard.core.learners.svm.linear import USUAL_SLOPE, Svm
 from steelyard.core.sample import Sample
 from steelyard.core.selection.schemes import UnitFolds

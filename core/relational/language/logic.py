@@ -1,6 +1,6 @@
 """Literals, clauses, networks and databases: the values that the rest of the folder exchanges."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, permutations, product
 from typing import NamedTuple, TypeAlias
@@ -57,20 +57,18 @@ class Schema:
     def types(self, predicate: str) -> tuple[str, ...]:
         return self.predicates.get(predicate) or (predicate.removeprefix(EQUALS),) * 2
 
+    def typed_args(self, literals: Iterable[Literal]) -> Iterator[tuple[Term, str]]:
+        for literal in literals:
+            yield from zip(literal.args, self.types(literal.predicate), strict=True)
+
     def variable_types(self, clause: Iterable[Literal]) -> dict[int, str]:
-        return {
-            arg: kind
-            for literal in clause
-            for arg, kind in zip(literal.args, self.types(literal.predicate), strict=True)
-            if isinstance(arg, int)
-        }
+        return {arg: kind for arg, kind in self.typed_args(clause) if isinstance(arg, int)}
 
     def with_constants_of(self, clauses: Iterable[Clause]) -> "Schema":
         named = {kind: list(members) for kind, members in self.constants.items()}
-        for literal in chain.from_iterable(clauses):
-            for arg, kind in zip(literal.args, self.types(literal.predicate), strict=True):
-                if isinstance(arg, str) and arg not in named.setdefault(kind, []):
-                    named[kind].append(arg)
+        for arg, kind in self.typed_args(chain.from_iterable(clauses)):
+            if isinstance(arg, str) and arg not in named.setdefault(kind, []):
+                named[kind].append(arg)
         return Schema(self.predicates, named, self.exclusive)
 
     def unit_clause(self, predicate: str) -> Clause:
@@ -99,10 +97,6 @@ Database: TypeAlias = dict[str, dict[tuple[str, ...], Fact]]
 def variables(literals: Iterable[Literal]) -> list[int]:
     """In order of first appearance."""
     return list({arg: None for literal in literals for arg in literal.args if isinstance(arg, int)})
-
-
-def constants(literals: Iterable[Literal]) -> list[str]:
-    return list({arg: None for literal in literals for arg in literal.args if isinstance(arg, str)})
 
 
 def renumbered(literals: Iterable[Literal], keep: int = 0) -> Clause:

@@ -14,7 +14,6 @@ from steelyard.core.relational.language.logic import (
     Clause,
     Rule,
     clause_text,
-    constants,
     is_self_inferring,
     literal_text,
     travels_as_well,
@@ -133,7 +132,7 @@ class Training:
 
     def _map_clause(self, rule: Rule, history: History, mapper: Mapper) -> None:
         chosen = all(literal.is_equality or literal.predicate in mapper.given for literal in rule.clause)
-        if constants(rule.clause) and not chosen:
+        if not chosen and any(isinstance(arg, str) for literal in rule.clause for arg in literal.args):
             return history.drop(
                 "skipped", "It holds constants, so params.mapping must map all its predicates."
             )
@@ -156,10 +155,9 @@ class Training:
                 "skipped", "No mapping gives a linked, well-typed clause within max_groundings."
             )
         history.mapping, history.start = best, mapper.translate(rule.clause, best)
-        for literal in history.clause:
-            for arg, kind in zip(literal.args, self.schema.types(literal.predicate), strict=True):
-                if isinstance(arg, str) and arg not in self.world.names[kind]:
-                    return history.drop("skipped", f"The target has no {kind} {arg}; see params.constants.")
+        for arg, kind in self.schema.typed_args(history.clause):
+            if isinstance(arg, str) and arg not in self.world.names[kind]:
+                return history.drop("skipped", f"The target has no {kind} {arg}; see params.constants.")
         return self._admit(history)
 
     def diagnose(self, worlds: Sequence[World], threshold: float, sample_size: int, seed: int) -> None:

@@ -11,12 +11,12 @@ from steelyard.core.arrays import Floats
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.learners.calibration import fit_slope
 from steelyard.core.learners.linear import Linear, LinearPredictor
+from steelyard.core.learners.self_training import SelfTrained, self_train
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
 from steelyard.core.transfer.joint.tuning import TUNED, Setting, grid, options, tune, unseen_class_notices
 from steelyard.core.transfer.learner import has_text
-from steelyard.core.transfer.self_training import SelfTrained, self_train
 from steelyard.core.transfer.shares import target_shares
 from steelyard.core.transfer.weighted import (
     GIVEN,

@@ -8,7 +8,7 @@ from steelyard.app.store import resources
 from steelyard.app.store.contents import Result, pack_result
 from steelyard.app.store.migrate import opened
 from steelyard.app.store.schema import chunks
-from steelyard.core.features.text.encoder_files import SETTING
+from steelyard.core.features.text.download import SETTING
 from tests.texts import FILMS, KITCHEN, reviews
 
 

@@ -11,8 +11,8 @@ import pytest
 from huggingface_hub import constants
 
 from steelyard.core import InputError, progress, storable
-from steelyard.core.features.text import encoder_files as text_encoder_files
-from steelyard.core.features.text.encoder_files import DEFAULT, load_encoder
+from steelyard.core.features.text import download
+from steelyard.core.features.text.download import DEFAULT, load_encoder
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 
 
@@ -138,7 +138,7 @@ def test_an_encoder_is_fetched_once_with_progress(hub):
 def test_a_silent_hub_is_given_up(hub, monkeypatch):
     with pytest.raises(InputError, match="time limit"):
         load_encoder("some/encoder", 0.01)
-    monkeypatch.setattr(text_encoder_files, "PATIENCE", 0.01)
+    monkeypatch.setattr(download, "PATIENCE", 0.01)
     with pytest.raises(InputError, match="sent nothing"):
         load_encoder("some/encoder", np.inf)
 

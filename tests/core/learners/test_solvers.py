@@ -116,7 +116,7 @@ def test_kernel_svm_is_libsvms():
     theirs = SVC(gamma=0.5, tol=1e-6).fit(sample.X, sample.y, sample_weight=sample.weight)
     fit = KernelSvm(bandwidth=1, tolerance=1e-5).prepare(sample).fit(sample.weight)
 
-    np.testing.assert_allclose(fit.margin, theirs.decision_function(sample.X), atol=2e-3)
+    np.testing.assert_allclose(fit.scores @ [-1, 1], theirs.decision_function(sample.X), atol=2e-3)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

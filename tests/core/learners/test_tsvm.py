@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from steelyard.core import TSVM, InputError, Pooled, TrAdaBoost
-from steelyard.core.learners.pseudo_labels import class_counts, surest_rows
+from steelyard.core.learners.self_training import class_counts, surest_rows
 from steelyard.core.learners.svm.linear import Svm
 from steelyard.core.learners.svm.transductive import Tsvm, swap_labels
 from steelyard.core.method import Size
@@ -47,7 +47,7 @@ def test_at_fixed_costs_every_pass_lowers_the_objective():
     fitter.labels, costs, objectives = np.arange(len(X)) // 3 % 2, np.array([0.1, 0.3]), []
     while True:
         fit = fitter.refit(sample.weight, costs)
-        slack = np.maximum(1 - (2 * np.r_[sample.y, fitter.labels] - 1) * fit.margin, 0)
+        slack = np.maximum(1 - (2 * np.r_[sample.y, fitter.labels] - 1) * (fit.scores @ [-1, 1]), 0)
         objectives.append(
             np.sum(fit.predictor.coef**2) / 2 + np.r_[sample.weight, costs[fitter.labels]] @ slack
         )

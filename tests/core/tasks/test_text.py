@@ -17,7 +17,7 @@ from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.text import words
 from steelyard.core.features.text import budget as embedded
 from steelyard.core.features.text import sentence_encoder as text_encoder
-from steelyard.core.features.text.encoder_files import SETTING
+from steelyard.core.features.text.download import SETTING
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.models.reports import TrainReport
 from steelyard.core.tables.frames import as_table

@@ -1,13 +1,12 @@
-"""Balanced self-training (Jiang and Zhai 2007): learning from a model's surest guesses."""
+"""Guessing a set number of labels in each class, and balanced self-training on them (Jiang and Zhai 2007)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steelyard.core import progress
-from steelyard.core.arrays import Floats, Matrix
+from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows
 from steelyard.core.learners.base import Fitter, Learner, Predictor, class_totals
-from steelyard.core.learners.pseudo_labels import class_counts, surest_rows, with_unlabelled
 from steelyard.core.sample import Sample
 
 
@@ -46,3 +45,37 @@ def self_train(
         weight = (labels >= 0) * (balance * labelled.weight.sum() / counts.sum())
         fit = fitter.fit(np.r_[labelled.weight, weight], np.r_[labelled.y, np.maximum(labels, 0)])
     return SelfTrained(fit.predictor, fitter)
+
+
+def with_unlabelled(sample: Sample, unlabelled: Matrix) -> Sample:
+    """The sample followed by the unlabelled rows, which for now have no weight."""
+    count = unlabelled.shape[0]
+    return replace(
+        sample,
+        X=stack_rows([sample.X, unlabelled]),
+        y=np.pad(sample.y, (0, count)),
+        weight=np.pad(sample.weight, (0, count)),
+        groups=None,
+    )
+
+
+def class_counts(shares: Floats, rows: int) -> Ints:
+    """Whole numbers in these proportions that sum to `rows`. Given the rows, no class with a share gets 0."""
+    edges = np.round(np.cumsum(shares) / shares.sum() * rows).astype(int)
+    counts: Ints = np.diff(edges, prepend=0)
+    for starved in np.flatnonzero((counts == 0) & (shares > 0)):
+        if counts.max() > 1:
+            counts[counts.argmax()] -= 1
+            counts[starved] = 1
+    return counts
+
+
+def surest_rows(scores: Floats, counts: Ints) -> Ints:
+    """Give each class its count of the rows where it leads the others most. Rows left over get -1."""
+    labels = np.full(len(scores), -1)
+    # Rare classes choose first, since a common one has more rows to choose from.
+    for k in np.argsort(counts, kind="stable"):
+        free = np.flatnonzero(labels < 0)
+        lead = scores[free, k] - np.delete(scores[free], k, axis=1).max(axis=1)
+        labels[free[np.argsort(-lead, kind="stable")[: counts[k]]]] = k
+    return labels
