@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from steelyard.app.jobs.answer import JobStatus
+from steelyard.app.client.answers import JobStatus
 from steelyard.app.store import jobs
 from steelyard.app.store.database import Database
 from steelyard.app.store.schema import workers

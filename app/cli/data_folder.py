@@ -121,4 +121,4 @@ def _as_time(seconds: float) -> str:
 
 
 def _as_job(row: dict[str, Any]) -> Job:
-    return Job.from_json(answer.Job.model_validate(row).model_dump(mode="json"))
+    return Job.from_json(answer.JobSchema.model_validate(row).model_dump(mode="json"))

@@ -1,11 +1,18 @@
 """A job as its caller sees it."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+from steelyard.app.client.answers import JobStatus
+
+
+class PublicName:
+    """OpenAPI shows the class's name without `Schema`, which sets it apart from the library's class."""
+
+    def __init_subclass__(cls) -> None:
+        cls.__name__ = cls.__qualname__ = cls.__name__.removesuffix("Schema")
 
 
 class JobError(BaseModel):
@@ -13,7 +20,7 @@ class JobError(BaseModel):
     message: str
 
 
-class Job(BaseModel):
+class JobSchema(PublicName, BaseModel):
     id: str
     status: JobStatus
     progress: float = Field(description="From 0 to 1.")

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import httpx
 
 from steelyard.app import logs
-from steelyard.app.jobs.answer import Job
+from steelyard.app.jobs.answer import JobSchema
 from steelyard.app.settings import Settings
 from steelyard.app.store import callbacks
 from steelyard.app.store.database import Database, patiently
@@ -45,7 +45,7 @@ def send(settings: Settings, database: Database, job_id: str) -> None:
         return
     outcome: int | str
     try:
-        outcome = _post(settings, Job.model_validate(owed.job))
+        outcome = _post(settings, JobSchema.model_validate(owed.job))
     except (httpx.HTTPError, InputError) as error:
         outcome = getattr(error, "code", type(error).__name__)
     has_arrived, failures = outcome in range(200, 300), owed.failures + 1
@@ -58,7 +58,7 @@ def send(settings: Settings, database: Database, job_id: str) -> None:
     logs.log(event, outcome=outcome)
 
 
-def _post(settings: Settings, job: Job) -> int:
+def _post(settings: Settings, job: JobSchema) -> int:
     url = allowed_url(job.request["callback_url"], settings)
     body, message_id, now = job.model_dump_json(), f"msg_{job.id}", str(int(time.time()))
     signature = hmac.digest(settings.callback_key, f"{message_id}.{now}.{body}".encode(), "sha256")

@@ -13,7 +13,7 @@ from steelyard.app.api.problems import documented
 from steelyard.app.api.requests.bodies import spooled
 from steelyard.app.api.routes.options import rows_body
 from steelyard.app.api.routes.resources import add_common_routes
-from steelyard.app.api.routes.schemas import Dataset, DatasetSummary
+from steelyard.app.api.routes.schemas import DatasetSchema, DatasetSummary
 from steelyard.app.api.streaming import answer_in_pieces, while_connected
 from steelyard.app.pages.stored import file_stem
 from steelyard.app.store import downloads, resources
@@ -30,7 +30,7 @@ ForModel = Annotated[
 @router.post(
     "",
     status_code=201,
-    response_model=Dataset,
+    response_model=DatasetSchema,
     responses=documented(404, 413, 422, 507),
     openapi_extra=rows_body(),
 )
@@ -66,4 +66,4 @@ async def get_dataset_content(
     )
 
 
-add_common_routes(router, "dataset", Dataset, DatasetSummary)
+add_common_routes(router, "dataset", DatasetSchema, DatasetSummary)

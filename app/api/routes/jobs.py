@@ -13,8 +13,9 @@ from steelyard.app.api.requests.bodies import JsonRoute
 from steelyard.app.api.routes.pages import show_report
 from steelyard.app.api.routes.schemas import Cursor, Limit, Page
 from steelyard.app.api.streaming import while_connected
+from steelyard.app.client.answers import JobStatus
 from steelyard.app.errors import NotFound
-from steelyard.app.jobs.answer import Job, JobStatus
+from steelyard.app.jobs.answer import JobSchema
 from steelyard.app.jobs.callbacks import allowed_url
 from steelyard.app.jobs.specs.request import JobRequest
 from steelyard.app.store import jobs
@@ -28,7 +29,7 @@ MAX_WAIT_SECONDS = 3600
 ReportFormat = Literal["json", "html"]
 
 
-@router.post("", status_code=202, response_model=Job, responses=documented(413, 429, 507))
+@router.post("", status_code=202, response_model=JobSchema, responses=documented(413, 429, 507))
 def submit_job(
     service: Service,
     response: Response,
@@ -62,7 +63,7 @@ def submit_job(
     return jobs.get(database, job_id)
 
 
-@router.get("", response_model=Page[Job])
+@router.get("", response_model=Page[JobSchema])
 def list_jobs(
     service: Service, status: JobStatus | None = None, cursor: Cursor = None, limit: Limit = 100
 ) -> Any:
@@ -70,7 +71,7 @@ def list_jobs(
     return jobs.page(service.database, status, cursor, limit)
 
 
-@router.get("/{id}", response_model=Job, responses=documented(404))
+@router.get("/{id}", response_model=JobSchema, responses=documented(404))
 async def get_job(
     service: Service,
     request: Request,
@@ -85,7 +86,7 @@ async def get_job(
     return job
 
 
-@router.post("/{id}/cancel", response_model=Job, responses=documented(404))
+@router.post("/{id}/cancel", response_model=JobSchema, responses=documented(404))
 def cancel_job(service: Service, id: str) -> Any:
     """A job that has already ended stays as it is."""
     jobs.cancel(service.database, id)

@@ -18,7 +18,7 @@ from steelyard.app.api.routes.schemas import (
     EvaluateOptions,
     ModelInfo,
     PredicateScores,
-    Predictions,
+    PredictionsSchema,
 )
 from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.served import Loaded
@@ -43,7 +43,7 @@ def _naming(model: Loaded, response: Response) -> Response:
 
 @router.post(
     "/{id}/predict",
-    response_model=Predictions,
+    response_model=PredictionsSchema,
     responses=WITH_NOTES | documented(404, 413, 422),
     openapi_extra=rows_body(stored=True, relational=True, options=PredictOptions),
 )

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
+from steelyard.app.jobs.answer import PublicName
 from steelyard.core.errors import Notice
 from steelyard.core.models.reports import DriftReport, ReportWarning
 from steelyard.core.tables.table import Column
@@ -38,7 +39,7 @@ class DatasetSummary(Resource):
     notes: list[Notice] = Field(description="What was assumed in reading it.")
 
 
-class Dataset(DatasetSummary):
+class DatasetSchema(PublicName, DatasetSummary):
     columns: list[Column]
 
 
@@ -72,7 +73,7 @@ class Reason(BaseModel):
     effect: float
 
 
-class Predictions(BaseModel):
+class PredictionsSchema(PublicName, BaseModel):
     """A relational model answers `atoms` and `probabilities`."""
 
     ids: list[Any] = Field([], description="Each row's `id_column`, as typed.")

@@ -44,6 +44,13 @@ def test_generated_requests(service):
         check()
 
 
+def test_schemas_keep_the_names_that_generated_clients_use(service):
+    schemas = service.call("GET", "/openapi.json")["components"]["schemas"]
+    for name in ("AliasStep", "Dataset", "Job", "Notice", "Predictions", "Reason"):
+        assert schemas[name]["title"] == name
+    assert "Page_Job_" in schemas
+
+
 def test_a_generated_client_does_the_main_job(service, tmp_path, monkeypatch):
     (tmp_path / "config.yml").write_text("post_hooks: []")
     options = f"--meta none --fail-on-warning --config config.yml --output-path made --url {service.url}"
