@@ -62,13 +62,6 @@ METRIC_WORDS = {
     "cost": MetricWords("cost", "the mean cost", "The cost is what a decision costs on average."),
 }
 
-TRANSFER_HEADLINES = {
-    "helps": "The source helps",
-    "hurts": "The source hurts",
-    "no_clear_difference": "The source makes no clear difference",
-    "unknown": "Whether the source helps is unknown",
-}
-
 
 def number(value: Any, digits: int = USUAL_DIGITS) -> str:
     """So many significant digits, but all of those before the point. No ordinary size has an exponent."""
@@ -103,6 +96,17 @@ def percent(share: Figure) -> str:
 def change(share: float) -> str:
     """A relative change with its sign, and with a decimal if it is small."""
     return f"{share:+,.0%}" if abs(share) >= 0.0095 else f"{share:+.1%}"
+
+
+def compared(metric: str, scores: dict[str, float]) -> str:
+    """Two scores on the target, each before the words that say whose it is."""
+    words, (ours, theirs) = METRIC_WORDS[metric], scores.values()
+    both = " and ".join(map(" ".join, zip(apart([ours, theirs]), scores, strict=True)))
+    text = f"{words.phrase} on the target is {both}"
+    if words.higher_is_better or not theirs:
+        return text
+    size = f"{gap:,.0%}" if (gap := abs(ours / theirs - 1)) >= 0.01 else "under 1%"
+    return f"{text}, which is {size} {'higher' if ours > theirs else 'lower'}"
 
 
 def counted(count: int, thing: str) -> str:

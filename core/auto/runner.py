@@ -24,6 +24,7 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold
 from steelyard.core.selection.metrics import METRICS, MetricName, row_losses, score
 from steelyard.core.threads import allowed_threads, side_by_side
+from steelyard.core.transfer.report import CandidateScore
 
 BEATEN = 1.3  # times the leader's loss; a model that is only a little behind can still improve a blend
 FEWEST_ROWS_TO_RACE = 15
@@ -77,7 +78,7 @@ class Runner:
                 if self._has_time(candidate) and (entry := self._entry(candidate)):
                     self.entries.append(entry)
 
-    def serve(self, field: list[Entry], shares: Floats) -> tuple[Ensemble, list[dict[str, Any]]]:
+    def serve(self, field: list[Entry], shares: Floats) -> tuple[Ensemble, list[CandidateScore]]:
         """The blend, with the entries that no rows can judge, and the report on every entry."""
         unjudged = [entry for entry in self.entries if not len(entry.held_out)]
         given = [entry.prior for entry in unjudged]
@@ -85,15 +86,13 @@ class Runner:
         used, share_of = np.flatnonzero(shares), dict(zip(map(id, field), shares.tolist(), strict=True))
         with progress.listen(lambda fraction, stage: None):
             model = Ensemble.of([field[index].build() for index in used], shares[used], self.sample.n_classes)
-        return model, [
-            {
-                "name": entry.name,
-                **score(self.metric, entry.held_out, self.judges.take(slice(len(entry.held_out)))),
-                "share": share_of.get(id(entry), 0.0),
-                "dropped": 0 < len(entry.held_out) < len(self.judges),
-            }
-            for entry in self.entries
-        ]
+        return model, [self._described(entry, share_of.get(id(entry), 0.0)) for entry in self.entries]
+
+    def _described(self, entry: Entry, share: float) -> CandidateScore:
+        judged = len(entry.held_out)
+        value, ends = score(self.metric, entry.held_out, self.judges.take(slice(judged)))
+        dropped = 0 < judged < len(self.judges)
+        return {"name": entry.name, "score": value, "interval": ends, "share": share, "dropped": dropped}
 
     @cached_property
     def _corrector(self) -> Corrector:

@@ -186,11 +186,11 @@ def choose_metric(name: MetricName | None, for_classes: bool) -> MetricName:
     return name or suitable[0]
 
 
-def score(name: MetricName, output: Floats, sample: Sample) -> dict[str, Any]:
+def score(name: MetricName, output: Floats, sample: Sample) -> tuple[float | None, list[float] | None]:
     """One metric and its interval, both None where the rows do not define it."""
-    estimate = METRICS[name].score(sample.y, output, sample.weight) if len(sample) else None
-    interval = estimate and METRICS[name].interval(estimate, sample.weight, sample.groups)
-    return {"score": estimate and estimate.value, "interval": interval}
+    if not len(sample) or (estimate := METRICS[name].score(sample.y, output, sample.weight)) is None:
+        return None, None
+    return estimate.value, METRICS[name].interval(estimate, sample.weight, sample.groups)
 
 
 def evaluate(

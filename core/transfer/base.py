@@ -23,6 +23,7 @@ from steelyard.core.method import Method, Size
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.threads import threads_for
+from steelyard.core.transfer.report import TransferReport, ValuedRows
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,8 @@ class Outcome:
     held_out: HeldOut | None = None
     source_held_out: HeldOut | None = None
     """Of the source's own model on source rows, under their own weights."""
+    transfer: TransferReport | None = None
+    valued_rows: ValuedRows | None = None
 
 
 class Trainer(Method, ABC):
@@ -209,7 +212,11 @@ class Trainer(Method, ABC):
         self.weights_kind_ = outcome.weights_kind
         self.row_values_ = outcome.row_values
         self.held_out_, self.source_held_out_ = outcome.held_out, outcome.source_held_out
+        self.transfer_, self.valued_rows_ = outcome.transfer, outcome.valued_rows
         self.details_ = outcome.details
+        if outcome.transfer:
+            rows = outcome.valued_rows or ValuedRows(helpful_rows=[], misleading_rows=[])
+            self.details_ = {**outcome.details, "transfer": {**outcome.transfer, **rows}}
         self.notices_ = outcome.notices
         return self
 

@@ -1,7 +1,6 @@
 """A target beside a fitted source: which source rows its labels trust, and may see."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from steelyard.core.auto.source.models import SourceModels
 from steelyard.core.auto.source.views import scaled
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.transfer.base import Problem
+from steelyard.core.transfer.report import SourceWorth
 
 WORSE_SOURCE = 1.15  # times the best one's loss; the margin keeps a source that is merely smaller
 
@@ -61,7 +61,7 @@ class Target:
         rows = self.source.rows[self._trusted][validation.judged]
         return HeldOut.of("source", rows, validation.judges, self.models.held_out)
 
-    def listed_sources(self, worth: list[float | None], is_served: bool = True) -> list[dict[str, Any]]:
+    def listed_sources(self, worth: list[float | None], is_served: bool = True) -> list[SourceWorth]:
         """For the report. A source with no usable rows took no part, and is still listed."""
         worth_of = dict(zip(self.problem.source_names, worth, strict=False))
         used = self.source.part(self._trusted)[0].source_names if is_served else []

@@ -1,7 +1,6 @@
 """Adapting with target labels: blend the candidates, and compare with the target's labels alone."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,12 +13,13 @@ from steelyard.core.auto.candidates.candidate import Rows
 from steelyard.core.auto.runner import Entry, Runner, outputs_and_priors
 from steelyard.core.auto.verdict.estimate import EXPECTED_ROWS
 from steelyard.core.auto.verdict.gain import correlation, judge, unknown
-from steelyard.core.auto.verdict.representation import UNSCORED, Representation
+from steelyard.core.auto.verdict.representation import Representation
 from steelyard.core.auto.verdict.row_values import extreme_rows
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Predictor
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.transfer.base import Outcome
+from steelyard.core.transfer.report import CandidateScore, JudgedGain, TransferReport
 from steelyard.core.transfer.unseen import UnseenClassesKept, divide_seen, keep_unseen_classes
 
 FOLDS, LABELS_PER_FOLD = 5, 5000
@@ -45,7 +45,7 @@ class Adapted:
         self.judges = self.runner.judges.with_weight(labels.weight[rows][self.runner.judged])
         """The runner's, weighted to stand for the target. The candidates are fitted without those weights."""
 
-    def serve(self, with_source: bool) -> tuple[Predictor, list[dict[str, Any]]]:
+    def serve(self, with_source: bool) -> tuple[Predictor, list[CandidateScore]]:
         field = self._field(with_source)
         return self.runner.serve(field, fit_shares(*outputs_and_priors(field), self.judges, self.runner.loss))
 
@@ -98,8 +98,8 @@ def adapt_with_labels(target: Target, rng: np.random.Generator) -> Outcome:
     progress.report(0.9, "Fitting the chosen models")
     model, described = adapted.serve(True)
     draws, served, notices = np.random.default_rng(seed), held.outputs, list[Notice]()
-    transfer = _verdict(labels, held, adapted, model, draws)
-    if hurts := transfer["verdict"] == "hurts":
+    judged = _verdict(labels, held, adapted, model, draws)
+    if hurts := judged["verdict"] == "hurts":
         (model, described), served = adapted.serve(False), held.target_outputs
     else:
         model, notices = keep_unseen_classes(model, source_model, adapted.runner.whole.problem, draws)
@@ -108,23 +108,24 @@ def adapt_with_labels(target: Target, rng: np.random.Generator) -> Outcome:
 
     for about, entry in zip(described, adapted.runner.entries, strict=True):
         # Refitting scores the blends alone, and the candidates' own folds would flatter them.
-        own = adapted.judges.take(slice(len(entry.held_out)))
-        about |= UNSCORED if refitted else labels.score(metric, entry.held_out, own)
+        own = labels.score(metric, entry.held_out, adapted.judges.take(slice(len(entry.held_out))))
+        about["score"], about["interval"] = (None, None) if refitted else (own["score"], own["interval"])
     worth = [correlation(each, target.labelled.with_weight(labels.weight)) for each in target.quick_outputs]
-    transfer |= {
+    transfer: TransferReport = {
+        **judged,
         "model": labels.score(metric, served, held.judges),
         "target_only": labels.score(metric, held.target_outputs, held.judges),
         "candidates": described,
         "sources": target.listed_sources(worth or [correlation(held.source_outputs, held.judges)], not hurts),
-        **extreme_rows(target.source, target.labelled, rng),
     }
+    rows, notices = extreme_rows(target.source, target.labelled, rng), labels.notices() + notices
     held = replace(held, rows=target.rows[held.rows], outputs=served, speaks_for_target=not labels.doubt)
-    return Outcome(model, details={"transfer": transfer}, notices=labels.notices() + notices, held_out=held)
+    return Outcome(model, notices=notices, held_out=held, transfer=transfer, valued_rows=rows)
 
 
 def _verdict(
     labels: Representation, held: HeldOut, adapted: Adapted, model: Predictor, rng: np.random.Generator
-) -> dict[str, Any]:
+) -> JudgedGain:
     metric = adapted.runner.metric
     if labels.doubt:
         return unknown(metric, f"The labelled rows cannot speak for the whole target. {labels.doubt}")

@@ -47,10 +47,10 @@ def adapt_without_labels(target: Target, rng: np.random.Generator) -> Outcome:
         usual = family_shares(models.families, validation, SHIFTED_ROWS_COUNTED)
     shares, blended = _shares(runner, usual, source.scheme.inner)
     model, described = runner.serve(runner.finishers, shares)
-    transfer = transfer_without_labels(runner, model, described, blended, ratio is not None, beyond)
-    transfer |= {"sources": target.listed_sources([]), "helpful_rows": [], "misleading_rows": []}
+    sources = target.listed_sources([])
+    transfer = transfer_without_labels(runner, model, described, sources, blended, ratio is not None, beyond)
     held = HeldOut.of("source", source.rows[runner.judged], runner.judges, blended)
-    return Outcome(model, details={"transfer": transfer}, held_out=held)
+    return Outcome(model, transfer=transfer, held_out=held)
 
 
 def _shares(runner: Runner, usual: dict[str, float], scheme: Scheme) -> tuple[Floats, Floats]:

@@ -1,14 +1,12 @@
 """What can be said of a model's score on a target that has no labels."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.auto.runner import Runner
-from steelyard.core.auto.verdict.gain import unknown
-from steelyard.core.auto.verdict.wording import figure, spoken, title
+from steelyard.core.auto.verdict.gain import spoken, unknown
 from steelyard.core.diagnostics.domains import Domains, apply_scale
 from steelyard.core.diagnostics.support import find_uncovered
 from steelyard.core.learners.base import Predictor
@@ -16,7 +14,9 @@ from steelyard.core.selection.expected import expected_scores
 from steelyard.core.selection.intervals import Estimate, effective_rows
 from steelyard.core.selection.metrics import METRICS, MetricName, score
 from steelyard.core.transfer.base import Problem
+from steelyard.core.transfer.report import CandidateScore, Score, SourceWorth, TargetEstimate, TransferReport
 from steelyard.core.transfer.weighted import both_sides
+from steelyard.core.wording import METRIC_WORDS, Figure, Interval, apart
 
 # On the scale of the squared error. Chosen on real pairs, with a margin.
 ESTIMATE_CONFIDENCE, ESTIMATE_ERRORS = 0.8, 1.28  # and that confidence in standard errors
@@ -48,34 +48,37 @@ def target_ratio(problem: Problem, rng: np.random.Generator) -> Floats | None:
 def transfer_without_labels(
     runner: Runner,
     model: Predictor,
-    candidates: list[dict[str, Any]],
+    candidates: list[CandidateScore],
+    sources: list[SourceWorth],
     blended: Floats,
     is_weighted: bool,
     beyond: float,
-) -> dict[str, Any]:
+) -> TransferReport:
     """`blended` is the served `model`'s output on the runner's judges, from fits that did not see them."""
-    judges, metric = runner.judges, runner.metric
-    guess = _Guess(runner, model, blended, beyond) if is_weighted else None
-    estimate = guess and guess.estimate(metric)
+    metric, guess = runner.metric, _Guess(runner, model, blended, beyond) if is_weighted else None
+    estimate = guess.estimate(metric) if guess else None
     sentence = "No score is given, since the source's rows could not be weighted to stand for the target."
     if guess and estimate and (said := guess.estimate(spoken(metric))):
-        value, low, high = map(figure, [said["value"], *said["interval"]])
+        value, low, high = apart([said["value"], *(said["interval"] or ())])
         sentence = (
-            f"The estimate of {title(said['metric'])} on the target is {value}. The label's rule may differ "
-            f"there, so expect {low} to {high} ({ESTIMATE_CONFIDENCE:.0%} confidence)."
+            f"The estimate of {METRIC_WORDS[said['metric']].phrase} on the target is {value}. The label's "
+            f"rule may differ there, so expect {low} to {high} ({ESTIMATE_CONFIDENCE:.0%} confidence)."
         )
-    own = {"score": estimate["value"], "interval": estimate["interval"]} if estimate else {}
-    return unknown(metric, f"With no target labels, whether the source helps is unknown. {sentence}") | {
-        "model": _as_the_sources(score(metric, blended, judges)) | own,
+    served = _of_source_rows(*score(metric, blended, runner.judges))
+    if estimate:
+        served["score"], served["interval"] = estimate["value"], estimate["interval"]
+    return {
+        **unknown(metric, f"With no target labels, whether the source helps is unknown. {sentence}"),
+        "model": served,
         "estimate": estimate,
-        "candidates": list(map(_as_the_sources, candidates)),
+        "candidates": [{**one, **_of_source_rows(one["score"], one["interval"])} for one in candidates],
+        "sources": sources,
     }
 
 
-def _as_the_sources(scored: dict[str, Any]) -> dict[str, Any]:
+def _of_source_rows(value: Figure, ends: Interval) -> Score:
     """`score` always means the target's, so one on source rows goes under a name of its own."""
-    moved = {"source_score": scored["score"], "source_interval": scored["interval"]}
-    return scored | {"score": None, "interval": None} | moved
+    return {"score": None, "interval": None, "source_score": value, "source_interval": ends}
 
 
 class _Guess:
@@ -95,7 +98,7 @@ class _Guess:
         self.reach = self._squares(self.output - blended.mean(axis=0)).mean()
         """How far the predictions go from the source's average. The further, the more a new rule costs."""
 
-    def estimate(self, name: MetricName) -> dict[str, Any] | None:
+    def estimate(self, name: MetricName) -> TargetEstimate | None:
         metric, judges = METRICS[name], self.judges
         squared = self._base("brier" if judges.n_classes else "mse")
         found = self._base(name)

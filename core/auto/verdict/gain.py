@@ -2,24 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.auto.blend import FEWEST_UNITS, as_columns, centred
-from steelyard.core.auto.verdict.wording import comparison, title
 from steelyard.core.sample import Sample
 from steelyard.core.selection.expected import expected_scores
 from steelyard.core.selection.intervals import effective_rows
-from steelyard.core.selection.metrics import METRICS, MetricName
+from steelyard.core.selection.metrics import METRICS, MetricName, score
+from steelyard.core.transfer.report import HEADLINES, JudgedGain, TransferVerdict
+from steelyard.core.wording import METRIC_WORDS, compared
 
 CONFIDENCE, CONFIDENCE_TO_CONDEMN = 0.8, 0.9  # of the gain's interval; `hurts` changes the served model
 AGREES, NO_SIGN_OF_AGREEING = 1.645, 1.0  # standard deviations of agreement; the first is a test at 5%
 MOST_EXPECTED, EXPECTED_AS_ROWS = 0.75, 150  # the expected gain's part in the interval; its worth in labels
 LOPSIDED = 0.4  # around the expected gain alone, the lower arm is this much shorter and the upper longer
 LABELS_MARGIN, MOST_TIMES_LABELS = 1.5, 20  # labels that are just enough would decide only half of the time
-Verdict = Literal["helps", "hurts", "no_clear_difference", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def judge(
     target_only: Floats,
     sample: Sample,
     elsewhere: Floats | None = None,
-) -> dict[str, Any]:
+) -> JudgedGain:
     """The verdict, from held-out outputs of the whole blend and of each domain's own.
 
     `elsewhere` has the outputs of the whole blend and of the target's own on unlabelled rows.
@@ -82,40 +81,57 @@ def judge(
     strict = gain(metric, source_only, target_only, sample, CONFIDENCE_TO_CONDEMN)
     if earned is None or alone is None or strict is None or not np.ptp(sample.y):
         what = "labels" if sample.groups is None else "labels, or the groups that they fall in,"
-        few = f"The target's {what} are too few or too alike to compare models by {title(metric)}."
-        return unknown(metric, few)
+        few = f"The target's {what} are too few or too alike to compare models"
+        return unknown(metric, f"{few} by {METRIC_WORDS[metric].phrase}.")
     outputs = np.array([blend, target_only])
     outputs = outputs if elsewhere is None else np.concatenate([outputs, elsewhere], axis=1)
     if expected := expected_scores(metric, outputs, None if sample.n_classes else sample.y - blend):
         earned = _steadied(earned, METRICS[metric].sign * (expected[0] - expected[1]), sample)
     agrees = agreement(source_only, sample)
     is_useless = _could_show_agreement(sample) and agrees < NO_SIGN_OF_AGREEING and earned.value <= 0
-    verdict: Verdict
-    shown, more, compared = earned, None, comparison(metric, blend, target_only, sample)
+    verdict: TransferVerdict
+    shown, more = earned, None
+    evidence = _comparison(metric, sample, {"with it": blend, "without": target_only})
     if earned.low > 0 and agrees > AGREES:
-        verdict, sentence = "helps", f"The source helps: {compared}."
+        verdict = "helps"
     elif strict.high < 0 and (agrees < -AGREES or is_useless):
-        compared = comparison(
-            metric, source_only, target_only, sample, "from its model", "from the labels alone"
-        )
         verdict, shown = "hurts", alone
-        sentence = f"The source hurts: {compared}. The served model leaves it out."
+        sides = {"from its model": source_only, "from the labels alone": target_only}
+        evidence = f"{_comparison(metric, sample, sides)}. The served model leaves it out"
     else:
         verdict, more = "no_clear_difference", _more_labels(earned, strict, agrees, len(sample))
         advice = f"If it stayed this size, about {more:,} more labels would decide"
         if more >= MOST_TIMES_LABELS * len(sample):
             advice = f"Deciding would take about {more:,} more labels at the least"
-        sentence = (
-            f"The source makes no clear difference: {compared}. "
-            f"The labels cannot put that down to the source. {advice}."
-        )
-    figures = {"gain": shown.value, "interval": [shown.low, shown.high], "confidence": CONFIDENCE}
-    return unknown(metric, sentence) | {"verdict": verdict, **figures, "more_labels": more}
+        evidence += f". The labels cannot put that down to the source. {advice}"
+    return {
+        "verdict": verdict,
+        "sentence": f"{HEADLINES[verdict]}: {evidence}.",
+        "metric": metric,
+        "gain": shown.value,
+        "interval": [shown.low, shown.high],
+        "more_labels": more,
+        "confidence": CONFIDENCE,
+    }
 
 
-def unknown(metric: MetricName, sentence: str) -> dict[str, Any]:
-    figures = dict.fromkeys(["gain", "interval", "more_labels"])
-    return {"verdict": "unknown", "sentence": sentence, "metric": metric, **figures}
+def unknown(metric: MetricName, why: str) -> JudgedGain:
+    return JudgedGain(
+        verdict="unknown", sentence=why, metric=metric, gain=None, interval=None, more_labels=None
+    )
+
+
+def spoken(metric: MetricName) -> MetricName:
+    """Nobody can picture a squared price."""
+    return "rmse" if metric in ("mse", "r2") else metric
+
+
+def _comparison(metric: MetricName, sample: Sample, outputs: dict[str, Floats]) -> str:
+    """Of two outputs, each under the words that follow its score."""
+    metric = spoken(metric)
+    ours, theirs = (score(metric, output, sample)[0] for output in outputs.values())
+    assert ours is not None and theirs is not None
+    return compared(metric, dict(zip(outputs, (ours, theirs), strict=True)))
 
 
 def _could_show_agreement(sample: Sample) -> bool:

@@ -1,7 +1,7 @@
 """How far the labelled rows can speak for the whole target, and the scores that they then support."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from steelyard.core.selection.metrics import METRICS, MetricName, score
 from steelyard.core.selection.schemes import ForwardFolds, RowFolds, Scheme, UnitFolds
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.labelling import Labelling, examine_labelling
+from steelyard.core.transfer.report import Score
 
 MOST_UNCOVERED, FEWEST_WEIGHED_LABELS = 0.25, 10  # past either, the labels cannot speak for the target
 FURTHEST_REACH = 0.2  # of the labelled time; validating forward tests little further, so drift could hide
@@ -23,7 +24,6 @@ UNLIKE = 0.5, 4  # the least and most factors on the squared error where the tar
 LATER = 0.75, 2  # likewise at times that have no labels
 REFITTED_AS_ROWS = 5  # the served model is not its folds': its loss may differ by this over the labels
 SPELLS = 10  # stretches of time that count as units, where errors drift
-UNSCORED: dict[str, Any] = {"score": None, "interval": None}
 ADVICE = "Labels on some rows drawn at random would give a score and a verdict."
 
 
@@ -71,16 +71,16 @@ class Representation:
     def silenced(self, reason: str) -> Self:
         return self if self.doubt else replace(self, doubt=f"{reason} {ADVICE}")
 
-    def score(self, metric: MetricName, output: Floats, judges: Sample) -> dict[str, Any]:
+    def score(self, metric: MetricName, output: Floats, judges: Sample) -> Score:
         """The interval allows for the final fit differing from its folds, and for parts with no labels."""
-        found = dict(UNSCORED) if self.doubt else score(metric, output, judges)
-        if found["interval"]:
+        value, ends = (None, None) if self.doubt else score(metric, output, judges)
+        if ends:
             refitted = 1 + REFITTED_AS_ROWS / effective_rows(judges.weight, judges.groups)
             bunch = self.labelling.bunch
             shares = np.array([self.labelling.uncovered, bunch.outside if bunch else 0])
             best, worst = (1 + shares @ (np.array([UNLIKE, LATER]) - 1)).tolist()
-            found["interval"] = METRICS[metric].widened(found["interval"], refitted / best, refitted * worst)
-        return found
+            ends = METRICS[metric].widened(ends, refitted / best, refitted * worst)
+        return {"score": value, "interval": ends}
 
     def notices(self) -> list[Notice]:
         done = "Scores weigh them to stand for the whole target."

@@ -4,8 +4,6 @@ Jia et al. (2019), "Efficient task-specific data valuation for nearest neighbor 
 exact and needs no refitting. Rows beyond the nearest few hundred are taken to do as well as chance.
 """
 
-from typing import Any
-
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
@@ -13,6 +11,7 @@ from steelyard.core.arrays import Floats
 from steelyard.core.auto.source.fitted import FittedSource
 from steelyard.core.learners.base import class_totals
 from steelyard.core.sample import Sample
+from steelyard.core.transfer.report import ValuedRow, ValuedRows
 
 VOTERS, NEAREST, VALUED_ON_ROWS, LISTED_ROWS = 5, 200, 200, 20
 
@@ -33,12 +32,12 @@ def row_values(source: Sample, target: Sample) -> Floats:
     return np.bincount(near.ravel(), values.ravel(), len(source)).astype(np.float64)
 
 
-def extreme_rows(source: FittedSource, target: Sample, rng: np.random.Generator) -> dict[str, Any]:
+def extreme_rows(source: FittedSource, target: Sample, rng: np.random.Generator) -> ValuedRows:
     values: Floats = np.zeros(0)
     if source.clock.allows("helpful and misleading rows", until=0.9):
         values = row_values(source.problem.source, target.at_most(VALUED_ON_ROWS, rng))
 
-    def listed(sign: int) -> list[dict[str, Any]]:
+    def listed(sign: int) -> list[ValuedRow]:
         rows = np.flatnonzero(sign * values > 0)
         first = rows[np.argsort(-sign * values[rows], kind="stable")[:LISTED_ROWS]]
         return [{"row": int(source.rows[row]), "usefulness": float(values[row])} for row in first]

@@ -11,6 +11,11 @@ from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot r
 from steelyard.core.diagnostics.report import ColumnGap as ColumnGap
 from steelyard.core.diagnostics.report import ShiftReport as ShiftReport
 from steelyard.core.errors import Notice
+from steelyard.core.transfer.report import CandidateScore as CandidateScore
+from steelyard.core.transfer.report import Score as Score
+from steelyard.core.transfer.report import SourceWorth as SourceWorth
+from steelyard.core.transfer.report import TargetEstimate as TargetEstimate
+from steelyard.core.transfer.report import TransferReport as TransferReport
 from steelyard.core.wording import Figure as Figure
 from steelyard.core.wording import Interval as Interval
 
@@ -105,50 +110,6 @@ class ListedRows(TypedDict):
     by: Literal["weight", "usefulness"]
     most_useful: list[ListedRow]
     least_useful: list[ListedRow]
-
-
-class Score(TypedDict):
-    score: Figure
-    interval: Interval
-    source_score: NotRequired[Figure]
-    source_interval: NotRequired[Interval]
-
-
-class CandidateScore(Score):
-    name: str
-    share: float
-    dropped: bool
-
-
-class SourceWorth(TypedDict):
-    name: str
-    usefulness: Figure
-    used: bool
-
-
-class TargetEstimate(TypedDict):
-    metric: str
-    value: Figure
-    interval: Interval
-    confidence: NotRequired[float]
-    sampling_interval: NotRequired[Interval]
-    effective_sample_size: Figure
-    assumption: str
-
-
-class TransferReport(TypedDict):
-    verdict: Literal["helps", "hurts", "no_clear_difference", "unknown"]
-    sentence: str
-    metric: str
-    gain: Figure
-    interval: Interval
-    confidence: NotRequired[float]
-    more_labels: NotRequired[int | None]
-    model: Score
-    target_only: NotRequired[Score]
-    estimate: NotRequired[TargetEstimate | None]
-    candidates: list[CandidateScore]
-    sources: list[SourceWorth]
 
 
 class Confusion(TypedDict):

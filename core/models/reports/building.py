@@ -1,7 +1,7 @@
 """A job's report, put together from what its steps found."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -73,8 +73,8 @@ def train_report(
     method: Trainer, domains: WeightsReport, labels: Labels, findings: ModelFindings
 ) -> TrainReport:
     report: TrainReport = {**domains, **label_summary(labels), **findings}
-    if transfer := method.details_.get("transfer"):
-        report["transfer"] = cast(Any, {k: v for k, v in transfer.items() if not k.endswith("_rows")})
+    if method.transfer_:
+        report["transfer"] = method.transfer_
     return with_trust(plain(report))
 
 

@@ -58,11 +58,11 @@ def useful_rows(
     data: Encoded, labels: Labels, method: Trainer, weights: RowWeights | None
 ) -> ListedRows | None:
     """By what the trainer found them to be worth, or else by the weights that it gave them."""
-    if (transfer := method.details_.get("transfer")) is None:
+    if (valued := method.valued_rows_) is None:
         return None if weights is None else rows_by_weight(data, weights)
     most, least = (
         _listed(data, labels.source_rows[[one["row"] for one in rows]], [one["usefulness"] for one in rows])
-        for rows in (transfer["helpful_rows"], transfer["misleading_rows"])
+        for rows in (valued["helpful_rows"], valued["misleading_rows"])
     )
     return {"by": "usefulness", "most_useful": most, "least_useful": least} if most or least else None
 

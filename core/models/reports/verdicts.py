@@ -14,7 +14,8 @@ from steelyard.core.models.reports import (
     WeightsReport,
     trust,
 )
-from steelyard.core.wording import METRIC_WORDS, TRANSFER_HEADLINES, apart, counted, in_words, percent
+from steelyard.core.transfer.report import HEADLINES
+from steelyard.core.wording import METRIC_WORDS, apart, counted, in_words, percent
 
 Tone = Literal["good", "bad", "unsure", "plain"]
 
@@ -83,7 +84,7 @@ def _transfer(report: TrainReport) -> Verdict:
             "with auto, or evaluate this model on labelled target rows that it has not seen."
         )
         return Verdict("plain", f"A model of {report['label']} was trained", detail)
-    headline = TRANSFER_HEADLINES[verdict := transfer["verdict"]]
+    headline = HEADLINES[verdict := transfer["verdict"]]
     tone: Tone = "good" if verdict == "helps" else "bad" if verdict == "hurts" else "unsure"
     rest = transfer["sentence"].removeprefix(f"{headline}: ")
     return Verdict(tone, headline, rest[:1].upper() + rest[1:])

@@ -70,7 +70,7 @@ def test_prices_are_spoken_of_in_their_own_units_and_the_gain_in_percent():
     y = np.linspace(0, 1e6, 100)
     misses = np.resize([77_140, -77_140], 100)
     assert judge("mse", y + misses, y + misses, y + 2 * misses, sample(y))["sentence"] == (
-        "The source helps: the typical error (RMSE) on the target is 77,100 with it and 154,000 without, "
+        "The source helps: the typical error (RMSE) on the target is 77,140 with it and 154,280 without, "
         "which is 50% lower."
     )
 
