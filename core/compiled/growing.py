@@ -15,6 +15,8 @@ from steelyard.core.compiled.instructions import add_pair, prefetch
 from steelyard.core.compiled.jit import compiled
 
 LEAST_GAIN = 1e-6
+TIE = 1 + 1e-10
+"""Of splits that only rounding tells apart, the first wins."""
 _compiled = partial(compiled, error_model="numpy")
 
 
@@ -22,10 +24,11 @@ _compiled = partial(compiled, error_model="numpy")
 def grow(
     binned: Any, pairs: Any, depth: int, least: float, ridge: float, choices: int, seed: int
 ) -> tuple[Any, ...]:
-    """Each node's first bin to the right, left child and first output's sums; each row's leaf; the depth.
+    """Each node's first bin to the right, left child and sum of pairs; each row's leaf; the depth.
 
     `pairs` is outputs by rows. A node picks among `choices` random columns, and leaves each child a hessian
-    of at least `least`. Rows without a hessian have no say, but are told their leaf.
+    of at least `least`. Rows without a hessian have no say, but are told their leaf. With several outputs,
+    only the hessians in the sums mean anything.
     """
     outputs, count = pairs.shape
     size = 2 * min(count, 1 << min(depth, 30)) + 1
@@ -49,7 +52,7 @@ def grow(
         node, level, start, stop, idle_start, idle_stop = waiting.pop()
         top, column = len(waiting), -1
         if level < depth and sums[node].imag >= 2 * least and stop - start > 1 and nodes + 2 <= size:
-            for place in range(choices):
+            for place in range(choices if choices < len(columns) else 0):
                 random = random * 48271 % 2147483647
                 other = place + (random * (len(columns) - place) >> 31)
                 columns[place], columns[other] = columns[other], columns[place]
@@ -133,7 +136,7 @@ def _best(
                 gain += gains[place] if output else 0.0
                 gains[place] = gain
                 if gain > most and left.imag >= least:
-                    most, chosen, cut, sums = gain, column, int(np.int64(place)) + 1, left
+                    most, chosen, cut, sums = gain * TIE, column, int(np.int64(place)) + 1, left
     return chosen, cut, sums
 
 
@@ -154,7 +157,7 @@ def _divide(binned: Any, column: int, cut: int, rows: Ints, spare: Ints) -> int:
         low, high = (cut, end) if omitted < cut else (first, cut)
         for row in rows:
             rows[lefts] = spare[rights] = row
-            found = np.False_
+            found: Any = False
             for entry in range(starts[row], starts[row + uint64(1)]):
                 found |= np.uint32(entries[entry] - low) < np.uint32(high - low)
             goes_right = uint64(found == (omitted < cut))

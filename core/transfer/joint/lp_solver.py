@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import optimize, sparse
 
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError
@@ -50,23 +50,19 @@ class LpSolver(ABC):
 
 
 class WholeProgramme(LpSolver):
-    """The programme as the paper states it, through cvxpy."""
+    """The programme as the paper states it: its variables are a, slack and b."""
 
     def solve(self, cost: Floats, candidate: NDArray[np.bool_]) -> LpSolution:
-        import cvxpy as cp
-
-        a, slack = (cp.Variable(int(size), nonneg=True) for size in (candidate.sum(), len(cost)))
-        b = cp.Variable()
-        signed = self.gram[candidate].T.astype(np.float64) * self.sign[candidate]
-        margins = cp.multiply(self.sign, signed @ a + b) >= 1 - slack
-        problem = cp.Problem(cp.Minimize(cp.sum(a) + cost @ slack), [margins])
-        try:
-            problem.solve(solver=cp.HIGHS)
-        except (cp.SolverError, ValueError) as error:
-            raise _unsolved() from error
-        coefficient = np.zeros(len(cost))
-        coefficient[candidate] = a.value
-        return LpSolution(coefficient, float(b.value), margins.dual_value)
+        signed = self.gram[candidate].T.astype(np.float64) * self.sign[candidate] * self.sign[:, None]
+        rows, held = signed.shape
+        margins = sparse.hstack([sparse.csr_array(signed), sparse.eye_array(rows), self.sign[:, None]])
+        bounds = [(0, None)] * (held + rows) + [(None, None)]
+        found = optimize.linprog(np.r_[np.ones(held), cost, 0], -margins, -np.ones(rows), bounds=bounds)
+        if not found.success:
+            raise _unsolved()
+        coefficient = np.zeros(rows)
+        coefficient[candidate] = found.x[:held]
+        return LpSolution(coefficient, float(found.x[-1]), -found.ineqlin.marginals)
 
 
 class ColumnGeneration(LpSolver):

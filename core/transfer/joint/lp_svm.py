@@ -30,8 +30,8 @@ from steelyard.core.transfer.joint.tuning import (
 )
 from steelyard.core.transfer.learner import has_text
 
-MAX_ROWS = {"column_generation": 10_000, "cvxpy": 2_000}
-"""Labelled rows. The kernel matrix is held whole, and cvxpy holds several copies of it."""
+MAX_ROWS = {"column_generation": 10_000, "whole": 2_000, "cvxpy": 2_000}
+"""Labelled rows. The kernel matrix is held whole, and the whole programme holds several copies of it."""
 TUNING_ROWS = 400
 
 
@@ -59,8 +59,8 @@ class LPSVM(Trainer, name="lp_svm"):
         float | None, Field(ge=1e-6, le=1e12, description="By default the median distance between rows.")
     ] = None
     solver: Annotated[
-        Literal["column_generation", "cvxpy"],
-        Field(description="cvxpy solves the whole programme at once: the same optimum, far more slowly."),
+        Literal["column_generation", "whole", "cvxpy"],
+        Field(description="`whole`, also named `cvxpy`, finds the same optimum in one far slower step."),
     ] = "column_generation"
 
     def check_size(self, size: Size) -> None:
@@ -142,7 +142,7 @@ class _Programme:
         self.present = np.flatnonzero(class_totals(rows))
         self.solved = self.present if len(self.present) > 2 else self.present[1:]
         self.signs = 2.0 * (rows.y == self.solved[:, None]) - 1
-        solver = WholeProgramme if method.solver == "cvxpy" else ColumnGeneration
+        solver = ColumnGeneration if method.solver == "column_generation" else WholeProgramme
         self.solvers = [solver(self.gram, sign) for sign in self.signs]
 
     def fit(self, setting: Setting, target_weight: Floats) -> Fit:

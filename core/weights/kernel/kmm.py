@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
+from scipy import sparse
 
 from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.diagnostics.domains import NARROW, Domains, domain_folds
@@ -122,23 +123,24 @@ class KMM(WeightEstimator, name="kmm"):
         return bandwidths[width], self.ridge or float(RIDGES[strength] * domains.noise)
 
     def _exact(self, domains: Domains, bandwidth: float) -> FittedRatio:
-        import cvxpy as cp
+        import clarabel
 
         source, prior, n = domains.source.astype(np.float64), domains.source_weight, domains.n
         gram = gaussian_kernel(source, source, bandwidth) * np.outer(prior, prior) + 1e-8 * np.eye(n)
         kappa = n * prior * kernel_mean(domains.target, source, bandwidth, domains.target_weight)
-        w = cp.Variable(n)
-        problem = cp.Problem(
-            cp.Minimize((cp.quad_form(w, cp.psd_wrap(gram)) / 2 - kappa @ w) / n),
-            [w >= 0, w <= self.B, cp.abs(prior @ w / n - 1) <= self._eps(n)],
-        )
-        problem.solve(solver=cp.CLARABEL, direct_solve_method="faer")
-        if w.value is None:
-            raise InputError(
-                f"kmm's exact programme is {problem.status}. Use solver low_rank.", code="not_solved"
-            )
-        values = np.clip(w.value, 0, self.B)
-        details = {"bandwidth": bandwidth, "eps": self._eps(n), "objective": n * float(problem.value)}
+        # The constraints, as `rows @ w <= bounds`: 0 <= w <= B, and a mean within eps of 1.
+        eps, each, mean = self._eps(n), sparse.eye_array(n), sparse.csr_array(prior[None] / n)
+        rows = sparse.vstack([-each, each, mean, -mean], format="csc")
+        bounds = np.r_[np.zeros(n), np.full(n, self.B), 1 + eps, eps - 1]
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.direct_solve_method = False, "faer"
+        quadratic, cones = sparse.csc_array(np.triu(gram) / n), [clarabel.NonnegativeConeT(len(bounds))]
+        found = clarabel.DefaultSolver(quadratic, -kappa / n, rows, bounds, cones, settings).solve()
+        if str(found.status) not in ("Solved", "AlmostSolved"):
+            message = f"kmm's exact programme ended with the status {found.status}. Use solver low_rank."
+            raise InputError(message, code="not_solved")
+        values = np.clip(found.x, 0, self.B)
+        details = {"bandwidth": bandwidth, "eps": eps, "objective": n * found.obj_val}
         return FittedRatio(NearestRowRatio(source, values), details, values)
 
     def _eps(self, rows: int) -> float:

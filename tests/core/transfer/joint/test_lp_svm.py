@@ -8,7 +8,7 @@ from steelyard.core.transfer.joint.lp_solver import ColumnGeneration, WholeProgr
 from tests.core.transfer.shifts import shifted
 
 
-@pytest.mark.parametrize("solver", ["column_generation", "cvxpy"])
+@pytest.mark.parametrize("solver", ["column_generation", "whole", "cvxpy"])
 @pytest.mark.parametrize(
     ("source_as", "optimum", "boundary"),
     [
@@ -26,19 +26,21 @@ def test_worked_example(solver, source_as, optimum, boundary):
     assert trainer.row_values_["slack"] == pytest.approx([0, 0, 0 if boundary else 0.5], abs=1e-6)
 
 
-def test_every_warm_solve_has_cvxpys_objective():
+def test_every_warm_solve_has_the_whole_programmes_objective():
     X, y = shifted(gap=1).pooled
     gram, sign, rng = gaussian_kernel(X, X, 1.0), 2.0 * y - 1, np.random.default_rng(0)
     quick, whole = ColumnGeneration(gram, sign), WholeProgramme(gram, sign)
     for scale in (1, 10, 0.3):
         cost, candidate = scale * rng.integers(0, 3, len(y)), rng.random(len(y)) < 0.7
-        objectives = []
+        objectives, duals = [], []
         for solver in (quick, whole):
             found = solver.solve(cost.astype(float), candidate)
             slack = np.maximum(1 - sign * (gram @ (sign * found.coefficient) + found.intercept), 0)
             objectives.append(found.coefficient.sum() + cost @ slack)
+            duals.append(found.multiplier.sum())
             assert not found.coefficient[~candidate].any()
         assert objectives[0] == pytest.approx(objectives[1], rel=1e-3)
+        assert duals == pytest.approx(objectives, rel=1e-3)
 
 
 def test_multipliers_are_shares_of_the_cost():
@@ -52,7 +54,7 @@ def test_too_many_rows_are_refused_naming_another_method():
         LPSVM().check_size(Size(50_000, 40, 0))
 
 
-@pytest.mark.parametrize("solver", ["column_generation", "cvxpy"])
+@pytest.mark.parametrize("solver", ["column_generation", "whole"])
 def test_a_programme_beyond_the_solver_is_refused(solver):
     data = shifted(n=20, m=2)
     with pytest.raises(InputError, match="scale the columns"):
