@@ -23,7 +23,7 @@ def serve(
 ) -> None:
     """Start the service."""
     if worker:
-        forks.start_early("steelyard.app.cli")
+        forks.start_early("steelyard.__main__")
     from steelyard.app import server
 
     server.serve(load_settings(data_dir), host, port, with_worker=worker)
@@ -31,7 +31,7 @@ def serve(
 
 def worker(data_dir: DataDir = None) -> None:
     """Run jobs from the service's database."""
-    forks.start_early("steelyard.app.cli")
+    forks.start_early("steelyard.__main__")
     from steelyard.app import server
 
     server.work(load_settings(data_dir))
