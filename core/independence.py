@@ -18,8 +18,7 @@ def effective_size(weights: Floats) -> float:
 def first_copies(X: Matrix) -> Ints:
     """For each row, the index of the first row equal to it."""
     first, copy_of = distinct_rows(X)
-    copies: Ints = first[copy_of]
-    return copies
+    return first[copy_of]
 
 
 def distinct_rows(X: Matrix) -> tuple[Ints, Ints]:

@@ -67,8 +67,7 @@ def smallest(values: Floats, k: int) -> Ints:
         grouped = (best + groups * np.arange(depth)).reshape(rows, -1)
         places = np.hstack([grouped, np.tile(np.arange(groups * depth, width), (rows, 1))])
         places = places[each, np.argpartition(values[each, places], k - 1, axis=1)[:, :k]]
-    ordered: Ints = places[each, np.argsort(values[each, places], axis=1)]
-    return ordered
+    return places[each, np.argsort(values[each, places], axis=1)]
 
 
 @storable("knn")

@@ -65,8 +65,7 @@ class Design:
             return self.gather(bend(self.scores(theta)))
         # Scaled, so that nothing overflows or turns denormal.
         size = np.abs(theta).max() or 1.0
-        product: Floats = size * (bend((theta / size).astype(np.float32) @ self._single.T) @ self._single)
-        return product
+        return size * (bend((theta / size).astype(np.float32) @ self._single.T) @ self._single)
 
     def rounded(self, values: Any) -> Any:
         """Factors for `rough_product`, if any. The least are dropped, since denormal numbers are slow."""

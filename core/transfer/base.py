@@ -1,4 +1,4 @@
-"""What every trainer shares: checking the input, naming the classes, and predicting."""
+"""What every trainer shares: checking the input, naming the classes, making its learner, and predicting."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -15,15 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard.core.arrays import Floats, Ints, Matrix, as_row_values, as_weights, dense, subsample
 from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.features.layout import Layout
+from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features, known_names, matched_matrix, remember_names
 from steelyard.core.labels import TASKS, Task, check_task, encode_labels
-from steelyard.core.learners.base import Predictor
+from steelyard.core.learners.base import Learner, Predictor
+from steelyard.core.learners.registry import LearnerParam, check_learner, make_learner
+from steelyard.core.learners.tails import Tails
 from steelyard.core.method import Method, Size
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.threads import threads_for
 from steelyard.core.transfer.report import TransferReport, ValuedRows
+from steelyard.core.transfer.shares import target_shares
 
 
 @dataclass(frozen=True)
@@ -265,3 +268,33 @@ def _unit_codes(source_groups: Any, target_groups: Any, n: int, m: int) -> tuple
     names = np.concatenate([as_row_values(groups, name, len(rows)) for groups, name, rows in given])
     codes[np.concatenate([rows for _, _, rows in given])] = n + m + np.unique(names, return_inverse=True)[1]
     return codes[:n], codes[n:]
+
+
+def has_text(problem: Problem) -> bool:
+    """Whether some columns are terms. Many categories also make a matrix sparse, but it is still a table."""
+    return len(problem.layout.of_kind(Kind.TERM)) > 0
+
+
+def learner_for(problem: Problem, learner: LearnerParam, seed: int) -> Learner:
+    """`make_learner`, giving a transductive learner the unlabelled rows and the target's class shares."""
+    shares = target_shares(problem.source, problem.target) if problem.n_classes else None
+    made = make_learner(learner, seed, unlabelled=problem.unlabelled, shares=shares)
+    # To other learners only a column's order matters, or distances, which the squeeze protects.
+    return (
+        Tails.of(problem.layout, problem.pooled()).given_to(made)
+        if made.is_linear and not problem.n_classes
+        else made
+    )
+
+
+class LearnerTrainer(Trainer, ABC):
+    """A trainer that fits one learner, once."""
+
+    learner: LearnerParam = "linear"
+
+    def check_size(self, size: Size) -> None:
+        super().check_size(size)
+        check_learner(self.learner, self.rows_fitted(size))
+
+    def rows_fitted(self, size: Size) -> Size:
+        return size

@@ -7,8 +7,7 @@ import numpy as np
 from steelyard.core.learners.registry import make_learner
 from steelyard.core.learners.tails import Tails
 from steelyard.core.method import Size
-from steelyard.core.transfer.base import Outcome, Problem
-from steelyard.core.transfer.learner import LearnerTrainer, learner_for
+from steelyard.core.transfer.base import LearnerTrainer, Outcome, Problem, learner_for
 
 
 class SourceOnly(LearnerTrainer, name="source_only"):

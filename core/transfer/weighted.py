@@ -15,8 +15,7 @@ from steelyard.core.features.matrix import Features
 from steelyard.core.independence import effective_size, joined_units
 from steelyard.core.method import Size, find_method
 from steelyard.core.sample import Sample, pool
-from steelyard.core.transfer.base import Outcome, Problem
-from steelyard.core.transfer.learner import LearnerTrainer, learner_for
+from steelyard.core.transfer.base import LearnerTrainer, Outcome, Problem, learner_for
 from steelyard.core.weights.base import WeightEstimator
 
 GIVEN = "given"

@@ -38,8 +38,7 @@ class CalibratedLogRatio(LogRatio):
     logs: Floats
 
     def __call__(self, X: Matrix) -> Floats:
-        logs: Floats = np.interp(self.inner(X), self.scores, self.logs)
-        return logs
+        return np.interp(self.inner(X), self.scores, self.logs)
 
 
 @storable("selection_ratio")

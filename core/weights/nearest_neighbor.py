@@ -66,8 +66,7 @@ class RelativeCounts(LogRatio):
     source: NeighbourRatio
 
     def __call__(self, X: Matrix) -> Floats:
-        logs: Floats = np.log(self.target(X) / self.source(X))
-        return logs
+        return np.log(self.target(X) / self.source(X))
 
 
 class NearestNeighbor(WeightEstimator, name="nearest_neighbor"):

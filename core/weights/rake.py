@@ -117,8 +117,7 @@ class RakedRatio(Ratio):
     upper: float
 
     def of_logs(self, logs: Floats) -> Floats:
-        ratio: Floats = np.maximum(np.exp(np.minimum(logs, np.log(self.upper))), self.lower)
-        return ratio
+        return np.maximum(np.exp(np.minimum(logs, np.log(self.upper))), self.lower)
 
     def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
         return self.of_logs(X @ self.coef + self.intercept)

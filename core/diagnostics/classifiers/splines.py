@@ -84,8 +84,7 @@ class Products(Shapes):
         return combined
 
     def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
-        sums: Floats = ((rows.X.T * factors) @ rows.X)[self.left, self.right]
-        return sums
+        return ((rows.X.T * factors) @ rows.X)[self.left, self.right]
 
 
 @storable("spline_curves")
@@ -107,8 +106,7 @@ class Curves(Shapes):
     def gather(self, rows: KnottedRows, factors: Floats) -> Floats:
         below, beyond = rows.place(self.column, self.knots)
         at, after = (np.bincount(below, part, len(self.knots)) for part in (factors, factors * beyond))
-        sums: Floats = at @ self.values + after[:-1] @ np.diff(self.values, axis=0)
-        return sums
+        return at @ self.values + after[:-1] @ np.diff(self.values, axis=0)
 
     def _between(self, rows: KnottedRows, values: Floats) -> Floats:
         below, beyond = rows.place(self.column, self.knots)

@@ -73,8 +73,7 @@ class StackedRatio:
 
     def from_logs(self, logs: Floats) -> Floats:
         log_odds = np.minimum(self.bent(logs), self.cap) + self.prior_log_odds
-        ratio: Floats = np.exp(np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS) - self.prior_log_odds)
-        return ratio
+        return np.exp(np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS) - self.prior_log_odds)
 
     def __call__(self, X: Matrix, y: NDArray[Any] | None = None) -> Floats:
         return self.from_logs(self.log_ratio(X))

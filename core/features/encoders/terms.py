@@ -24,8 +24,7 @@ def unit_rows(values: Floats, indptr: Ints) -> Floats:
     """The values of a CSR matrix, with each row brought to length 1."""
     rows = np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
     lengths = np.sqrt(np.bincount(rows, values * values))
-    scaled: Floats = values / np.where(lengths > 0, lengths, 1.0)[rows]
-    return scaled
+    return values / np.where(lengths > 0, lengths, 1.0)[rows]
 
 
 @storable("encoded_terms")

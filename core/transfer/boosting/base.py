@@ -13,9 +13,8 @@ from steelyard.core.learners.base import Learner, class_totals
 from steelyard.core.learners.registry import LearnerParam, check_learner
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
-from steelyard.core.transfer.base import Outcome, Problem, Trainer
+from steelyard.core.transfer.base import Outcome, Problem, Trainer, has_text, learner_for
 from steelyard.core.transfer.boosting.loop import mistakes
-from steelyard.core.transfer.learner import has_text, learner_for
 from steelyard.core.transfer.unseen import UnseenClassesKept, unseen_notices
 
 WEIGHTS_KIND = "boosting_weight"

@@ -104,8 +104,7 @@ def reach(lead: Floats) -> tuple[Floats, Floats]:
 
 def within_one(lead: Floats, highest: Floats, deepest: Floats) -> Floats:
     """Positive leads divided by the highest, and negative ones by the deepest."""
-    scaled: Floats = np.clip(lead, -deepest, highest) / np.where(lead > 0, highest, deepest)
-    return scaled
+    return np.clip(lead, -deepest, highest) / np.where(lead > 0, highest, deepest)
 
 
 @storable("centred_mean")

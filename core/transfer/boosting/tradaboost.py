@@ -13,7 +13,7 @@ from steelyard.core.learners.base import Learner
 from steelyard.core.learners.estimator import Estimator
 from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.linear_solver import is_narrow
-from steelyard.core.transfer.base import Outcome, Problem
+from steelyard.core.transfer.base import Outcome, Problem, has_text
 from steelyard.core.transfer.boosting.adaptive import AdaptiveRule, fading
 from steelyard.core.transfer.boosting.base import (
     WEIGHTS_KIND,
@@ -24,7 +24,6 @@ from steelyard.core.transfer.boosting.base import (
 )
 from steelyard.core.transfer.boosting.loop import Round, boost, curve
 from steelyard.core.transfer.boosting.published import Options, PublishedRule
-from steelyard.core.transfer.learner import has_text
 from steelyard.core.transfer.shares import target_shares
 from steelyard.core.transfer.unseen import unseen_notices
 

@@ -1,6 +1,6 @@
 """The two-cost SVM of Wu and Dietterich (2004), as Dai et al. (2007) use it."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,10 @@ from steelyard.core.transfer.joint.tuning import (
     unseen_class_notices,
 )
 
+SourceCost: TypeAlias = Annotated[
+    float | None, Field(ge=0, le=1e6, description="The cost of a source row's slack." + TUNED)
+]
+
 
 class AuxSVM(Trainer, name="aux_svm"):
     """A linear SVM in which mistakes on source rows cost less than mistakes on target rows."""
@@ -27,9 +31,7 @@ class AuxSVM(Trainer, name="aux_svm"):
     min_target_labels = 1
 
     target_cost: Annotated[float, Field(gt=0, le=1e6, description="The cost of a target row's slack.")] = 4.0
-    source_cost: Annotated[
-        float | None, Field(ge=0, le=1e6, description="The cost of a source row's slack." + TUNED)
-    ] = None
+    source_cost: SourceCost = None
 
     def solve(self, problem: Problem) -> Outcome:
         choice, fit = fit_two_costs(

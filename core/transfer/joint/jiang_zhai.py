@@ -14,9 +14,8 @@ from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.learners.self_training import SelfTrained, self_train
 from steelyard.core.method import Size
 from steelyard.core.sample import Sample
-from steelyard.core.transfer.base import Outcome, Problem, Trainer
+from steelyard.core.transfer.base import Outcome, Problem, Trainer, has_text
 from steelyard.core.transfer.joint.tuning import TUNED, Setting, grid, options, tune, unseen_class_notices
-from steelyard.core.transfer.learner import has_text
 from steelyard.core.transfer.shares import target_shares
 from steelyard.core.transfer.weighted import (
     GIVEN,

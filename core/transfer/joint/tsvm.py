@@ -12,8 +12,8 @@ from steelyard.core.learners.linear import linear_predictor
 from steelyard.core.learners.svm.transductive import Tsvm, TsvmFitter
 from steelyard.core.method import Size
 from steelyard.core.transfer.base import Outcome, Problem, Trainer
-from steelyard.core.transfer.joint.aux_svm import fit_two_costs, support
-from steelyard.core.transfer.joint.tuning import TUNED, unseen_class_notices
+from steelyard.core.transfer.joint.aux_svm import SourceCost, fit_two_costs, support
+from steelyard.core.transfer.joint.tuning import unseen_class_notices
 from steelyard.core.transfer.shares import target_shares
 
 MAX_ROWS = 200_000
@@ -27,9 +27,7 @@ class TSVM(Trainer, name="tsvm"):
     target_cost: Annotated[
         float, Field(gt=0, le=1e6, description="The cost of a labelled target row's slack.")
     ] = 1.0
-    source_cost: Annotated[
-        float | None, Field(ge=0, le=1e6, description="The cost of a source row's slack." + TUNED)
-    ] = None
+    source_cost: SourceCost = None
     unlabelled_cost: Annotated[
         float | None, Field(gt=0, le=1e6, description="The paper's C*; by default target_cost.")
     ] = None

@@ -8,7 +8,7 @@ from steelyard.core.errors import LimitError
 from steelyard.core.independence import effective_size
 from steelyard.core.kernels import gaussian_kernel
 from steelyard.core.method import Size
-from steelyard.core.weights.kernel import kmm_solver
+from steelyard.core.weights.kernel import kmm
 from tests.core.weights.shifts import AS_GIVEN, error, gaussians
 
 SOURCE, TARGET = gaussians(40, 30, (0.8, 0))
@@ -58,7 +58,7 @@ def test_a_sampled_hessian_leads_to_the_same_weights(monkeypatch):
     source, target = gaussians(3000, 1000, (0.7, 0))
     method = KMM(bandwidth=2, ridge=1e-3, rank=32)
     whole = method.fit(source, target).weights_
-    monkeypatch.setattr(kmm_solver, "HESSIAN_ROWS", 600)
+    monkeypatch.setattr(kmm, "HESSIAN_ROWS", 600)
     np.testing.assert_allclose(method.fit(source, target).weights_, whole, atol=0.03)
     assert not method.notices_
 

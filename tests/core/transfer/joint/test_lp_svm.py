@@ -4,7 +4,7 @@ import pytest
 from steelyard.core import LPSVM, InputError
 from steelyard.core.kernels import gaussian_kernel
 from steelyard.core.method import Size
-from steelyard.core.transfer.joint.lp_solver import ColumnGeneration, WholeProgramme
+from steelyard.core.transfer.joint.lp_svm import ColumnGeneration, WholeProgramme
 from tests.core.transfer.shifts import shifted
 
 
