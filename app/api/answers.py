@@ -1,7 +1,9 @@
-"""Answering in the format that `Accept`, or a link's `format`, asks for."""
+"""Answering in the format that `Accept`, or a link's `format`, asks for, and the headers that go with it."""
 
 import contextlib
+import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
@@ -10,6 +12,8 @@ import mimeparse
 import orjson
 from fastapi import Query, Request, Response
 
+from steelyard.app.client.answers import NOTES_HEADER
+from steelyard.core.errors import Notice
 from steelyard.core.tables.write import OutputFormat
 
 Offer = TypeVar("Offer", bound=str)
@@ -65,6 +69,28 @@ def saved_as(name: str, suffix: str | None) -> dict[str, str]:
     plain = re.sub(r"^[.-]|[^A-Za-z0-9._-]", "_", name)
     exact = "" if plain == name else f"; filename*=UTF-8''{quote(name, safe='', errors='replace')}.{suffix}"
     return {"Content-Disposition": f'attachment; filename="{plain}.{suffix}"{exact}'}
+
+
+MOST_CHARACTERS = 3000
+"""Proxies commonly allow 4 KB for all the headers."""
+_ABOUT = {"description": "Beside CSV and Parquet, any `notes`, as JSON.", "schema": {"type": "string"}}
+WITH_NOTES: dict[int | str, dict[str, Any]] = {200: AS_FILES[200] | {"headers": {NOTES_HEADER: _ABOUT}}}
+
+
+def notes_header(notes: Sequence[Notice]) -> dict[str, str]:
+    """For an answer with no place for them: JSON, cut to fit, in printable ASCII so that no name ends it."""
+    if not notes:
+        return {}
+    keep = 4096
+    while len(text := json.dumps([_cut(note, keep) for note in notes[: keep + 1]])) > MOST_CHARACTERS:
+        keep = keep * 3 // 4
+    return {NOTES_HEADER: text}
+
+
+def _cut(note: Notice, keep: int) -> dict[str, object]:
+    message, columns = note.message[:keep], list(note.columns[: keep // 8])
+    is_whole = (message, columns) == (note.message, list(note.columns))
+    return {"code": note.code, "message": message if is_whole else f"{message}...", "columns": columns}
 
 
 def json_answer(content: object) -> Response:

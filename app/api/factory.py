@@ -19,8 +19,8 @@ from steelyard.app.api.gate import Gate
 from steelyard.app.api.memory import MemoryBudget
 from steelyard.app.api.metrics import Metrics, read_figures
 from steelyard.app.api.requests.evidence import Question
+from steelyard.app.api.requests.openapi import SentRows
 from steelyard.app.api.routes import aliases, datasets, inference, jobs, models, pages, status, weights
-from steelyard.app.api.routes.options import SentRows
 from steelyard.app.api.watchers import Endings, Probe
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.served import Served

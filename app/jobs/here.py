@@ -11,7 +11,7 @@ from steelyard.app.jobs import child
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.jobs.watch import watch
 from steelyard.app.settings import Settings
-from steelyard.app.store import jobs, unqueued
+from steelyard.app.store import jobs
 from steelyard.app.store.database import Database
 
 
@@ -20,7 +20,7 @@ def run_here(settings: Settings, database: Database, spec: JobSpec, show: Callab
     settings = settings.model_copy(update={"slots": 1})
     request = spec.model_dump(mode="json", exclude_unset=True)
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    with receiver, unqueued.running(database, request, spec.input_ids()) as attempt:
+    with receiver, jobs.running_here(database, request, spec.input_ids()) as attempt:
         # In a thread, so that signals and limits need not wait for native code to return.
         arguments = database, settings.threads_per_job, attempt, sender
         thread = threading.Thread(target=child.work, args=arguments, daemon=True)

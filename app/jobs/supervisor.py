@@ -9,7 +9,7 @@ from steelyard.app.jobs import child, forks
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.jobs.watch import watch
 from steelyard.app.settings import Settings
-from steelyard.app.store import jobs, parts
+from steelyard.app.store import jobs
 from steelyard.app.store.database import Database, patiently
 from steelyard.app.store.jobs import INTERRUPTED
 
@@ -43,7 +43,7 @@ class Supervisor:
 
     def run(self, job_id: str) -> None:
         """Return once the job has ended, or another worker has taken it."""
-        parent_id = patiently(lambda: parts.parent_of(self._database, job_id))
+        parent_id = patiently(lambda: jobs.parent_of(self._database, job_id))
         logs.job_id.set(parent_id or job_id)
         self._follow(parent_id)
         self._run(job_id)
@@ -51,7 +51,7 @@ class Supervisor:
 
     def _follow(self, parent_id: str | None) -> None:
         if parent_id:
-            follow = functools.partial(parts.follow, self._database, parent_id, self._queue.enqueue)
+            follow = functools.partial(jobs.follow_parts, self._database, parent_id, self._queue.enqueue)
             self._queue.as_step(lambda: patiently(follow, wait_for_space=True))
 
     def _run(self, job_id: str) -> None:

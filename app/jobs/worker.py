@@ -11,7 +11,7 @@ from steelyard.app.jobs.callbacks import send
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.jobs.supervisor import Supervisor
 from steelyard.app.settings import Settings
-from steelyard.app.store import callbacks, jobs, parts, unqueued
+from steelyard.app.store import callbacks, jobs
 from steelyard.app.store.database import Database
 from steelyard.app.store.schema import new_id, workers
 
@@ -53,7 +53,7 @@ class Worker:
                 self._beat()
                 self._take_over()
                 self._prune()
-                unqueued.cancel_abandoned(self._database)
+                jobs.cancel_abandoned(self._database)
                 callbacks.queue_due(self._database, self._queue.enqueue_callback)
             except Exception:
                 # In an outage nobody could beat, so the silence proves nothing.
@@ -88,8 +88,6 @@ class Worker:
         ended = self._queue.ended()
         for job_id, returned in ended.items():
             if not returned:
-                jobs.fail(
-                    self._database, parts.parent_of(self._database, job_id) or job_id, *jobs.INTERRUPTED
-                )
+                jobs.fail(self._database, jobs.parent_of(self._database, job_id) or job_id, *jobs.INTERRUPTED)
         if ended:
             self._queue.forget(list(ended))

@@ -1,7 +1,8 @@
 """Job rows. Every change of state is conditional, because a job can run twice but must end once."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -224,3 +225,58 @@ def delete(database: Database, job_id: str) -> None:
     space.keep_reserve(database)
     with database.write() as connection:
         connection.execute(jobs.delete().where(jobs.c.id == job_id))
+
+
+def parent_of(database: Database, job_id: str) -> str | None:
+    """Each part of a job is a job of its own that users do not see; the job itself then joins them."""
+    row = database.first(sa.select(jobs.c.parent_id).where(jobs.c.id == job_id))
+    return row.parent_id if row else None
+
+
+def follow_parts(database: Database, job_id: str, enqueue: Callable[[sa.Connection, str], None]) -> None:
+    """Bring the job up to date with its parts: fail it if one has failed, and queue it if all are done."""
+    parts = database.rows(sa.select(jobs.c.status, jobs.c.error).where(jobs.c.parent_id == job_id))
+    if error := next((part.error for part in parts if part.error), None):
+        return fail(database, job_id, error["code"], error["message"])
+    done, now = sum(part.status == "succeeded" for part in parts), time.time()
+    waits_for_parts = (jobs.c.id == job_id) & (jobs.c.attempt == 0) & _unfinished
+    news = {
+        "status": "running",
+        "progress": done / (len(parts) + 1),
+        "stage": f"{done} of {len(parts)} parts done",
+        "started_at": sa.func.coalesce(jobs.c.started_at, now),
+    }
+    with database.write() as connection:
+        job = connection.execute(jobs.update().where(waits_for_parts).values(news).returning(jobs)).first()
+        if job and done == len(parts):
+            return enqueue(connection, job_id)
+    if job and (limit := job.request.get("time_limit")) and now - job.started_at > limit:
+        fail(database, job_id, *out_of_time(limit).args)
+
+
+UNQUEUED = -1
+"""The attempt of a job that a command runs itself. Those of workers count from 1."""
+
+
+@contextmanager
+def running_here(database: Database, request: dict[str, Any], input_ids: Sequence[str]) -> Iterator[Attempt]:
+    """The job is cancelled if the block ends before it does, or the process, which a lock shows."""
+    job_id = new_id("job")
+    with database.holding(job_id):
+        with database.write() as connection:
+            state = {"status": "running", "attempt": UNQUEUED, "started_at": time.time()}
+            insert(connection, job_id, request, input_ids, **state)
+        try:
+            yield Attempt(job_id, UNQUEUED, request)
+        finally:
+            cancel(database, job_id)
+
+
+def cancel_abandoned(database: Database) -> None:
+    """The jobs of commands that were killed."""
+    for row in database.rows(
+        sa.select(jobs.c.id).where(jobs.c.status == "running", jobs.c.attempt == UNQUEUED)
+    ):
+        with database.holding(row.id) as was_free:
+            if was_free:
+                cancel(database, row.id)

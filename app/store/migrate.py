@@ -12,7 +12,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 
 from steelyard.app.errors import StartupError
-from steelyard.app.store import space, unqueued
+from steelyard.app.store import jobs, space
 from steelyard.app.store.database import Database
 
 MIGRATION_LOCK = 0x5733_0001
@@ -26,7 +26,7 @@ def opened(url: str) -> Iterator[Database]:
     try:
         space.keep_reserve(database, create=False)
         migrate(database)
-        unqueued.cancel_abandoned(database)
+        jobs.cancel_abandoned(database)
         yield database
     finally:
         database.engine.dispose()

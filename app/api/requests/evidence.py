@@ -15,7 +15,6 @@ from steelyard.core.validation import validated
 
 BYTES_PER_CHARACTER = 1000
 """Of evidence, since its atoms multiply in grounding."""
-EXAMPLE = {"evidence": "smokes(Ann)\nfriends(Ann, Bob)", "query": ["cancer"]}
 
 
 class Question(BaseModel):

@@ -10,10 +10,9 @@ from anyio import to_thread
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
-from steelyard.app.api.answers import MEDIA_TYPES
+from steelyard.app.api.answers import MEDIA_TYPES, notes_header
 from steelyard.app.api.context import Context
 from steelyard.app.api.memory import within_machine
-from steelyard.app.api.notes import notes_header
 from steelyard.app.api.requests.bodies import is_form, spooled
 from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.errors import Forbidden

@@ -11,7 +11,7 @@ from steelyard.app.api.context import Service
 from steelyard.app.api.memory import within_machine
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests.bodies import spooled
-from steelyard.app.api.routes.options import rows_body
+from steelyard.app.api.requests.openapi import rows_body
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import DatasetSchema, DatasetSummary
 from steelyard.app.api.streaming import answer_in_pieces, while_connected

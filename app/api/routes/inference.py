@@ -13,9 +13,8 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from steelyard.app.api import problems
-from steelyard.app.api.answers import json_answer
+from steelyard.app.api.answers import json_answer, notes_header
 from steelyard.app.api.context import Context, Service, context_of
-from steelyard.app.api.notes import notes_header
 from steelyard.app.api.requests.bodies import spooled
 from steelyard.app.api.requests.rows import SMALL_ANSWER_VALUES, call_model, small_body
 from steelyard.app.api.routes import status

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
-from steelyard.app.api.answers import MEDIA_TYPES, preferred, saved_as, table_format
+from steelyard.app.api.answers import MEDIA_TYPES, WITH_NOTES, preferred, saved_as, table_format
 from steelyard.app.api.context import Service, context_of
-from steelyard.app.api.notes import WITH_NOTES
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests import evidence
+from steelyard.app.api.requests.openapi import rows_body
 from steelyard.app.api.requests.rows import answer_rows
-from steelyard.app.api.routes.options import rows_body
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import (
     DriftAnswer,

@@ -6,12 +6,11 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from steelyard.app.api.answers import AS_FILES, MEDIA_TYPES, LinkFormat, saved_as, table_format
+from steelyard.app.api.answers import AS_FILES, MEDIA_TYPES, WITH_NOTES, LinkFormat, saved_as, table_format
 from steelyard.app.api.context import Service
-from steelyard.app.api.notes import WITH_NOTES
 from steelyard.app.api.problems import documented
+from steelyard.app.api.requests.openapi import rows_body
 from steelyard.app.api.requests.rows import answer_rows
-from steelyard.app.api.routes.options import rows_body
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import Scores, WeightsInfo, WeightValues
 from steelyard.app.api.streaming import answer_in_pieces

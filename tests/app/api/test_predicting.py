@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from steelyard.app.api.notes import MOST_CHARACTERS, notes_header
+from steelyard.app.api.answers import MOST_CHARACTERS, notes_header
 from steelyard.app.api.streaming import HELD_BYTES
 from steelyard.core.errors import Notice
 from tests.tables import customers, quick_job

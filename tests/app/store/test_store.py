@@ -16,7 +16,7 @@ from steelyard.app.api.routes.jobs import submit_job
 from steelyard.app.errors import StartupError
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.settings import Settings
-from steelyard.app.store import chunks, jobs, parts, resources, space
+from steelyard.app.store import chunks, jobs, resources, space
 from steelyard.app.store.database import Database, is_disk_full
 from steelyard.app.store.migrate import migrate, opened
 from steelyard.app.store.resources import Packed
@@ -172,7 +172,7 @@ def test_a_job_follows_its_parts_and_leaves_none_behind(database, outcome):
     job_id = jobs.add(database, {}, [], None, 1, enqueue, [{}, {}])
     first, second = (jobs.claim(database, part) for part in queued)
     jobs.publish(database, first, b"{}", [Packed("dataset", {}, {"content": io.BytesIO(b"rows")})], 9)
-    parts.follow(database, job_id, enqueue)
+    jobs.follow_parts(database, job_id, enqueue)
     assert (jobs.counts(database), job_id in queued) == ({"running": 1}, False)
     assert resources.page(database, "dataset", None, 10)["items"] == []
     assert jobs.claim(database, first.job_id) is None  # What is done is not done again.
@@ -181,7 +181,7 @@ def test_a_job_follows_its_parts_and_leaves_none_behind(database, outcome):
     if outcome == "cancelled":
         jobs.cancel(database, job_id)
     jobs.publish(database, second, b"{}", [], 1)
-    parts.follow(database, job_id, enqueue)
+    jobs.follow_parts(database, job_id, enqueue)
     assert (job_id in queued) == (outcome == "succeeded")
     if job_id in queued:
         jobs.publish(database, jobs.claim(database, job_id), b"{}", [], 1)

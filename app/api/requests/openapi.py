@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from steelyard.app.api.requests.evidence import EXAMPLE
 from steelyard.core.tables.options import ReadOptions
 
 _ROWS = {"rows": [{"age": 34, "city": "Leeds", "churn": "no"}]}
+_EVIDENCE = {"evidence": "smokes(Ann)\nfriends(Ann, Bob)", "query": ["cancer"]}
 _STORED = {"dataset": "ds_0647f1c2a9b3d05e8c41f7a2"}
 
 
@@ -21,7 +21,7 @@ def rows_body(
     """For a route that reads its own body: rows, and perhaps a stored data set or evidence."""
     examples: dict[str, Any] = {"SentRows": _ROWS}
     examples |= {"Selection": _STORED} if stored else {}
-    examples |= {"Question": EXAMPLE} if relational else {}
+    examples |= {"Question": _EVIDENCE} if relational else {}
     shapes = [{"$ref": f"#/components/schemas/{name}"} for name in examples]
     file = {"type": "string", "format": "binary"}
     content = {
