@@ -1,8 +1,8 @@
 """What can be asked of a model or a scorer about rows. The API and the commands both answer through these."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from steelyard.core.models.batches import (
 )
 from steelyard.core.models.model import ROWS_LEFT_OUT, Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
+from steelyard.core.models.reports import as_warnings
 from steelyard.core.models.weights import Scorer
 from steelyard.core.tables.catalogue import MemoryScan
 from steelyard.core.tables.options import ReadOptions
@@ -67,8 +68,8 @@ class Use(ABC):
     def look_ahead(self, batches: Batches) -> None:  # noqa: B027
         """Complete the notes before the answer is."""
 
-    def _with_warnings(self, found: dict[str, Any]) -> bytes:
-        return _dumps(found | {"warnings": [*map(asdict, self.notes), *found.get("warnings", [])]})
+    def _with_warnings(self, found: Mapping[str, Any]) -> bytes:
+        return _dumps({**found, "warnings": [*as_warnings(self.notes), *found.get("warnings", [])]})
 
 
 @dataclass

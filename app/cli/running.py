@@ -13,8 +13,9 @@ from steelyard.app.client.answers import Job
 from steelyard.app.client.files import check_output
 from steelyard.app.client.payloads import is_id
 from steelyard.app.client.progress import Watcher, progress_bar, stage_of
-from steelyard.app.pages.wording import counted, reading_note, with_names
+from steelyard.app.pages.naming import reading_note, with_names
 from steelyard.core.errors import InputError, SteelyardError
+from steelyard.core.wording import counted
 
 UNITS = {"table": "row", "mln": "clause", "db": "atom", "image": "image"}
 

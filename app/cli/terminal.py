@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from steelyard.app.cli.options import read_names
-from steelyard.app.pages.wording import unescaped, with_names
+from steelyard.app.pages.naming import unescaped, with_names
 from steelyard.app.printable import printable
 from steelyard.core.models.reports.verdicts import verdicts
 

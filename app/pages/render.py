@@ -9,10 +9,10 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup, escape
 
-from steelyard.app.pages import wording
+from steelyard.app.pages import naming
 from steelyard.core.wording import apart, counted, in_words, interval, number, percent
 
-_MARKED = re.compile(rf"({wording.QUOTED.pattern}|`[^`]+`)")
+_MARKED = re.compile(rf"({naming.QUOTED.pattern}|`[^`]+`)")
 
 
 def message(text: str, names: Mapping[str, str] | None = None) -> Markup:
@@ -21,11 +21,11 @@ def message(text: str, names: Mapping[str, str] | None = None) -> Markup:
     def marked(part: str) -> Markup:
         if part.startswith("`"):
             return Markup("<code>{}</code>").format(part[1:-1])
-        return Markup("\u201c<bdi>{}</bdi>\u201d").format(wording.unescaped(part)[1:-1])
+        return Markup("\u201c<bdi>{}</bdi>\u201d").format(naming.unescaped(part)[1:-1])
 
     parts = enumerate(_MARKED.split(text))
     return Markup().join(
-        marked(part) if at % 2 else escape(wording.with_names(part, names or {})) for at, part in parts
+        marked(part) if at % 2 else escape(naming.with_names(part, names or {})) for at, part in parts
     )
 
 
@@ -46,9 +46,9 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals["side_title"] = wording.side_title
+templates.globals["side_title"] = naming.side_title
 _FILTERS = (
     *(message, number, apart, percent, interval, counted, in_words),
-    *(wording.duration, wording.moment, wording.cell, wording.with_names, wording.reading_note),
+    *(naming.duration, naming.moment, naming.cell, naming.with_names, naming.reading_note),
 )
 templates.filters |= {each.__name__: each for each in _FILTERS}

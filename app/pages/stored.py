@@ -10,13 +10,14 @@ from typing import Any
 
 from steelyard.app.errors import NotFound
 from steelyard.app.images import open_image
-from steelyard.app.pages.wording import DATASET_ID, cell, number
+from steelyard.app.pages.naming import DATASET_ID, cell
 from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs, stored_scan
 from steelyard.app.store.database import Database
 from steelyard.core.errors import InputError
 from steelyard.core.tables.names import match_names
 from steelyard.core.tables.typing.cells import as_text
+from steelyard.core.wording import number
 
 PICTURE_PIXELS = 640
 SAMPLE_ROWS, SAMPLE_COLUMNS, CELL_LETTERS = 8, 200, 80

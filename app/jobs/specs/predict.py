@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import pairwise
 from typing import Literal
 
@@ -16,6 +15,7 @@ from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.models.batches import merged_notes
 from steelyard.core.models.predictions import PredictOptions
+from steelyard.core.models.reports import Report, as_warnings
 from steelyard.core.tables.table import Table
 
 PART_ROWS, EXPLAINED_PART_ROWS = 2**16, 2**10
@@ -59,14 +59,16 @@ class PredictJob(_Predicting):
         notes = merged_notes(Notice(**note) for part in parts for note in part.report["warnings"])
         details = {"model": parts[0].request["model"], "rows": parts[-1].request["last"], "parts": len(parts)}
         params = {name: value for name, value in self.keywords().items() if value is not None}
-        report = {"method": parts[0].report["method"], "params": params, "details": details}
+        report = Report(
+            method=parts[0].report["method"], params=params, details=details, warnings=as_warnings(notes)
+        )
 
         def batches() -> Iterator[Table]:
             for done, part in enumerate(parts):
                 progress.report((len(parts) + done / len(parts)) / (len(parts) + 1), "joining the parts")
                 yield from part.batches
 
-        return Result(report | {"warnings": list(map(asdict, notes))}, dataset=batches())
+        return Result(report, dataset=batches())
 
 
 class PredictPart(_Predicting):
@@ -87,6 +89,6 @@ class PredictPart(_Predicting):
         def batches() -> Iterator[Table]:
             for batch in use.of_scan(self.scan(inputs), slice(self.first, self.last))():
                 yield use.predict(batch).as_table()
-            report["warnings"] = list(map(asdict, use.notes))
+            report["warnings"] = as_warnings(use.notes)
 
         return Result(report, dataset=batches())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 
-from steelyard.app.pages.wording import cell
+from steelyard.app.pages.naming import cell
 
 NARROWEST, LETTER, SPACE = 230, 7.5, 10
 """In pixels."""

@@ -9,12 +9,12 @@ from typing import Any
 import orjson
 
 from steelyard.app.errors import NotFound
+from steelyard.app.pages.naming import domains
 from steelyard.app.pages.report.page import stored_findings
 from steelyard.app.pages.site import choices
 from steelyard.app.pages.site.choices import Chosen
 from steelyard.app.pages.site.frame import SitePage
 from steelyard.app.pages.stored import Names, picture
-from steelyard.app.pages.wording import domains
 from steelyard.app.store import aliases, jobs, resources
 from steelyard.app.store.database import Database
 from steelyard.core.methods import METHODS

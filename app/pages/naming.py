@@ -7,9 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from steelyard.app.printable import printable
-from steelyard.core.wording import counted as counted
 from steelyard.core.wording import in_words
-from steelyard.core.wording import number as number
 
 DATASET_ID = re.compile(r"\bds_[0-9a-f]{24}\b")
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")

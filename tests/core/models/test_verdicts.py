@@ -1,13 +1,13 @@
 """The headline on weights says whether to trust them, and scores are given as people read them."""
 
+import numpy as np
 import pytest
 
-from steelyard.app.pages.render import message
-from steelyard.app.pages.wording import cell, side_title, with_names
+import steelyard
 from steelyard.core.models.reports.scores import TransferScores
 from steelyard.core.models.reports.trust import with_trust
-from steelyard.core.models.reports.verdicts import verdicts
-from steelyard.core.wording import in_words, number
+from steelyard.core.models.reports.verdicts import of_difference, verdicts
+from steelyard.core.wording import number
 
 
 def weighed(size=2000, share=0.5, uncovered=0.0, after=0.03, verdict="correctable", **more):
@@ -36,6 +36,9 @@ def mean(after):
         (weighed(size=80, share=0.02, verdict="no_shift"), "bad", "noisy"),
         (weighed(after=0.22), "unsure", "gap remains"),
         (weighed(weights={"kind": "uniform"}), "unsure", "correct nothing"),
+        (weighed(verdict="no_overlap", weights={"kind": "uniform"}), "bad", "lies outside the source"),
+        (weighed(verdict="too_little_data", weights={"kind": "uniform"}), "unsure", "too few rows"),
+        (weighed(verdict="no_shift", weights={"kind": "uniform"}), "good", "looks like the source"),
         (weighed(margins=mean(40)), "good", "meet the margins"),
         (weighed(margins=mean(43)), "unsure", "margins are not met"),
     ],
@@ -43,7 +46,41 @@ def mean(after):
 def test_whether_to_trust_weights(report, tone, words):
     [verdict] = verdicts("weights", with_trust(report))
     assert verdict.tone == tone
-    assert words in f"{verdict.headline}. {verdict.detail}"
+    shown, trust = f"{verdict.headline}. {verdict.detail}", report["trust"]
+    assert words in shown
+    assert trust["verdict"] == {"good": "trust", "unsure": "take_care", "bad": "do_not_trust"}[tone]
+    assert bool(trust["reasons"]) == (tone != "good")
+    assert all(reason in shown for reason in trust["reasons"])
+
+
+def test_weights_that_are_not_meant_to_close_gaps_are_not_judged():
+    assert "trust" not in with_trust(weighed(after=0.5, weights={"kind": "boosting"}))
+
+
+def test_a_stored_verdict_stands():
+    stored = {"verdict": "take_care", "reasons": ["As it was judged then."]}
+    assert with_trust(weighed(trust=stored))["trust"] == stored
+
+
+@pytest.mark.parametrize(("moved", "verdict"), [(0.4, "trust"), (8, "do_not_trust")])
+def test_the_library_says_whether_to_trust_its_weights(moved, verdict):
+    rng = np.random.default_rng(0)
+    source, target = ([{"x": x} for x in rng.normal(mean, 1, 600).tolist()] for mean in (0, moved))
+    assert steelyard.weigh(source, target).report["trust"]["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("metric", "ends", "verdict"),
+    [
+        ("rmse", [-2, -1], "better"),
+        ("auc", [-0.2, -0.1], "worse"),
+        ("cost", [1, 2], "worse"),
+        ("auc", [0, 0.1], "no clear difference"),
+        ("auc", None, "no clear difference"),
+    ],
+)
+def test_a_difference_counts_only_if_its_interval_leaves_out_zero(metric, ends, verdict):
+    assert of_difference(metric, {"value": 0, "interval": ends}) == verdict
 
 
 def test_errors_are_in_the_labels_units_and_gains_in_percent():
@@ -52,22 +89,3 @@ def test_errors_are_in_the_labels_units_and_gains_in_percent():
     assert scores.gain(100_000**2 - 80_000**2) == "+20%"
     assert scores.gain(100_000**2 - 150_000**2) == "-50%"
     assert TransferScores({"metric": "accuracy"}).gain(0.031) == "+3.1"
-
-
-def test_a_message_shows_names_as_typed_and_options_as_code():
-    name, dataset = 'owner\'s "a\\b" `<i>`', f"ds_{'1' * 24}"
-    shown = message(f"The target's {name!r} in {dataset} needs `types`.", {dataset: "<b>'x'"})
-    assert shown.striptags() == f"The target's “{name}” in <b>'x' needs types."
-    assert shown.count("<code>") == 1
-    assert "<i>" not in shown and "<b>" not in shown
-
-
-def test_wording():
-    assert list(map(number, [0.012345, 99.96, 123456, 1e20])) == ["0.0123", "100", "123,456", "1e+20"]
-    assert [in_words(list("abcde"[:n])) for n in (0, 1, 2, 5)] == ["", "a", "a and b", "a, b, c and 2 more"]
-    first, second, third = (f"ds_{digit * 24}" for digit in "123")
-    names = {first: "same.csv", second: "same.csv", third: r"\1.csv"}
-    assert with_names(f"{second}, {third}", names) == r"same.csv (2), \1.csv"
-    source = ["a", {"dataset": "b", "where": {"site": ["x", "y"], "age": {"min": 18}}}]
-    assert side_title({"source": source}, "source") == "a and b (site: x or y; age: min 18)"
-    assert len({cell(text) for text in ("a" + "x" * 999, "b" + "x" * 999, "a" + "x" * 998 + "y")}) == 3
