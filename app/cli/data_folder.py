@@ -9,10 +9,10 @@ from typing import Any, get_args
 import orjson
 import sqlalchemy as sa
 
-from steelyard.app.cli.model_files import ModelFiles
+from steelyard.app.cli.model_files import ModelFiles, on_disk, table_format
 from steelyard.app.client.answers import AliasStepDict, Dataset, Job, JobStatus, all_items
 from steelyard.app.client.errors import succeeded
-from steelyard.app.client.files import check_network_name, on_disk, table_format
+from steelyard.app.client.files import check_network_name
 from steelyard.app.client.payloads import id_of
 from steelyard.app.client.progress import Watcher
 from steelyard.app.jobs import answer

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from steelyard.app.cli.options import is_model_file
 from steelyard.app.client.answers import NoteDict, OnNote
-from steelyard.app.client.files import on_disk, table_format
+from steelyard.app.client.files import TABLE_TYPES, media_type
 from steelyard.app.client.payloads import check_where, is_id
 from steelyard.app.uses import Drift, Evaluate, Predict, ScoreRows, Use, of_tables
 from steelyard.core.errors import InputError, about
@@ -21,7 +22,7 @@ from steelyard.core.models.file import load_model
 from steelyard.core.models.predictions import PredictOptions
 from steelyard.core.tables.options import typed_options
 from steelyard.core.tables.read import read_table
-from steelyard.core.tables.write import plain_table, write_table
+from steelyard.core.tables.write import OutputFormat, plain_table, write_table
 
 
 class ModelFiles:
@@ -102,3 +103,17 @@ class ModelFiles:
             with about(rows), on_disk(Path(rows)) as path:
                 table = read_table(path, use.read_options(typed_options(read)))
                 yield from use.answer(use.of_table(table))
+
+
+def table_format(path: Path) -> OutputFormat:
+    media_type(path, TABLE_TYPES)
+    return cast(OutputFormat, path.suffix.lower()[1:] or "csv")
+
+
+@contextmanager
+def on_disk(path: Path) -> Iterator[Path]:
+    """The readers go through a file more than once, which a pipe does not allow."""
+    with path.open("rb") as file, tempfile.TemporaryDirectory() as folder:
+        if not path.is_file():
+            write_whole(path := Path(folder, "rows"), file)
+        yield path

@@ -1,14 +1,10 @@
 """The files that a caller names: their formats, and never writing over an input."""
 
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, cast
 
 from steelyard.core.errors import InputError
-from steelyard.core.files import write_whole
 
 TABLE_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
 REPORT_TYPES = {".html": "text/html", ".json": "application/json"}
@@ -19,11 +15,6 @@ def media_type(path: Path, offers: dict[str, str]) -> str:
     if path.suffix and path.suffix.lower() not in offers:
         raise InputError(f"The name {path} must end in one of {', '.join(offers)}.", "bad_output")
     return offers.get(path.suffix.lower()) or next(iter(offers.values()))
-
-
-def table_format(path: Path) -> Literal["csv", "parquet", "json"]:
-    media_type(path, TABLE_TYPES)
-    return cast(Literal["csv", "parquet", "json"], path.suffix.lower()[1:] or "csv")
 
 
 def check_network_name(path: Path, model_kind: str) -> None:
@@ -40,12 +31,3 @@ def check_output(path: Path, inputs: Iterable[str | os.PathLike[str]] = ()) -> N
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.", "bad_output")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"There is no permission to write {path}.", "bad_output")
-
-
-@contextmanager
-def on_disk(path: Path) -> Iterator[Path]:
-    """The readers go through a file more than once, which a pipe does not allow."""
-    with path.open("rb") as file, tempfile.TemporaryDirectory() as folder:
-        if not path.is_file():
-            write_whole(path := Path(folder, "rows"), file)
-        yield path
