@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from steelyard.core.models.reports import TransferReport
-from steelyard.core.wording import METRIC_WORDS, Interval, change
+from steelyard.core.wording import METRIC_WORDS, Interval, change, number
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,10 @@ class TransferScores:
     @property
     def is_lopsided(self) -> bool:
         """Whether the gain's interval reaches twice as far to one side as to the other."""
-        gain, ends = (
-            self.transfer.get("gain"),
-            [end for end in self.transfer.get("interval") or () if end is not None],
-        )
-        if gain is None or len(ends) < 2:
+        gain, (low, high) = self.transfer["gain"], self.transfer["interval"] or (None, None)
+        if gain is None or low is None or high is None:
             return False
-        near, far = sorted(abs(end - gain) for end in ends)
+        near, far = sorted(abs(end - gain) for end in (low, high))
         return far > 2 * near
 
     @staticmethod
@@ -62,5 +59,5 @@ class TransferScores:
             return f"{100 * amount:+.1f}"
         rival = self.transfer["target_only"]["score"] if "target_only" in self.transfer else None
         if not rival:
-            return f"{amount:+.3g}"
+            return "+" * (amount >= 0) + number(amount)
         return change(1 - (self.value(rival - amount) or 0) / (self.value(rival) or 1))

@@ -91,7 +91,8 @@ def _transfer(report: TrainReport) -> Verdict:
 
 
 def _shift(report: WeightsReport) -> Verdict:
-    shift, judged, are_equal = report["shift"], report.get("trust"), trust.has_equal_weights(report)
+    shift, are_equal = report["shift"], trust.has_equal_weights(report)
+    judged = trust.with_trust(report).get("trust")  # The command may be asking an older service.
     match shift["verdict"]:
         case "too_little_data":
             return Verdict("unsure", "There are too few rows to compare", trust.TOO_LITTLE_DATA)
