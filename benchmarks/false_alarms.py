@@ -1,4 +1,4 @@
-"""How often `repeated_rows`, `label_leak` and `drift` speak of clean random draws, and of spoilt ones."""
+"""How often `repeated_rows` and `label_leak` speak of clean random draws, and of spoilt ones."""
 
 import argparse
 from dataclasses import replace
@@ -10,12 +10,10 @@ from benchmarks.common import print_table
 from benchmarks.pairs import TABLES, load
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.roles import Roles
-from steelyard.core.features.encoded import Encoded
-from steelyard.core.models.drift import TargetProfile, drift
 from steelyard.core.screen.review import Review
 from steelyard.core.tables.catalogue import MemoryCatalogue
 
-LABELS, BATCHES = 50, (20, 200)
+LABELS = 50
 
 
 def review(pair, source, target):
@@ -34,7 +32,7 @@ def stacked(table, more):
 
 
 def measure(name, draws):
-    pair, rng, counts = load(name), np.random.default_rng(0), np.zeros(6)
+    pair, counts = load(name), np.zeros(4)
     for repeat in range(draws):
         target, known = pair.draw(LABELS, repeat)[0], pair.split(LABELS, repeat)[0]
         clean = warnings(pair, pair.source, target)
@@ -42,17 +40,7 @@ def measure(name, draws):
         if not repeat:
             twice = warnings(pair, pair.source, stacked(target, target.take(known)))
             across = warnings(pair, stacked(pair.source, target.take(known)), target)
-            counts[2:4] = [draws * ("repeated_rows" in found) for found in (twice, across)]
-        seen, fresh = np.array_split(rng.permutation(pair.target.rows), 2)
-        data = Encoded.of(review(pair, pair.source, pair.target.take(seen)))
-        profile = TargetProfile.of(data.target.features)
-        for size in BATCHES:
-            batches = (
-                pair.target.take(fresh[:size]),
-                pair.source.take(rng.permutation(pair.source.rows)[:size]),
-            )
-            said = [drift(profile, data.encoder, [], batch)["verdict"] == "shifted" for batch in batches]
-            counts[4:] += np.array(said) / len(BATCHES)
+            counts[2:] = [draws * ("repeated_rows" in found) for found in (twice, across)]
     return counts / draws
 
 
@@ -63,7 +51,7 @@ def main():
     rows = [[name, *measure(name, draws)] for name in TABLES]
     header = ["Pair", "repeated_rows, clean", "label_leak, clean", "Labels twice", "Labels in the source"]
     mean = ["Mean", *np.mean([row[1:] for row in rows], axis=0)]
-    print_table([*header, "drift, the target's rows", "drift, the source's rows"], [*rows, mean])
+    print_table(header, [*rows, mean])
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from scipy import sparse
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 NOT_STORED = {"stored": False}
 """The metadata of a field that stays out of the file."""
@@ -31,7 +31,7 @@ T = TypeVar("T")
 _HOMES = (
     *("models.model", "auto.ensemble", "auto.source.additive", "learners.knn", "learners.svm.kernel"),
     *("transfer.unseen", "transfer.boosting.ensembles", "transfer.joint.voters", "relational.model"),
-    *("methods", "tasks.library"),
+    *("models.older_formats", "methods", "tasks.library"),
 )
 """Modules that import storable classes. Only the last two, for weights, need scikit-learn."""
 

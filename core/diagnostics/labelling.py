@@ -1,7 +1,4 @@
-"""Are the labelled rows a random sample of the target? A test along its columns, its dates and a score.
-
-Each direction is replaced by its ranks, so that the chance of a gap is known whatever the values' shape.
-"""
+"""Are the labelled rows a random sample of the target? A test along its columns, its dates and a score."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,10 +8,14 @@ from numpy.typing import NDArray
 from scipy import special, stats
 
 from steelyard.core.arrays import Floats, Ints
+from steelyard.core.diagnostics.scores import QuantileBins
+from steelyard.core.diagnostics.two_sample import Tally, p_values
 
 Family = Literal["column", "time", "score"]
 LEVELS: dict[Family, float] = {"column": 0.005, "time": 0.003, "score": 0.004}
 """The chance of a false alarm from each family of directions."""
+CLUMPED = 1.25
+"""Labels come by unit if their counts in the units vary so many times as much as by chance."""
 WIDE_GAP = 0.25
 """The share of the other rows, between two neighbouring labelled values, that makes a gap."""
 SPELLS, DRIFT_LEVEL = 4, 0.05
@@ -31,55 +32,26 @@ class Direction:
 
 def surprises(directions: list[Direction], labelled: int, units: Ints | None) -> Floats:
     """For each direction, its p-value over its share of its family's level. Below 1, the labels differ."""
-    families = [each.family for each in directions]
-    return np.array(
-        [
-            p_value(each.values, labelled, units) * families.count(each.family) / LEVELS[each.family]
-            for each in directions
-        ]
+    values, rng = np.array([each.values for each in directions], np.float64), np.random.default_rng(0)
+    # Gaps are filled at random, since a date may be missing only because the label is.
+    for own, gaps in zip(values, np.isnan(values), strict=True):
+        is_one_sided = gaps[:labelled].all() or gaps[labelled:].all()
+        own[:] = 0 if is_one_sided else np.where(gaps, rng.choice(own[~gaps], len(own)), own)
+    scores = QuantileBins.fit(values).scores(values, np.arange(len(values)))
+    units = units if units is not None and _labelled_by_unit(units, labelled) else None
+    first, rest = (
+        Tally.of(scores.take(rows), None, None if units is None else units[rows])
+        for rows in (slice(labelled), slice(labelled, None))
     )
+    families = [each.family for each in directions]
+    return p_values(first, rest, scores) * [families.count(each) / LEVELS[each] for each in families]
 
 
-def p_value(values: Floats, labelled: int, units: Ints | None = None) -> float:
-    """Of the first `labelled` values being a random sample of them all, by their level and their spread."""
-    known = ~np.isnan(values)
-    chosen, values = (np.arange(len(values)) < labelled)[known], values[known]
-    if chosen.all() or not chosen.any() or not np.ptp(values):
-        return 1.0
-    units = None if units is None else np.unique(units[known], return_inverse=True)[1]
-    # The smaller side's mean is the more skewed, so it is the one whose tail must be right.
-    chosen = chosen if chosen.mean() <= 0.5 else ~chosen
-    ranks = stats.rankdata(values)
-    level = _mean_test(ranks, chosen, units)
-    if len(np.unique(ranks)) < 3:
-        return level
-    # Labelling the most doubtful rows, or only the clear ones, moves the spread alone.
-    return min(level / 0.8, _mean_test(np.abs(ranks - ranks.mean()), chosen, units) / 0.2, 1.0)
-
-
-def _mean_test(scores: Floats, chosen: NDArray[np.bool_], units: Ints | None) -> float:
-    """By the binomial with the same range, mean and variance, which allows for a rare value's skew."""
-    scores = (scores - scores.min()) / (np.ptp(scores) or 1)
-    mean, contrast = scores.mean(), chosen / chosen.sum() - 1 / len(chosen)
-    spread = contrast @ contrast
-    if units is not None:
-        together = _correlation_within(scores - mean, units)
-        spread += together * max(np.square(np.bincount(units, contrast)).sum() - spread, 0)
-    if not (variance := scores.var(ddof=1) * spread):
-        return 1.0
-    trials = mean * (1 - mean) / variance
-    hits = trials * scores[chosen].mean()
-    misses = max(trials - hits, 0)
-    above, below = special.betainc(hits, misses + 1, mean), special.betainc(misses, hits + 1, 1 - mean)
-    return float(min(2 * above, 2 * below, 1))
-
-
-def _correlation_within(centred: Floats, units: Ints) -> float:
-    """Between two rows of one unit."""
-    sizes = np.bincount(units)
-    products = np.square(np.bincount(units, centred)).sum() - centred @ centred
-    scale = (sizes[units] - 1) @ centred**2
-    return float(np.clip(products / scale, 0, 1)) if scale else 0.0
+def _labelled_by_unit(units: Ints, labelled: int) -> bool:
+    """Labels that are spread over the units as chance spreads them are as good as independent."""
+    contrast = (np.arange(len(units)) < labelled) - labelled / len(units)
+    by_unit = np.bincount(np.unique(units, return_inverse=True)[1], contrast)
+    return bool(by_unit @ by_unit > CLUMPED * contrast @ contrast)
 
 
 def beyond_labelled(values: Floats, labelled: int) -> NDArray[np.bool_]:

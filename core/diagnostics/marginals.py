@@ -1,14 +1,19 @@
 """The domains compared one feature at a time: gaps between distributions, and KL divergence."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.special import rel_entr
 
-from steelyard.core.arrays import Floats, Ints, count_passed, dense, stack_rows
+from steelyard.core.arrays import Floats, dense, stack_rows
 from steelyard.core.diagnostics.domains import Domains
+from steelyard.core.diagnostics.scores import Facet, QuantileBins, Scores
+from steelyard.core.diagnostics.two_sample import Tally, p_values
 from steelyard.core.features.layout import Kind
 
-BINS = 20
 MOSTLY_FILLED = 0.5
 """A column of a bare sparse matrix is a quantity if it has values in more than this share of its rows."""
 
@@ -28,39 +33,32 @@ class Marginals:
         is_quantity = np.isin(domains.layout.kinds, (Kind.NUMBER, Kind.EMBEDDING))
         if domains.is_sparse and not domains.layout.is_scaled:
             is_quantity |= (pooled != 0).sum(axis=0) > MOSTLY_FILLED * pooled.shape[0]
-        self.quantities = np.flatnonzero(is_quantity)
-        self.counted = np.setdiff1d(np.arange(domains.width), self.quantities)
-        self.amounts = abs(sparse.csr_array(pooled[:, self.counted]))
-        self.bins = [_bin(column) for column in np.ascontiguousarray(dense(pooled[:, self.quantities]).T)]
+        ordered, counted = np.flatnonzero(is_quantity), np.flatnonzero(~is_quantity)
+        quantities = np.ascontiguousarray(dense(pooled[:, ordered]).T)
+        self.amounts = abs(sparse.csr_array(pooled[:, counted]))
+        binned = QuantileBins.fit(quantities).scores(quantities, ordered)
+        self.scores = Scores.joined([binned, Scores.of(self.amounts > 0, counted)])
 
     def gaps(self, weights: Floats) -> Floats:
         """For each feature, the largest gap between the target's and the weighted source's distribution."""
         target = self.domains.target_weight
         contrast = np.append(weights / weights.sum(), -target / target.sum())
-        gaps = np.empty(self.domains.width)
-        gaps[self.counted] = np.abs(contrast @ (self.amounts > 0))
-        gaps[self.quantities] = [np.abs(np.bincount(bins, contrast).cumsum()).max() for bins in self.bins]
-        return gaps
+        return self.scores.gaps(contrast @ self.scores.matrix)
 
-    def chance_gap(self, level: float) -> float:
-        """A gap that no feature passes, but with probability `level`, when there is no shift."""
-        return float(np.sqrt(np.log(2 * self.domains.width / level) / 2 * self.domains.noise))
+    def moved(self, level: float) -> NDArray[np.bool_]:
+        """For each feature, whether its column differs. With no shift, any does with probability `level`."""
+        domains, owners = self.domains, self.domains.layout.owners
+        scores = replace(self.scores, owners=owners[self.scores.owners])
+        source = Tally.of(scores.take(slice(domains.n)), domains.source_weight, domains.source_units)
+        target = Tally.of(scores.take(slice(domains.n, None)), domains.target_weight, domains.target_units)
+        return p_values(source, target, scores)[owners] < level / scores.columns
 
     def divergences(self) -> dict[str, float]:
-        n, m = self.domains.n, self.domains.m
-        source = self._totals(np.append(self.domains.source_weight, np.zeros(m)))
-        target = self._totals(np.append(np.zeros(n), self.domains.target_weight))
+        domains = self.domains
+        sides = block_diag(domains.source_weight, domains.target_weight)
+        bins = (sides @ self.scores.matrix)[:, self.scores.facets == Facet.BIN]
+        source, target = np.hstack([dense(sides @ self.amounts), bins[:, bins.any(axis=0)]])
         return {
             "source_to_target": kl_divergence(source, target),
             "target_to_source": kl_divergence(target, source),
         }
-
-    def _totals(self, weight: Floats) -> Floats:
-        return np.concatenate([weight @ self.amounts, *(np.bincount(bins, weight) for bins in self.bins)])
-
-
-def _bin(values: Floats) -> Ints:
-    # Cutting on both sides of a tied value keeps it apart from its neighbours.
-    quantiles = np.sort(values)[np.arange(1, BINS) * len(values) // BINS]
-    cuts, repeats = np.unique(quantiles, return_counts=True)
-    return count_passed(values, np.union1d(np.nextafter(cuts, np.inf), cuts[repeats > 1]))

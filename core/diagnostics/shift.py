@@ -113,10 +113,8 @@ def diagnose(
     uncovered = find_uncovered(domains, rng, named, [_detector(stack, sample)] if told_apart else [])
     mmd = _mmd_test(sample.thinned(rng), rng)
     marginals = Marginals(domains)
-    chance = marginals.chance_gap(LEVEL)
-    moved = [
-        name for name, gap in _largest_gaps(marginals.gaps(domains.source_weight), named) if gap > chance
-    ]
+    differs, by_gap = marginals.moved(LEVEL), _largest_gaps(marginals.gaps(domains.source_weight), named)
+    moved = [name for name, _ in by_gap if differs[named[name]].any()]
 
     shifted = told_apart or moved or mmd["p_value"] <= LEVEL or uncovered.share >= NOTABLE
     verdict: ShiftVerdict = "no_overlap" if uncovered.is_most else "correctable" if shifted else "no_shift"

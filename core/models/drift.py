@@ -1,121 +1,212 @@
 """Whether new rows are still like the target that a model was fitted for.
 
-The model keeps a profile, and no rows: for each matrix column some cuts, and the target's share above each.
+The model keeps a profile, and no rows. It is made from the cells as they were read, since an encoder keeps
+the levels and words that its own rows hold, which makes any other rows look new.
 """
 
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
-import scipy
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
-from steelyard.core.errors import InputError
-from steelyard.core.features.encoder import Encoder
-from steelyard.core.features.layout import Kind, Layout
-from steelyard.core.features.matrix import Features
-from steelyard.core.independence import effective_size
+from steelyard.core.diagnostics.scores import Facet, QuantileBins, Scores
+from steelyard.core.diagnostics.two_sample import Tally, p_values
+from steelyard.core.errors import Notice
+from steelyard.core.features.encoder import Encoder, conform
+from steelyard.core.features.encoders.text import words
+from steelyard.core.models.reports import DriftReport, as_warnings
 from steelyard.core.screen.units import table_units
 from steelyard.core.storable import storable
+from steelyard.core.tables.formats.svmlight import FEATURES
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.cells import as_floats
+from steelyard.core.tables.typing.field import NUMERIC
+from steelyard.core.tables.typing.levels import fold
+from steelyard.core.tables.typing.vectors import vector_matrix, vector_width
 
-LEVEL = 0.04
-"""How often, at most, rows from the target itself are called shifted. All the columns share it."""
-QUANTILES = np.array([0.02, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.98])
-COMMONEST = 200
-"""Only so many of one column's levels or terms are watched."""
-CELLS, FEWEST_ROWS, MOST_ROWS = 2_000_000, 2000, 50_000
+if TYPE_CHECKING:
+    from steelyard.core.features.encoded import Side
+
+LEVEL, PAIR_LEVEL = 0.035, 0.005
+"""How often, at most, rows from the target itself are called shifted: by any column, and by any pair."""
+CELLS, FEWEST_ROWS, MOST_ROWS = 1_000_000, 2000, 50_000
+LEVEL_SLOTS, WORD_SLOTS = 1 << 13, 1 << 16
+PAIRS, PAIRED_SCORES, COMMON = 100, 1000, 0.15
+FEW_UNITS = 9.5
 
 
-@storable("target_profile")
+class Profile(Protocol):
+    def compare(
+        self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
+    ) -> DriftReport: ...
+
+
+@storable("column_profile")
 @dataclass(frozen=True)
-class TargetProfile:
-    """One entry in each array for each comparison."""
-
-    columns: Ints
-    """A matrix column. Past the matrix's width, each raw column has one that counts its levels or terms."""
-    cuts: Floats
-    shares: Floats
-    rows: float
-    """How many independent rows the shares are worth."""
+class ColumnProfile:
+    widths: dict[str, int]
+    """The columns that are watched, and how many quantities each has. A text's one is its length."""
+    counted: list[str]
+    """Those whose values or words are counted, each under its hash."""
+    bins: QuantileBins
+    columns: Tally
+    pairs: Ints
+    """Two rows of scores, which went together most closely."""
+    candidates: int
+    """The pairs were chosen among so many, which all share the chance of a false alarm."""
+    agreements: Tally | None
 
     @classmethod
-    def of(cls, target: Features) -> Self:
-        layout = target.layout
-        target = target.take(_sampled_rows(len(target), layout))
-        X, is_quantity = _with_counts(target.X, layout), np.isin(layout.kinds, (Kind.NUMBER, Kind.EMBEDDING))
-        quantities, present = np.flatnonzero(is_quantity), (target.X != 0).sum(axis=0)
-        counted = [own[~is_quantity[own]] for own in layout.columns.values()]
-        levels = np.concatenate(
-            [own[np.argsort(-present[own], kind="stable")[:COMMONEST]] for own in counted]
+    def of(cls, target: "Side") -> Self:
+        """Every column of the target's `sample` is watched."""
+        weight, units = (
+            _at(each, target.sampled) for each in (target.features.weight, target.features.units)
         )
-        counts = layout.width + np.unique(layout.owners[levels])
-        quantities = np.r_[quantities, counts]
-        cuts = np.quantile(dense(X[:, quantities]), QUANTILES, axis=0, method="lower").T
-        is_new = np.diff(cuts, prepend=-np.inf) > 0
-        columns = np.r_[np.broadcast_to(quantities[:, None], cuts.shape)[is_new], levels, counts]
-        cuts = np.r_[cuts[is_new], np.zeros(len(levels) + len(counts))].astype(np.float32)
-        weight = np.ones(len(target)) if target.weight is None else target.weight
-        return cls(columns, cuts, _shares(X, columns, cuts, weight), _worth(weight, target.units))
+        rows = _sampled_rows(target.sample, weight)
+        table, weight, units = target.sample.take(rows), _at(weight, rows), _at(units, rows)
+        widths = {name: _width(target.sample.data[name], kind) for name, kind in table.types.items()}
+        counted = [name for name, kind in table.types.items() if _is_counted(table.data[name], kind)]
+        quantities, owners, values = _read(table, widths, counted)
+        bins = QuantileBins.fit(quantities)
+        scores = Scores.joined([bins.scores(quantities, owners), *values])
+        pairs, candidates = _closest_pairs(scores)
+        agreements = Tally.of(_agreements(scores, pairs), weight, units) if candidates else None
+        return cls(widths, counted, bins, Tally.of(scores, weight, units), pairs, candidates, agreements)
 
-    def compare(self, new: Features) -> dict[str, Any]:
-        """The verdict, and each raw column's largest gap in shares, largest first."""
-        layout, weight = new.layout, np.ones(len(new))
-        shares = _shares(_with_counts(new.X, layout), self.columns, self.cuts, weight)
-        n, m = max(1, round(self.rows)), max(1, round(_worth(weight, new.units)))
-        before, after = np.round(self.shares * n), np.round(shares * m)
-        # Fisher's exact test, since a level may be rare and a batch small.
-        draws = scipy.stats.hypergeom(n + m, before + after, m)
-        p_values = 2 * np.minimum(draws.cdf(after), draws.sf(after - 1))
-        owners = np.r_[layout.owners, np.arange(len(layout.names))][self.columns]
-        tests = np.bincount(owners)
-        is_shifted = p_values < LEVEL / np.count_nonzero(tests) / tests[owners]
-        gaps = np.zeros(len(layout.names))
-        np.maximum.at(gaps, owners, np.abs(shares - self.shares))
-        moved = set(owners[is_shifted].tolist())
-        return {
-            "verdict": "shifted" if moved else "no_shift",
-            "rows": len(new),
-            "columns": [
-                {"name": layout.names[at], "gap": float(gaps[at]), "shifted": at in moved}
-                for at in np.argsort(-gaps, kind="stable").tolist()
-            ],
-        }
-
-
-def drift(profile: TargetProfile | None, encoder: Encoder, keys: list[str], table: Table) -> dict[str, Any]:
-    """Rows that share one of the `keys`, or are copies, count once."""
-    if profile is None:
-        raise InputError("This model keeps no profile of its target. Train it again.", code="no_profile")
-    table = table.take(_sampled_rows(table.rows, encoder.layout))
-    units = table_units(table, encoder.fields, keys, np.zeros(table.rows))
-    return profile.compare(Features(encoder.transform(table), encoder.layout, units=units))
+    def compare(
+        self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
+    ) -> DriftReport:
+        quantities, owners, values = _read(conform(table, encoder.fields), self.widths, self.counted)
+        scores = Scores.joined([self.bins.scores(quantities, owners), *values])
+        tally, pairs = Tally.of(scores, weight, units), np.zeros((0, 2), int)
+        moved = p_values(self.columns, tally, scores) < LEVEL / scores.columns
+        if self.agreements:
+            both = _agreements(scores, self.pairs)
+            parted = (
+                p_values(self.agreements, Tally.of(both, weight, units), both) < PAIR_LEVEL / self.candidates
+            )
+            pairs = np.unique(np.sort(scores.owners[self.pairs.T[parted]]), axis=0)
+            # A column that moved by itself explains its pairs.
+            pairs = pairs[~moved[pairs].any(axis=1)]
+        gaps = scores.gaps(dense(tally.moments - self.columns.moments)[0])
+        return answer(
+            [*self.widths, FEATURES],
+            table.rows,
+            gaps,
+            moved,
+            pairs.tolist(),
+            min(tally.units, self.columns.units),
+        )
 
 
-def _sampled_rows(rows: int, layout: Layout) -> Ints:
-    most = int(np.clip(CELLS // max(layout.dense_width, 1), FEWEST_ROWS, MOST_ROWS))
-    picked: Ints = subsample(np.arange(rows), most, np.random.default_rng(0))
-    return picked
+def drift(
+    profile: Profile,
+    encoder: Encoder,
+    table: Table,
+    keys: list[str],
+    group: str | None = None,
+    weight: Floats | None = None,
+) -> DriftReport:
+    """Rows that share the `group` or one of the `keys`, or are copies, are one piece of evidence."""
+    table = table.take(rows := _sampled_rows(table, weight))
+    units = table_units(table, encoder.fields, keys, np.zeros(table.rows), group)
+    return profile.compare(encoder, table, _at(weight, rows), units)
 
 
-def _with_counts(X: Matrix, layout: Layout) -> Matrix:
-    """A value that training never saw sets no column, so it shows only in its raw column's count."""
-    counted = layout.of_kind(Kind.INDICATOR, Kind.TERM)
-    shape = layout.width, len(layout.names)
-    owned = sparse.csr_array((np.ones(len(counted), np.float32), (counted, layout.owners[counted])), shape)
-    counts = (X != 0).astype(np.float32) @ owned
-    return sparse.hstack([X, counts], format="csc") if sparse.issparse(X) else np.hstack([X, counts])
+def answer(
+    names: list[str], rows: int, gaps: Floats, moved: NDArray[np.bool_], pairs: list[list[int]], units: float
+) -> DriftReport:
+    shifted = {*np.flatnonzero(moved).tolist(), *(column for pair in pairs for column in pair)}
+    message = f"One side is worth just {units:.0f} independent row(s), so even a large shift may not show."
+    return {
+        "verdict": "shifted" if shifted else "no_shift",
+        "rows": rows,
+        "columns": [
+            {"name": names[at], "gap": float(gaps[at]), "shifted": at in shifted}
+            for at in np.argsort(-gaps, kind="stable").tolist()
+        ],
+        "pairs": [[names[first], names[second]] for first, second in pairs],
+        "warnings": as_warnings([Notice("few_rows", message)] if units < FEW_UNITS else []),
+    }
 
 
-def _shares(X: Matrix, columns: Ints, cuts: Floats, weight: Floats) -> Floats:
-    above = [
-        weight @ (dense(X[:, columns[at : at + 256]]) > cuts[at : at + 256])
-        for at in range(0, len(cuts), 256)
+def _at(values: Any, rows: Ints) -> Any:
+    return None if values is None else values[rows]
+
+
+def _sampled_rows(table: Table, weight: Floats | None) -> Ints:
+    width = sum(200 if kind in ("text", "vector") else 1 for kind in table.types.values())
+    most = int(np.clip(CELLS // (width or 200), FEWEST_ROWS, MOST_ROWS))
+    rows = np.arange(table.rows) if weight is None else np.flatnonzero(weight)
+    return np.asarray(subsample(rows, most, np.random.default_rng(0)))
+
+
+def _width(column: pa.ChunkedArray, kind: str) -> int:
+    return vector_width(column) if kind == "vector" else int(kind != "category")
+
+
+def _is_counted(column: pa.ChunkedArray, kind: str) -> bool:
+    """Numbers that recur and outnumber the bins may be codes, whose order means nothing."""
+    return kind in ("category", "text") or (
+        kind == "number" and 10 < len(pc.unique(column)) < len(column) / 2
+    )
+
+
+def _read(table: Table, widths: dict[str, int], counted: list[str]) -> tuple[Floats, Ints, list[Scores]]:
+    """The quantities, the column of each, and the scores of what is counted."""
+    quantities: list[Floats] = [np.zeros((0, table.rows))]
+    values = []
+    for at, (name, width) in enumerate(widths.items()):
+        column, kind = table.data[name], table.types[name]
+        if kind == "text":
+            values.append(Scores.of(found := _hashed(column, words, WORD_SLOTS), at))
+            quantities.append(found.sum(axis=1))
+        elif name in counted:
+            values.append(Scores.of(_hashed(column, lambda value: [fold(value)], LEVEL_SLOTS), at))
+        if width and kind != "text":
+            quantities.append(as_floats(column) if kind in NUMERIC else vector_matrix(name, column, width).T)
+    if table.sparse is not None:
+        terms = sparse.coo_array(table.sparse != 0)
+        slots = sparse.csr_array((terms.data, (terms.row, terms.col % WORD_SLOTS)), (table.rows, WORD_SLOTS))
+        values.append(Scores.of(slots, len(widths)))
+    return np.vstack(quantities), np.arange(len(widths)).repeat(list(widths.values())), values
+
+
+def _hashed(column: pa.ChunkedArray, parts: Callable[[str], list[str]], slots: int) -> Matrix:
+    """Which slots the parts of each cell fall in. A gap is an empty cell."""
+    cells = pc.dictionary_encode(column.cast(pa.string()).fill_null("")).combine_chunks()
+    found = [
+        {zlib.crc32(part.encode()) % slots for part in parts(cell)} for cell in cells.dictionary.to_pylist()
     ]
-    shares: Floats = np.concatenate(above) / weight.sum()
-    return shares
+    places, ends = [slot for own in found for slot in own], np.cumsum([0, *map(len, found)])
+    return sparse.csr_array((np.ones(len(places)), places, ends), (len(found), slots))[
+        cells.indices.to_numpy()
+    ]
 
 
-def _worth(weight: Floats, units: Ints | None) -> float:
-    return effective_size(weight if units is None else np.bincount(units, weight).astype(np.float64))
+def _closest_pairs(scores: Scores) -> tuple[Ints, int]:
+    """Of ranks, and of the common values of different columns."""
+    some, is_rank = scores.matrix[:: 1 + scores.matrix.shape[0] // FEWEST_ROWS], scores.facets == Facet.RANK
+    is_common = (scores.facets == Facet.VALUE) & (some.mean(axis=0) > COMMON)
+    leads = np.flatnonzero(is_rank | is_common)[:PAIRED_SCORES]
+    centred = dense(some[:, leads]) - some[:, leads].mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=0) + 1e-9
+    places = np.array(np.triu_indices(len(leads), 1))
+    first, second = leads[places]
+    places = places[:, (scores.owners[first] != scores.owners[second]) | (is_rank[first] & is_rank[second])]
+    closest = np.argsort(-np.abs(centred.T @ centred)[*places], kind="stable")[:PAIRS]
+    return leads[places[:, closest]], places.shape[1]
+
+
+def _agreements(scores: Scores, pairs: Ints) -> Scores:
+    """Near 1 where two scores are both high or both low."""
+    used, places = np.unique(pairs, return_inverse=True)
+    first, second = (dense(scores.matrix[:, used]) - 0.5).T[places.reshape(pairs.shape)]
+    return Scores.of((2 * first * second + 0.5).T, np.arange(len(first)), Facet.RANK)

@@ -11,14 +11,14 @@ import orjson
 
 from steelyard.core import storable
 from steelyard.core.align.label import Label
-from steelyard.core.arrays import Matrix, joined
+from steelyard.core.arrays import Floats, Matrix, as_weights, joined
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.base import Surprises, surprise_notices
 from steelyard.core.files import write_whole
 from steelyard.core.learners.base import Predictor
 from steelyard.core.models.costs import Costs, decide
-from steelyard.core.models.drift import TargetProfile, drift
+from steelyard.core.models.drift import Profile, drift
 from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.floor import NeverNegative
@@ -26,13 +26,16 @@ from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.conformal import Coverage
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
-from steelyard.core.models.reports import ListedRows, TrainReport
+from steelyard.core.models.reports import DriftReport, ListedRows, TrainReport, as_warnings
 from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
 from steelyard.core.tables.frames import Data, as_rows, as_table
+from steelyard.core.tables.names import match_names
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions
 from steelyard.core.tables.table import Table
+from steelyard.core.tables.typing.cells import as_floats
+from steelyard.core.tables.typing.field import Field
 
 ROWS_LEFT_OUT = ("empty_rows", "footer_rows")
 """The notes of the reader that mean fewer predictions than the file has rows."""
@@ -55,7 +58,9 @@ class Model:
     coverage: Coverage | None = None
     background: Matrix = None
     """The typical rows that reasons are measured against."""
-    profile: TargetProfile | None = None
+    profile: Profile | None = None
+    group_column: str | None = None
+    weight_column: str | None = None
     report_json: bytes = b"{}"
     """Parsed only when asked for, so that it adds nothing to the time of loading."""
     listed_rows: ListedRows | None = field(default=None, metadata=storable.NOT_STORED)
@@ -94,6 +99,7 @@ class Model:
     ) -> ReadOptions:
         """How to read a file for `predict` or `evaluate`, when they will be given these arguments."""
         names = [self.label.name, *self.unit_columns, *filter(None, [self.id_column, id_column])]
+        names += filter(None, [self.weight_column])
         if against is not None:
             names += [column.name for column in against.encoder.fields]
         return self.encoder.read_options(given, names)
@@ -150,12 +156,29 @@ class Model:
             check_comparable(self.label, against.label)
         table = as_table(rows, self.read_options(against=against))
         own = self._scored(table)
-        units = table_units(table, self.encoder.fields, self.unit_columns, own.y)
+        units = table_units(table, self.encoder.fields, self.unit_columns, own.y, self.group_column)
         return dict(scores(own, against._scored(table) if against else None, units))
 
-    def drift(self, rows: Data) -> dict[str, Any]:
+    def drift(self, rows: Data) -> DriftReport:
         """Whether the rows are still like the target that the model was fitted for."""
-        return drift(self.profile, self.encoder, self.unit_columns, as_table(rows, self.read_options()))
+        if self.profile is None:
+            raise InputError("This model keeps no profile of its target. Train it again.", code="no_profile")
+        table = as_table(rows, self.read_options())
+        weight, notices = self._row_weights(table)
+        found = drift(self.profile, self.encoder, table, self.unit_columns, self.group_column, weight)
+        found["warnings"] += as_warnings(notices)
+        return found
+
+    def _row_weights(self, table: Table) -> tuple[Floats | None, list[Notice]]:
+        """From the weight column of training, if the rows have it."""
+        if (name := self.weight_column) is None:
+            return None, []
+        own = match_names([name], table.types).get(name)
+        if own is None or table.data[own].null_count == table.rows:
+            message = f"The rows have no weights in {name!r}, as training had, so all count alike."
+            return None, [Notice("unweighted_rows", message, [name])]
+        values = as_floats(Field(name, "number").cells(table, own))
+        return as_weights(values, f"The weight column {name!r} must have no gaps, and", table.rows), []
 
     def _answer(self, X: Matrix, interval: float | None, explain: int | None) -> Predictions:
         output = joined([self._served.predict(X)])

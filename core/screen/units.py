@@ -15,7 +15,7 @@ from steelyard.core.errors import Notice
 from steelyard.core.independence import effective_size
 from steelyard.core.screen.column_choice import cells_of
 from steelyard.core.screen.copies import find_repeats, originals
-from steelyard.core.tables.names import match_names
+from steelyard.core.tables.names import match_names, require_names
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import Field
 from steelyard.core.tables.typing.levels import GAP, Levels, count_values
@@ -55,14 +55,21 @@ def kept_rows(counted_as: Ints) -> Ints:
     return np.flatnonzero(counted_as == np.arange(len(counted_as)))
 
 
-def table_units(table: Table, fields: list[Field], keys: list[str], y: Floats) -> Ints | None:
-    """The units of one labelled table that is sent to a model. It need not have the `keys`."""
-    found = match_names([*keys, *(field.name for field in fields)], table.types)
+def table_units(
+    table: Table, fields: list[Field], keys: list[str], y: Floats, group: str | None = None
+) -> Ints | None:
+    """The units of a table that is sent to a model. It need not have the `keys`, among them the `group`."""
+    found = require_names([field.name for field in fields], table.types, "the rows")
+    found |= match_names(keys, table.types)
     columns: list[ColumnParts] = [[field.cells(table, found[field.name])] for field in fields]
     columns += [[pa.chunked_array([y])], *([] if table.sparse is None else [[table.sparse]])]
     units = originals(RowCodes.of(columns)) if have_twins(columns) else np.arange(table.rows)
-    words = [Field(key, "category").cells(table, found[key]) for key in keys if key in found]
-    return _with_keys(units, [_word_codes([column]) for column in words], slice(None))
+    codes = {
+        key: _word_codes([Field(key, "category").cells(table, found[key])]) for key in keys if key in found
+    }
+    if group in codes:
+        units = _linked(units, codes.pop(group))
+    return _with_keys(units, list(codes.values()), slice(None))
 
 
 def _with_keys(units: Ints, keys: list[Ints], target: slice) -> Ints | None:

@@ -21,7 +21,7 @@ from steelyard.core.labels import Task
 from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size, find_method
 from steelyard.core.models.costs import Costs, GivenCosts
-from steelyard.core.models.drift import TargetProfile
+from steelyard.core.models.drift import ColumnProfile
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.floor import floored
 from steelyard.core.models.model import Model
@@ -200,7 +200,9 @@ def _model(
         costs=costs,
         coverage=appraisal.coverage(method.seed),
         background=typical_rows(some_rows, problem.layout, predictor, rng) if is_narrow else None,
-        profile=TargetProfile.of(data.target.complete),
+        profile=ColumnProfile.of(data.target),
+        group_column=group,
+        weight_column=review.tables.weight_column,
     )
     probe, X = data.target.probe()
     storable.checked(model, lambda stored: stored.predict(probe).output, predictor.predict(X))

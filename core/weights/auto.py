@@ -72,6 +72,8 @@ def safe_power(ratio: Floats, sample: Domains) -> float:
     def largest_gap(power: float) -> float:
         return float(marginals.gaps(sample.source_weight * ratio**power).max())
 
-    if largest_gap(1) <= max(largest_gap(0), marginals.chance_gap(LEVEL)):
+    # Unweighted samples of one population pass this gap with probability `LEVEL` at most.
+    by_chance = np.sqrt(np.log(2 * sample.width / LEVEL) / 2 * sample.noise)
+    if largest_gap(1) <= max(largest_gap(0), by_chance):
         return 1.0
     return min((tenths / 10 for tenths in range(10)), key=largest_gap)

@@ -232,8 +232,13 @@ class ColumnDrift(TypedDict):
 
 
 class DriftReport(TypedDict):
-    """`rows` were compared, since a large table is sampled. The largest gap comes first."""
+    """`rows` were compared, since a large table is sampled. The largest gap comes first.
+
+    `pairs` are columns that did not move alone, but no longer go together as they did.
+    """
 
     verdict: Literal["no_shift", "shifted"]
     rows: int
     columns: list[ColumnDrift]
+    pairs: list[list[str]]
+    warnings: list[ReportWarning]

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from steelyard.core.diagnostics.labelling import beyond_labelled, drifts, p_value
+from steelyard.core.diagnostics.labelling import LEVELS, Direction, beyond_labelled, drifts, surprises
+
+
+def p_value(values, labelled, units=None):
+    return min(surprises([Direction("x", "column", values)], labelled, units)[0] * LEVELS["column"], 1)
 
 
 @pytest.mark.parametrize("kind", ["skewed", "rare", "rare in units"])
