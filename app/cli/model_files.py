@@ -60,7 +60,7 @@ class ModelFiles:
     def ask_relational(
         self, method: Literal["predict", "evaluate"], model: str, rows: str, query: list[str]
     ) -> Any:
-        from steelyard.app.logic import read_logic
+        from steelyard.app.documents.logic import read_logic
 
         ask = getattr(self._model(model, "relational"), method)
         if is_id(rows, "ds"):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from steelyard.app.documents.images import open_image
 from steelyard.app.errors import NotFound
-from steelyard.app.images import open_image
 from steelyard.app.pages.naming import DATASET_ID, cell
 from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs, stored_scan

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self, cast, get_args
 
 from steelyard.app.documents import Document
-from steelyard.app.images import read_image
-from steelyard.app.logic import LogicFormat, read_logic
+from steelyard.app.documents.images import read_image
+from steelyard.app.documents.logic import LogicFormat, read_logic
 from steelyard.app.store import resources
 from steelyard.app.store.contents import pack_dataset
 from steelyard.app.store.database import Database

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from steelyard.app.images import open_image, read_image
+from steelyard.app.documents.images import open_image, read_image
 from steelyard.core.errors import InputError, LimitError
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8))

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from steelyard.app.logic import read_logic
+from steelyard.app.documents.logic import read_logic
 from steelyard.core.errors import InputError
 
 MLN = "// Who\n\nsmokes(person)\n/* and\nwhom */\nknows(person, person)\n1.5 knows(x, y) => smokes(y)\n"

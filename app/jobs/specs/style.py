@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from steelyard.app.images import as_png, open_image, stored_size
+from steelyard.app.documents.images import as_png, open_image, stored_size
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.core.generation.style import StyleTransfer

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from steelyard.app.images import as_png
+from steelyard.app.documents.images import as_png
 from steelyard.app.jobs.specs.style import StyleJob
 from steelyard.core import InputError
 from steelyard.core.generation import style
