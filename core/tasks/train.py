@@ -11,7 +11,6 @@ from pydantic import Field
 from steelyard.core import progress, storable
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.align.label import Label
-from steelyard.core.auto.trainer import AutoTransfer
 from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import Encoded
@@ -42,7 +41,7 @@ from steelyard.core.tasks.row_weights import GivenRows, matching_weights, publis
 from steelyard.core.tasks.text_choice import encode_for
 from steelyard.core.transfer.base import Problem, Trainer
 from steelyard.core.transfer.labelling import labelling_notices
-from steelyard.core.transfer.weighted import GIVEN, Weighted
+from steelyard.core.transfer.weighted import GIVEN
 
 CHEAP_SHIFT_WIDTH = 300
 
@@ -146,10 +145,7 @@ class TrainRequest(TableRequest):
 
     def _shift(self, method: Trainer, data: Encoded) -> Shift | None:
         """On wide matrices, comparing the domains takes longer than most methods do."""
-        is_central = isinstance(method, Weighted) or (
-            isinstance(method, AutoTransfer) and not method.time_limit
-        )
-        if not is_central and data.encoder.layout.width > CHEAP_SHIFT_WIDTH:
+        if not method.needs_shift and data.encoder.layout.width > CHEAP_SHIFT_WIDTH:
             return None
         with progress.span(0.08, 0.15):
             progress.report(0, "comparing source and target")
@@ -215,7 +211,7 @@ def _model(
 def _notices(method: Trainer, problem: Problem) -> list[Notice]:
     said = {notice.code for notice in method.notices_}
     notices = [notice for notice in _overlap_notices(problem.shift) if notice.code not in said]
-    labelling = [] if isinstance(method, AutoTransfer) else labelling_notices(problem, method.seed)
+    labelling = [] if method.examines_labelling else labelling_notices(problem, method.seed)
     return notices + method.notices_ + labelling
 
 
