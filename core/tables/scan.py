@@ -48,7 +48,10 @@ class Scan(ABC):
 
     def take(self, rows: slice | Ints) -> Self:
         """A stretch or a sample of these rows, by their rising places among them."""
-        return replace(self, picked=self.picked[rows] if isinstance(rows, slice) else self.positions[rows])
+        if isinstance(rows, slice):
+            return replace(self, picked=self.picked[rows])
+        picked = self.picked
+        return replace(self, picked=picked.start + rows if isinstance(picked, range) else picked[rows])
 
     def table(self, names: Sequence[str] | None = None) -> Table:
         """The rows at once, with just these columns in this order, or else with all."""

@@ -42,3 +42,14 @@ def test_batches_change_nothing(label, monkeypatch):
     )
     assert written("csv") == b"".join(write_table(whole.as_table(), "csv"))
     assert list(pd.read_parquet(io.BytesIO(written("parquet")))["prediction"]) == whole.predictions
+
+
+def test_only_the_selected_rows_are_parsed_and_a_fault_names_its_row_in_the_whole_table():
+    rows = [{"x": n, "y": 2.5 * n} for n in range(40)]
+    model = steelyard.train(rows, rows, label="y", method="source_only", features=["x"])
+    new = [{"x": x, "site": site} for x, site in zip(["1", "no idea", "30", "7"], "abab", strict=True)]
+    scan = MemoryScan.of(as_table(new, ReadOptions(types={"x": "category"})))
+    [batch] = batches.batches_of(model, scan.where({"site": "a"}, "t"), part=slice(1, 2))()
+    assert batch.data["x"].to_pylist() == [30]
+    with pytest.raises(steelyard.InputError, match="Row 2, column 'x'"):
+        batches.batches_of(model, scan.where({"site": "b"}, "t"))
