@@ -13,6 +13,7 @@ from benchmarks.common import data_folder, print_table
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.roles import Roles
 from steelyard.core.features.encoded import Encoded
+from steelyard.core.features.text.budget import EmbeddingBudget
 from steelyard.core.models.drift import ColumnProfile, drift
 from steelyard.core.screen.review import Review
 from steelyard.core.tables.catalogue import MemoryCatalogue
@@ -56,7 +57,7 @@ def measure(name, label, rng):
         source, seen, fresh = np.array_split(rng.permutation(np.flatnonzero(~is_other)), 3)
         catalogue = MemoryCatalogue({"source": table.take(source), "target": table.take(seen := seen[:most])})
         review = Review.of(AlignedTables(Roles(source="source", target="target"), catalogue))
-        data, fresh = Encoded.of(review), fresh[:size]
+        data, fresh = Encoded.of(review, EmbeddingBudget()), fresh[:size]
         others = rng.permutation(np.flatnonzero(is_other))[: len(fresh) // 3]
         column = cells(table, rng.choice([field.name for field in data.encoder.fields]))
         is_thinned = np.isin(column[fresh], rng.permutation(np.unique(column))[::2])

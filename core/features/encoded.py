@@ -12,7 +12,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix, stack_sparse, subsample
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.matrix import Features
-from steelyard.core.features.text.budget import NO_LIMIT, EmbeddingBudget, embed_texts
+from steelyard.core.features.text.budget import EmbeddingBudget, embed_texts
 from steelyard.core.features.text.embedding import Embedding, left_out_rows
 from steelyard.core.screen.review import Review
 from steelyard.core.tables.table import Table
@@ -59,7 +59,7 @@ class Encoded:
     target_times: dict[str, Floats]
 
     @classmethod
-    def of(cls, review: Review, effort: EmbeddingBudget | None = NO_LIMIT) -> Self:
+    def of(cls, review: Review, effort: EmbeddingBudget | None) -> Self:
         """Without an `effort` no text is embedded.
 
         The tables' columns are let go afterwards, which leaves their memory to the method.

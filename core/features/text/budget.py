@@ -37,9 +37,6 @@ class EmbeddingBudget:
     """The target rows that must be embedded, if the method can do with a sample of all the others."""
 
 
-NO_LIMIT = EmbeddingBudget()
-
-
 def embed_texts(tables: Sequence[Table], effort: EmbeddingBudget) -> tuple[list[Embedding], list[Notice]]:
     """Blocks that know the embeddings of these tables' texts. The last table is the target."""
     names = [name for name, kind in tables[0].types.items() if kind == "text"]
