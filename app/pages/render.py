@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from steelyard.app.pages import naming
-from steelyard.core.wording import apart, counted, in_words, interval, number, percent
+from steelyard.core.wording import METRIC_WORDS, apart, counted, in_words, interval, number, percent
 
 _MARKED = re.compile(rf"({naming.QUOTED.pattern}|`[^`]+`)")
 
@@ -47,6 +47,7 @@ templates = jinja2.Environment(
     auto_reload=False,
 )
 templates.globals["side_title"] = naming.side_title
+templates.globals["metric_titles"] = {name: words.title for name, words in METRIC_WORDS.items()}
 _FILTERS = (
     *(message, number, apart, percent, interval, counted, in_words),
     *(naming.duration, naming.moment, naming.cell, naming.with_names, naming.reading_note),

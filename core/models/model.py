@@ -26,7 +26,7 @@ from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.conformal import Coverage
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
-from steelyard.core.models.reports import DriftReport, ListedRows, TrainReport, as_warnings
+from steelyard.core.models.reports import DriftReport, Evaluation, ListedRows, TrainReport, as_warnings
 from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
@@ -145,7 +145,7 @@ class Model:
             answer.notes, answer.lines = answer.notes + _rows_left_out(rows), rows.lines
         return answer
 
-    def evaluate(self, rows: Data, *, against: "Model | None" = None) -> dict[str, Any]:
+    def evaluate(self, rows: Data, *, against: "Model | None" = None) -> Evaluation:
         """Metrics with 95% intervals, on those of the rows that have a label.
 
         With `against`, also `difference`: each metric less that model's, paired by row.
@@ -157,7 +157,7 @@ class Model:
         table = as_table(rows, self.read_options(against=against))
         own = self._scored(table)
         units = table_units(table, self.encoder.fields, self.unit_columns, own.y, self.group_column)
-        return dict(scores(own, against._scored(table) if against else None, units))
+        return scores(own, against._scored(table) if against else None, units)
 
     def drift(self, rows: Data) -> DriftReport:
         """Whether the rows are still like the target that the model was fitted for."""

@@ -114,6 +114,7 @@ def test_from_two_spreadsheets_to_a_scored_file(site, page, tmp_path):
     page.get_by_text("Check the model on these rows").press("Enter")
     press(page, "Measure its errors")
     expect(page.get_by_role("row", name="On 40 rows")).to_be_visible()
+    expect(page.get_by_role("row", name="Brier score")).to_be_visible()
     press(page, "Look for drift")
     expect(page.get_by_text("These rows differ")).to_be_visible()
     page.get_by_label("nine times in ten").press("Space")

@@ -19,12 +19,12 @@ function table(titles, rows) {
 }
 
 const VIEWS = {
-  evaluate: ({ rows, metrics, warnings }) => [
+  evaluate: ({ rows, metrics, warnings }, { titles }) => [
     element("ul", "warnings", ...warnings.map(({ message }) => element("li", "", message))),
     table(
       [`On ${rows.toLocaleString("en")} rows`, "Value", "95% interval"],
       Object.entries(metrics).map(([name, { value, interval }]) => [
-        name.replaceAll("_", " "),
+        JSON.parse(titles)[name],
         figure(value),
         interval?.map(figure).join(" to ") ?? figure(null),
       ]),

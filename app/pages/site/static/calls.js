@@ -51,7 +51,7 @@ async function call(form) {
   const path = filledIn(pattern, body);
   for (const [, key] of pattern.matchAll(/{(\w+)}/g)) delete body[key];
   const answer = await send(method, path, form.dataset.body && JSON.stringify(body));
-  if (form.dataset.show) form.querySelector(".answer").replaceChildren(...VIEWS[form.dataset.show](answer));
+  if (form.dataset.show) form.querySelector(".answer").replaceChildren(...VIEWS[form.dataset.show](answer, form.dataset));
   else if (form.dataset.then) await leaveFor(filledIn(form.dataset.then, answer));
   else await refresh();
 }
