@@ -1,17 +1,41 @@
-FROM python:3.11-slim AS build
+# The default target is the whole service. docs/installing.md describes `replica` and `scoring`.
+FROM python:3.11-slim AS environment
 WORKDIR /source
+ENV PATH=/opt/steelyard/bin:$PATH PIP_NO_CACHE_DIR=1
+RUN python -m venv /opt/steelyard
 COPY requirements.lock .
-RUN python -m venv /opt/steelyard && /opt/steelyard/bin/pip install --no-cache-dir -r requirements.lock
-COPY . .
-RUN /opt/steelyard/bin/pip install --no-cache-dir --no-deps .
 
-FROM python:3.11-slim
-COPY --from=build /opt/steelyard /opt/steelyard
+FROM environment AS whole-build
+RUN pip install -r requirements.lock
+COPY . .
+RUN pip install --no-deps .
+
+FROM environment AS scoring-build
+# "scoring text" also serves models that have a text encoder.
+ARG GROUPS_WANTED=scoring
+COPY pyproject.toml .
+RUN pip install 'pip>=25.1' && pip install --no-compile -c requirements.lock $(printf -- '--group %s ' $GROUPS_WANTED)
+COPY . .
+RUN pip install --no-deps .
+
+FROM python:3.11-slim AS base
 RUN useradd --create-home --uid 10001 steelyard && install -d -o steelyard /data
 USER steelyard
-ENV PATH=/opt/steelyard/bin:$PATH STEELYARD_DATA_DIR=/data NUMBA_CACHE_DIR=/home/steelyard/.numba
+ENV PATH=/opt/steelyard/bin:$PATH
+ENTRYPOINT ["steelyard"]
+
+FROM base AS scoring
+COPY --from=scoring-build /opt/steelyard /opt/steelyard
+WORKDIR /data
+CMD ["predict", "--help"]
+
+FROM base AS replica
+COPY --from=whole-build /opt/steelyard /opt/steelyard
+ENV STEELYARD_DATA_DIR=/data NUMBA_CACHE_DIR=/home/steelyard/.numba
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready', timeout=5)"]
-ENTRYPOINT ["steelyard"]
+CMD ["serve", "--host", "0.0.0.0", "--no-worker"]
+
+FROM replica AS service
 CMD ["serve", "--host", "0.0.0.0"]

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-lowest lint lock
+.PHONY: serve test test-lowest test-light lint lock
 
 serve: .venv/.serve
 	$(BIN)/steelyard serve $(ARGS)
@@ -15,6 +15,24 @@ test: .venv/.dev
 test-lowest: .venv/lowest/.installed
 	.venv/lowest/bin/pytest -q -n 2 --dist loadfile -W default tests/fixtures tests/test_docs.py tests/core/models/test_library.py \
 		tests/core/tables/test_formats.py tests/core/tables/test_columns.py tests/core/features/test_encoder.py
+
+# The installs of docs/installing.md, made afresh from the wheel. `old-client` joins a user's old packages.
+LIGHT := $(CURDIR)/.venv/light
+test-light: .venv/.dev
+	rm -rf $(LIGHT)
+	$(BIN)/python -m build --no-isolation -o $(LIGHT) > /dev/null
+	$(call light,client,--group client)
+	$(call light,old-client,--group client 'numpy<2' 'pyarrow==15.*' 'sqlalchemy==1.4.*' 'pandas<3')
+	$(call light,scoring,--no-compile --group scoring -c requirements.lock)
+	$(call light,text,--no-compile --group scoring --group text -c requirements.lock)
+	TEST_LIGHT_INSTALLS=$(LIGHT) $(BIN)/pytest -q tests/test_light_installs.py
+
+define light
+$(PYTHON) -m venv $(LIGHT)/$1
+$(LIGHT)/$1/bin/pip install -q 'pip>=25.1'
+$(LIGHT)/$1/bin/pip install -q $2
+$(LIGHT)/$1/bin/pip install -q --no-deps $(LIGHT)/*.whl
+endef
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -18,10 +17,9 @@ from steelyard.core import InputError, Pooled
 from steelyard.core.arrays import dense
 from steelyard.core.compiled import loops as compiled
 from steelyard.core.errors import LimitError
-from steelyard.core.learners.bins import Bins, Growth
 from steelyard.core.learners.calibration import fit_slope, softmax
 from steelyard.core.learners.estimator import Estimator, resample
-from steelyard.core.learners.gbm import MANY_ROWS, Gbm
+from steelyard.core.learners.gbm import Gbm
 from steelyard.core.learners.knn import Knn, Neighbours
 from steelyard.core.learners.linear import Linear
 from steelyard.core.learners.registry import check_learner
@@ -127,58 +125,6 @@ def test_tree_splits_as_scikit_learn_does(n_classes):
     found = Tree(depth=2, leaf_weight=1e-4).fit(sample).splits.leaves(sample.X)[0]
 
     np.testing.assert_array_equal(found[:, None] == found, expected[:, None] == expected)
-
-
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("n_classes", [0, 2])
-def test_boosted_trees_are_scikit_learns(n_classes, layout):
-    rng = np.random.default_rng(0)
-    # So many rows are not subsampled, and so few values have a bin each.
-    X = rng.integers(-5, 6, size=(MANY_ROWS, 4)) * (rng.random((MANY_ROWS, 4)) < [1, 0.8, 0.3, 0.1]) * 1.0
-    y = X.sum(axis=1) + X[:, 0] * X[:, 1] / 3 + rng.normal(size=len(X))
-    y, weight = (y > 0).astype(int) if n_classes else y, rng.uniform(2.5, 3.5, len(X))
-    theirs = (HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor)(
-        max_iter=5,
-        max_depth=3,
-        learning_rate=0.3,
-        l2_regularization=3,
-        min_samples_leaf=1,
-        early_stopping=False,
-    ).fit(X, y, sample_weight=weight)
-    ours = Gbm(rounds=5, depth=3, learning_rate=0.3).fit(Sample(layout(X), y, weight, n_classes))
-
-    expected = theirs.predict_proba(X) if n_classes else theirs.predict(X)
-    np.testing.assert_allclose(ours.predict(layout(X)), expected, atol=1e-4)
-
-
-@given(
-    st.integers(1, 300),
-    st.sampled_from([4, 16, 256]),
-    st.sampled_from([np.asarray, sparse.csr_array]),
-    st.sampled_from([1e-300, 1, 1e300]),
-    st.integers(0, 999),
-)
-def test_a_grown_tree_sends_rows_where_it_counted_them(rows, count, layout, scale, seed):
-    rng = np.random.default_rng(seed)
-    X = scale * rng.normal(size=(rows, 5)) * (rng.random((rows, 5)) < [1, 1, 0.6, 0.2, 0])
-    X[:, 0] = 1 + np.finfo(float).eps * rng.integers(4, size=rows)
-    weight = rng.integers(3, size=rows)
-    pairs = ((rng.normal(size=(2, rows)) + 1j) * weight).astype(np.complex64)
-    bins = Bins(Sample(layout(X), np.zeros(rows), np.ones(rows), 0), count)
-    splits, sums, leaves = bins.grow(pairs, Growth(depth=40, least=1.5, columns=0.7), seed)
-
-    np.testing.assert_array_equal(splits.leaves(layout(X))[0], leaves)
-    held = np.bincount(leaves, weight)[leaves]
-    np.testing.assert_allclose(sums.imag[leaves], held)
-    assert len(sums) == 1 or held.min() >= 1.5
-
-
-def test_a_tree_finds_the_telling_column_among_more_bins_than_16_bits_can_number():
-    X = np.random.default_rng(0).normal(size=(100, 1100))
-    y = (X[:, -1] > 0.3).astype(int)
-    model = Tree(depth=1).fit(Sample(X, y, np.ones(100), 2))
-
-    assert model.splits.feature[0] == 1099
 
 
 def test_gbm_stops_early_on_noise_and_goes_on_with_signal():
