@@ -45,7 +45,8 @@ def theirs(train, depth):
     elif classes:
         params["objective"] = "binary:logistic"
     rows = xgboost.QuantileDMatrix(train.X, train.y, max_bin=params["max_bin"], nthread=1)
-    return xgboost.train(params, rows, ROUNDS).inplace_predict
+    booster = xgboost.train(params, rows, ROUNDS)
+    return lambda X: booster.predict(xgboost.DMatrix(X))
 
 
 def measured(fit, train, test, depth):

@@ -17,8 +17,9 @@ from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
 from steelyard.core.auto.source.views import View, Viewed
-from steelyard.core.compiled.program import CannotFuse, Program, Step, Values, Writer, linear, scaled
+from steelyard.core.compiled.program import CannotFuse, Program, Values, Writer, linear, scaled
 from steelyard.core.compiled.splits import Splits
+from steelyard.core.compiled.steps import Step
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.expansion import Expanded

@@ -2,6 +2,7 @@
 
 A gradient and its hessian travel as the two parts of one complex number, which sums both at once.
 Indices are unsigned, which spares each access the test for a negative one.
+numba's cache notices changes to this file alone. After changing `instructions`, touch it.
 """
 
 from functools import partial

@@ -5,7 +5,6 @@ a sum of slots times factors. So linear work costs no step until something that 
 """
 
 from collections.abc import Sequence
-from enum import IntEnum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows
 from steelyard.core.compiled.splits import Splits
+from steelyard.core.compiled.steps import Step
 from steelyard.core.threads import in_blocks
 
 Values: TypeAlias = Matrix
@@ -22,27 +22,6 @@ Values: TypeAlias = Matrix
 ROWS_PER_TASK = 512
 MANY_VALUES = 8
 """From so many, sums that share their slots are quicker as a matrix."""
-
-
-class Step(IntEnum):
-    """Each writes a run of slots, and may have `places` (indices) and `numbers`."""
-
-    SUMS = auto()  # of slots times factors, as a CSR matrix
-    PRODUCT = auto()  # likewise, as a dense matrix
-    SQUARES = auto()  # one sum of squared slots times factors
-    TREES = auto()  # sums of leaves
-
-    # The rest change their slots in place.
-    ABS = auto()
-    CLIP = auto()  # the numbers are the least values, and then the greatest
-    EXP = auto()
-    SIGMOID = auto()
-    LOG_ODDS = auto()
-    MATERN = auto()  # of squared distances
-    SOFTMAX = auto()
-    NORMALISE = auto()  # to a sum of 1
-    TIMES = auto()  # the first slot multiplies the others
-    UNSQUEEZE = auto()  # `tails.restored` of the first half gives both halves
 
 
 class CannotFuse(Exception):

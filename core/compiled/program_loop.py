@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.compiled.jit import compiled
 from steelyard.core.compiled.loops import add_leaves, find_leaves
-from steelyard.core.compiled.program import Step
+from steelyard.core.compiled.steps import Step
 from steelyard.core.scaling import restored, unsqueezed
 
 BLOCK_ROWS = 64

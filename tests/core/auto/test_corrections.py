@@ -27,9 +27,9 @@ def error(model, rows):
     return np.mean((from_bytes(to_bytes(model)).predict(rows.X) - rows.y) ** 2)
 
 
-def corrected_errors(at_home, away, without):
+def corrected_errors(at_home, away, without, seed=0):
     """Of the corrected source blend, with all that the source's models offer and with one thing less."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     source, test = sample(rng, 1500, at_home), sample(rng, 1000, away)
     models, errors = (
         fit_source_models(source, layout := Layout.of_array(source.X), 0, Clock(None), UnitFolds()),
@@ -49,7 +49,9 @@ def test_a_step_that_changed_is_corrected_on_the_sources_leaves():
     def steps(second):
         return lambda X, noise: 3 * (X[:, 0] > 0) + second * (X[:, 1] > 0) + noise / 10
 
-    with_leaves, smooth = corrected_errors(steps(3), steps(1), without="partition")
+    # One source's trees may cut near the step or not, by luck.
+    draws = [corrected_errors(steps(3), steps(1), without="partition", seed=seed) for seed in range(3)]
+    with_leaves, smooth = np.mean(draws, axis=0)
     assert with_leaves < 0.8 * smooth
 
 
