@@ -37,13 +37,13 @@ class Marginals:
         quantities = np.ascontiguousarray(dense(pooled[:, ordered]).T)
         self.amounts = abs(sparse.csr_array(pooled[:, counted]))
         binned = QuantileBins.fit(quantities).scores(quantities, ordered)
-        self.scores = Scores.joined([binned, Scores.of(self.amounts > 0, counted)])
+        self.scores = binned.followed_by(Scores.of(self.amounts > 0, counted))
 
     def gaps(self, weights: Floats) -> Floats:
         """For each feature, the largest gap between the target's and the weighted source's distribution."""
         target = self.domains.target_weight
         contrast = np.append(weights / weights.sum(), -target / target.sum())
-        return self.scores.gaps(contrast @ self.scores.matrix)
+        return self.scores.gaps(self.scores.sums(contrast, (1,))[0])
 
     def moved(self, level: float) -> NDArray[np.bool_]:
         """For each feature, whether its column differs. With no shift, any does with probability `level`."""
@@ -56,7 +56,7 @@ class Marginals:
     def divergences(self) -> dict[str, float]:
         domains = self.domains
         sides = block_diag(domains.source_weight, domains.target_weight)
-        bins = (sides @ self.scores.matrix)[:, self.scores.facets == Facet.BIN]
+        bins = np.vstack([self.scores.sums(side, (1,)) for side in sides])[:, self.scores.facets == Facet.BIN]
         source, target = np.hstack([dense(sides @ self.amounts), bins[:, bins.any(axis=0)]])
         return {
             "source_to_target": kl_divergence(source, target),

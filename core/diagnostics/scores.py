@@ -1,14 +1,14 @@
 """Columns as scores from 0 to 1, whose means two samples can be compared by, whatever the values' shape."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, count_passed, join_sparse
+from steelyard.core.arrays import Floats, Ints, Matrix, count_passed
 from steelyard.core.storable import storable
 
 QUANTILES = np.r_[0.02, np.arange(1, 10) / 10, 0.98]
@@ -27,21 +27,31 @@ class Facet(IntEnum):
 
 @dataclass(frozen=True)
 class Scores:
-    matrix: Matrix
+    """The quantities' bins, ranks and spreads, and then the `values`."""
+
+    values: Matrix
     """Sparse, with a row for each row."""
     owners: Ints
     """For each score, its column."""
     facets: Ints
+    bins: Ints
+    """For each quantity, the bin of each row. Summing these is ten times as fast as summing `matrix`."""
+    ranks: Floats
+    """For each quantity, the rank of each bin."""
 
     @classmethod
-    def of(cls, matrix: Matrix, owners: Ints | int, facet: Facet = Facet.VALUE) -> Self:
-        width = matrix.shape[1]
-        return cls(sparse.csr_array(matrix, dtype=np.float32), np.full(width, owners), np.full(width, facet))
+    def of(cls, values: Matrix, owners: Ints | int, facets: Ints | Facet = Facet.VALUE) -> Self:
+        rows, width = values.shape
+        described = np.full(width, owners), np.full(width, facets)
+        return cls(
+            sparse.csr_array(values, dtype=float), *described, np.zeros((0, rows), int), np.zeros((0, BINS))
+        )
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        owners, facets = np.hstack([[part.owners, part.facets] for part in parts])
-        return cls(join_sparse([part.matrix for part in parts]), owners, facets)
+    def followed_by(self, *more: Self) -> Self:
+        """`more` have no quantities."""
+        owners, facets = np.hstack([[part.owners, part.facets] for part in (self, *more)])
+        values = sparse.hstack([part.values for part in (self, *more)], format="csr")
+        return replace(self, values=values, owners=owners, facets=facets)
 
     @property
     def columns(self) -> int:
@@ -52,8 +62,31 @@ class Scores:
         """One code for each facet of each column."""
         return self.owners * len(Facet) + self.facets
 
-    def take(self, rows: slice) -> Self:
-        return type(self)(self.matrix[rows], self.owners, self.facets)
+    def take(self, rows: slice | Ints) -> Self:
+        return replace(self, values=self.values[rows], bins=self.bins[:, rows])
+
+    def matrix(self, places: slice | Ints = slice(None)) -> Matrix:
+        """The scores at these places."""
+        count, rows = self.bins.shape
+        bins = (self.bins.T + BINS * np.arange(count, dtype=np.int32)).ravel()
+        held = sparse.csr_array((np.ones(bins.size), bins, np.arange(rows + 1) * count), (rows, count * BINS))
+        to_scores = sparse.block_diag([self._of_bins, sparse.eye_array(self.values.shape[1])], format="csr")
+        return sparse.hstack([held, self.values], format="csr") @ to_scores[:, places]
+
+    def sums(self, weight: Floats, powers: tuple[int, ...] = (1, 2)) -> Floats:
+        """For each power, the weighted sum of each score to that power."""
+        held = np.ravel([np.bincount(own, weight, BINS) for own in self.bins])
+        return np.array([np.r_[held @ self._of_bins**k, weight @ self.values**k] for k in powers])
+
+    @cached_property
+    def _of_bins(self) -> Matrix:
+        """The scores of a row that is in each bin."""
+        count, ranks = len(self.ranks), self.ranks.ravel()
+        places = np.arange(ranks.size), np.arange(count).repeat(BINS)
+        ranked = (
+            sparse.csr_array((each, places), (ranks.size, count)) for each in (ranks, abs(2 * ranks - 1))
+        )
+        return sparse.hstack([sparse.eye_array(ranks.size), *ranked], format="csr")
 
     def gaps(self, differences: Floats) -> Floats:
         """From those of the scores' means, each column's largest difference in a share of rows."""
@@ -89,16 +122,12 @@ class QuantileBins:
         return cls(cuts, _bins(np.take_along_axis(ordered, last * [0, 1], 1), cuts))
 
     def scores(self, quantities: Floats, owners: Ints) -> Scores:
-        bins, (count, rows) = _bins(quantities, self.cuts).T, quantities.shape
-        low, high = self.ends.T.astype(np.float32)
-        ranks = np.where(bins == BINS - 1, 0.5, ((bins - low) / (high - low).clip(1)).clip(0, 1))
-        values = np.hstack([np.ones_like(ranks), ranks, np.abs(2 * ranks - 1)])
-        others = np.broadcast_to(count * BINS + np.arange(2 * count, dtype=np.int32), (rows, 2 * count))
-        places = np.hstack([bins + BINS * np.arange(count, dtype=np.int32), others])
-        starts = np.arange(rows + 1, dtype=np.int32) * 3 * count
-        matrix = sparse.csr_array((values.ravel(), places.ravel(), starts), (rows, count * (BINS + 2)))
+        (count, rows), low, high = quantities.shape, self.ends[:, :1], self.ends[:, 1:]
+        ranks = ((np.arange(BINS) - low) / (high - low).clip(1)).clip(0, 1)
+        ranks[:, -1] = 0.5
         facets = np.repeat([Facet.BIN, Facet.RANK, Facet.SPREAD], [count * BINS, count, count])
-        return Scores(matrix, np.r_[owners.repeat(BINS), owners, owners], facets)
+        owners = np.r_[owners.repeat(BINS), owners, owners]
+        return Scores(sparse.csr_array((rows, 0)), owners, facets, _bins(quantities, self.cuts), ranks)
 
 
 def _bins(quantities: Floats, cuts: Floats) -> Ints:

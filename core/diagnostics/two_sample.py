@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
-from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
+from steelyard.core.arrays import Floats, Ints, Matrix, as_weights, dense, subsample
 from steelyard.core.diagnostics.scores import Facet, Scores
 from steelyard.core.independence import effective_size
 from steelyard.core.storable import storable
@@ -38,21 +38,17 @@ class Tally:
 
     @classmethod
     def of(cls, scores: Scores, weight: Floats | None = None, units: Ints | None = None) -> Self:
-        X = scores.matrix
-        share = np.full(X.shape[0], 1 / X.shape[0]) if weight is None else weight / weight.sum(dtype=float)
-        squares, mass = X * X, share
-        mean = share @ X
-        variance = share @ squares - mean**2
+        mass = share = as_weights(weight, "weight", scores.bins.shape[1]) / scores.bins.shape[1]
+        mean, square = scores.sums(share)
         if units is not None:
             unit = np.unique(units, return_inverse=True)[1]
             mass = np.bincount(unit, share)
-            X = sparse.csr_array((share / mass[unit].clip(1e-300), (unit, np.arange(len(unit))))) @ X
-            squares = X * X
-        two, three = (mass**2).sum(), (mass**3).sum()
-        noise = mass**2 @ squares - 2 * mean * (mass**2 @ X) + two * mean**2
-        noise *= two / max(two - 2 * three + two**2, 1e-15)
-        moments = np.array([mean, *np.where(variance > 1e-7, [variance, noise.clip(0)], 0)])
-        overlaps = _overlaps(X, mass, moments, scores.groups)
+            means = sparse.csr_array((share / mass[unit].clip(1e-300), (unit, np.arange(len(unit)))))
+            scores = Scores.of(means @ scores.matrix(), scores.owners, scores.facets)
+        two, three, (first, second) = (mass**2).sum(), (mass**3).sum(), scores.sums(mass**2)
+        noise = (second - 2 * mean * first + two * mean**2) * two / max(two - 2 * three + two**2, 1e-15)
+        moments = np.array([mean, *np.where(square - mean**2 > 1e-9, [square - mean**2, noise.clip(0)], 0)])
+        overlaps = _overlaps(scores, mass, moments)
         return cls(sparse.csr_array(moments), overlaps, effective_size(share), 1 / two, 1 / mass.max())
 
     def sizes(self, variance: Floats, noise: Floats, groups: Ints) -> Floats:
@@ -106,12 +102,12 @@ def _likelihood_ratio(mean: Floats, gap: Floats, part: Floats, trials: Floats) -
     return np.asarray(special.chdtrc(1, 2 * trials * special.kl_div(seen, expected).sum(axis=0).clip(0)))
 
 
-def _overlaps(X: Matrix, mass: Floats, moments: Floats, groups: Ints) -> Floats:
+def _overlaps(scores: Scores, mass: Floats, moments: Floats) -> Floats:
     """From how alike pairs of units are (Chen and Qin 2010). It is 1 where a unit has just one score."""
     some = subsample(np.arange(len(mass)), PAIRED_UNITS, np.random.default_rng(0))
-    X, (mean, _, noise) = sparse.csc_array(X[some]), moments
+    X, groups, (mean, _, noise) = sparse.csc_array(scores.take(some).matrix()), scores.groups, moments
     filled = np.diff(X.indptr) * (noise > 0)
-    overlaps = np.ones((groups.max() // len(Facet) + 1) * len(Facet))
+    overlaps = np.ones(scores.columns * len(Facet))
     for group in np.flatnonzero(np.bincount(groups, filled) > len(some)):
         own = np.flatnonzero((groups == group) & (filled > 0))
         pulls = mass[some, None] * (dense(X[:, own]) - mean[own]) / noise[own] ** 0.5

@@ -75,7 +75,7 @@ class ColumnProfile:
         counted = [name for name, kind in table.types.items() if _is_counted(table.data[name], kind)]
         quantities, owners, values = _read(table, widths, counted)
         bins = QuantileBins.fit(quantities)
-        scores = Scores.joined([bins.scores(quantities, owners), *values])
+        scores = bins.scores(quantities, owners).followed_by(*values)
         pairs, candidates = _closest_pairs(scores)
         agreements = Tally.of(_agreements(scores, pairs), weight, units) if candidates else None
         return cls(widths, counted, bins, Tally.of(scores, weight, units), pairs, candidates, agreements)
@@ -84,7 +84,7 @@ class ColumnProfile:
         self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
     ) -> DriftReport:
         quantities, owners, values = _read(conform(table, encoder.fields), self.widths, self.counted)
-        scores = Scores.joined([self.bins.scores(quantities, owners), *values])
+        scores = self.bins.scores(quantities, owners).followed_by(*values)
         tally, pairs = Tally.of(scores, weight, units), np.zeros((0, 2), int)
         moved = p_values(self.columns, tally, scores) < LEVEL / scores.columns
         if self.agreements:
@@ -193,7 +193,8 @@ def _hashed(column: pa.ChunkedArray, parts: Callable[[str], list[str]], slots: i
 
 def _closest_pairs(scores: Scores) -> tuple[Ints, int]:
     """Of ranks, and of the common values of different columns."""
-    some, is_rank = scores.matrix[:: 1 + scores.matrix.shape[0] // FEWEST_ROWS], scores.facets == Facet.RANK
+    some = scores.take(slice(None, None, 1 + scores.bins.shape[1] // FEWEST_ROWS)).matrix()
+    is_rank = scores.facets == Facet.RANK
     is_common = (scores.facets == Facet.VALUE) & (some.mean(axis=0) > COMMON)
     leads = np.flatnonzero(is_rank | is_common)[:PAIRED_SCORES]
     centred = dense(some[:, leads]) - some[:, leads].mean(axis=0)
@@ -208,5 +209,5 @@ def _closest_pairs(scores: Scores) -> tuple[Ints, int]:
 def _agreements(scores: Scores, pairs: Ints) -> Scores:
     """Near 1 where two scores are both high or both low."""
     used, places = np.unique(pairs, return_inverse=True)
-    first, second = (dense(scores.matrix[:, used]) - 0.5).T[places.reshape(pairs.shape)]
+    first, second = (dense(scores.matrix(used)) - 0.5).T[places.reshape(pairs.shape)]
     return Scores.of((2 * first * second + 0.5).T, np.arange(len(first)), Facet.RANK)

@@ -89,5 +89,5 @@ class EncodedProfile:
         moments = sparse.csr_array(np.array([self.shares, variance, variance / self.rows]))
         own = Tally(moments, new.overlaps, self.rows, self.rows, self.rows)
         is_shifted = p_values(own, new, scores) < LEVEL / count / np.bincount(owners)[owners]
-        gaps = Scores.of(scores.matrix, owners).gaps(dense(new.moments)[0] - self.shares)
+        gaps = Scores.of(scores.values, owners).gaps(dense(new.moments)[0] - self.shares)
         return answer(layout.names, table.rows, gaps, np.bincount(owners, is_shifted) > 0, [], new.units)
