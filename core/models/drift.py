@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 LEVEL, PAIR_LEVEL = 0.035, 0.005
 """How often, at most, rows from the target itself are called shifted: by any column, and by any pair."""
 CELLS, FEWEST_ROWS, MOST_ROWS = 1_000_000, 2000, 50_000
-LEVEL_SLOTS, WORD_SLOTS = 1 << 13, 1 << 16
+WORD_SLOTS = 1 << 16
 PAIRS, PAIRED_SCORES, COMMON = 100, 1000, 0.15
 FEW_UNITS = 9.5
 
@@ -53,8 +53,8 @@ class Profile(Protocol):
 class ColumnProfile:
     widths: dict[str, int]
     """The columns that are watched, and how many quantities each has. A text's one is its length."""
-    counted: list[str]
-    """Those whose values or words are counted, each under its hash."""
+    slots: dict[str, int]
+    """For each, how many hashes its levels or words are counted under. 0 if they are not counted."""
     bins: QuantileBins
     columns: Tally
     pairs: Ints
@@ -72,18 +72,18 @@ class ColumnProfile:
         rows = _sampled_rows(target.sample, weight)
         table, weight, units = target.sample.take(rows), _at(weight, rows), _at(units, rows)
         widths = {name: _width(target.sample.data[name], kind) for name, kind in table.types.items()}
-        counted = [name for name, kind in table.types.items() if _is_counted(table.data[name], kind)]
-        quantities, owners, values = _read(table, widths, counted)
+        slots = {name: _slots(table.data[name], kind) for name, kind in table.types.items()}
+        quantities, owners, values = _read(table, widths, slots)
         bins = QuantileBins.fit(quantities)
         scores = bins.scores(quantities, owners).followed_by(*values)
         pairs, candidates = _closest_pairs(scores)
         agreements = Tally.of(_agreements(scores, pairs), weight, units) if candidates else None
-        return cls(widths, counted, bins, Tally.of(scores, weight, units), pairs, candidates, agreements)
+        return cls(widths, slots, bins, Tally.of(scores, weight, units), pairs, candidates, agreements)
 
     def compare(
         self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
     ) -> DriftReport:
-        quantities, owners, values = _read(conform(table, encoder.fields), self.widths, self.counted)
+        quantities, owners, values = _read(conform(table, encoder.fields), self.widths, self.slots)
         scores = self.bins.scores(quantities, owners).followed_by(*values)
         tally, pairs = Tally.of(scores, weight, units), np.zeros((0, 2), int)
         moved = p_values(self.columns, tally, scores) < LEVEL / scores.columns
@@ -152,24 +152,33 @@ def _width(column: pa.ChunkedArray, kind: str) -> int:
     return vector_width(column) if kind == "vector" else int(kind != "category")
 
 
-def _is_counted(column: pa.ChunkedArray, kind: str) -> bool:
-    """Numbers that recur and outnumber the bins may be codes, whose order means nothing."""
-    return kind in ("category", "text") or (
-        kind == "number" and 10 < len(pc.unique(column)) < len(column) / 2
-    )
+def _slots(column: pa.ChunkedArray, kind: str) -> int:
+    """Enough that few levels share one. Numbers that recur and outnumber the bins may be codes too."""
+    if kind not in ("category", "number"):
+        return WORD_SLOTS if kind == "text" else 0
+    distinct = pc.unique(column)
+    if kind == "number" and not 10 < len(distinct) < min(len(column) / 2, 2000):
+        return 0
+    hashes = np.array([_hash(fold(value)) for value in distinct.cast(pa.string()).fill_null("").to_pylist()])
+    least = min(512 + 16 * len(hashes), WORD_SLOTS)
+    return max(range(least, least + 4), key=lambda slots: len(np.unique(hashes % slots)))
 
 
-def _read(table: Table, widths: dict[str, int], counted: list[str]) -> tuple[Floats, Ints, list[Scores]]:
+def _hash(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def _read(table: Table, widths: dict[str, int], slots: dict[str, int]) -> tuple[Floats, Ints, list[Scores]]:
     """The quantities, the column of each, and the scores of what is counted."""
     quantities: list[Floats] = [np.zeros((0, table.rows))]
     values = []
     for at, (name, width) in enumerate(widths.items()):
         column, kind = table.data[name], table.types[name]
         if kind == "text":
-            values.append(Scores.of(found := _hashed(column, words, WORD_SLOTS), at))
+            values.append(Scores.of(found := _hashed(column, words, slots[name]), at))
             quantities.append(found.sum(axis=1))
-        elif name in counted:
-            values.append(Scores.of(_hashed(column, lambda value: [fold(value)], LEVEL_SLOTS), at))
+        elif slots[name]:
+            values.append(Scores.of(_hashed(column, lambda value: [fold(value)], slots[name]), at))
         if width and kind != "text":
             quantities.append(as_floats(column) if kind in NUMERIC else vector_matrix(name, column, width).T)
     if table.sparse is not None:
@@ -182,9 +191,7 @@ def _read(table: Table, widths: dict[str, int], counted: list[str]) -> tuple[Flo
 def _hashed(column: pa.ChunkedArray, parts: Callable[[str], list[str]], slots: int) -> Matrix:
     """Which slots the parts of each cell fall in. A gap is an empty cell."""
     cells = pc.dictionary_encode(column.cast(pa.string()).fill_null("")).combine_chunks()
-    found = [
-        {zlib.crc32(part.encode()) % slots for part in parts(cell)} for cell in cells.dictionary.to_pylist()
-    ]
+    found = [{_hash(part) % slots for part in parts(cell)} for cell in cells.dictionary.to_pylist()]
     places, ends = [slot for own in found for slot in own], np.cumsum([0, *map(len, found)])
     return sparse.csr_array((np.ones(len(places)), places, ends), (len(found), slots))[
         cells.indices.to_numpy()
