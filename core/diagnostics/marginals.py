@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from steelyard.core.arrays import Floats, dense, stack_rows
 from steelyard.core.diagnostics.domains import Domains
-from steelyard.core.diagnostics.scores import Facet, QuantileBins, Scores
+from steelyard.core.diagnostics.scores import ColumnScores, Facet, QuantileBins
 from steelyard.core.diagnostics.two_sample import Tally, p_values
 from steelyard.core.features.layout import Kind
 
@@ -37,7 +37,7 @@ class Marginals:
         quantities = np.ascontiguousarray(dense(pooled[:, ordered]).T)
         self.amounts = abs(sparse.csr_array(pooled[:, counted]))
         binned = QuantileBins.fit(quantities).scores(quantities, ordered)
-        self.scores = binned.followed_by(Scores.of(self.amounts > 0, counted))
+        self.scores = binned.followed_by(ColumnScores.of(self.amounts > 0, counted))
 
     def gaps(self, weights: Floats) -> Floats:
         """For each feature, the largest gap between the target's and the weighted source's distribution."""

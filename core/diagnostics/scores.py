@@ -26,7 +26,7 @@ class Facet(IntEnum):
 
 
 @dataclass(frozen=True)
-class Scores:
+class ColumnScores:
     """The quantities' bins, ranks and spreads, and then the `values`."""
 
     values: Matrix
@@ -121,13 +121,13 @@ class QuantileBins:
         cuts = np.hstack([np.where(is_tied, middles, above), above])
         return cls(cuts, _bins(np.take_along_axis(ordered, last * [0, 1], 1), cuts))
 
-    def scores(self, quantities: Floats, owners: Ints) -> Scores:
+    def scores(self, quantities: Floats, owners: Ints) -> ColumnScores:
         (count, rows), low, high = quantities.shape, self.ends[:, :1], self.ends[:, 1:]
         ranks = ((np.arange(BINS) - low) / (high - low).clip(1)).clip(0, 1)
         ranks[:, -1] = 0.5
         facets = np.repeat([Facet.BIN, Facet.RANK, Facet.SPREAD], [count * BINS, count, count])
         owners = np.r_[owners.repeat(BINS), owners, owners]
-        return Scores(sparse.csr_array((rows, 0)), owners, facets, _bins(quantities, self.cuts), ranks)
+        return ColumnScores(sparse.csr_array((rows, 0)), owners, facets, _bins(quantities, self.cuts), ranks)
 
 
 def _bins(quantities: Floats, cuts: Floats) -> Ints:

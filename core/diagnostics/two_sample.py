@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse, special
 
 from steelyard.core.arrays import Floats, Ints, Matrix, as_weights, dense, subsample
-from steelyard.core.diagnostics.scores import Facet, Scores
+from steelyard.core.diagnostics.scores import ColumnScores, Facet
 from steelyard.core.independence import effective_size
 from steelyard.core.storable import storable
 
@@ -37,14 +37,14 @@ class Tally:
     """What it is worth to a score that follows its heaviest unit."""
 
     @classmethod
-    def of(cls, scores: Scores, weight: Floats | None = None, units: Ints | None = None) -> Self:
+    def of(cls, scores: ColumnScores, weight: Floats | None = None, units: Ints | None = None) -> Self:
         mass = share = as_weights(weight, "weight", scores.bins.shape[1]) / scores.bins.shape[1]
         mean, square = scores.sums(share)
         if units is not None:
             unit = np.unique(units, return_inverse=True)[1]
             mass = np.bincount(unit, share)
             means = sparse.csr_array((share / mass[unit].clip(1e-300), (unit, np.arange(len(unit)))))
-            scores = Scores.of(means @ scores.matrix(), scores.owners, scores.facets)
+            scores = ColumnScores.of(means @ scores.matrix(), scores.owners, scores.facets)
         two, three, (first, second) = (mass**2).sum(), (mass**3).sum(), scores.sums(mass**2)
         noise = (second - 2 * mean * first + two * mean**2) * two / max(two - 2 * three + two**2, 1e-15)
         moments = np.array([mean, *np.where(square - mean**2 > 1e-9, [square - mean**2, noise.clip(0)], 0)])
@@ -59,7 +59,7 @@ class Tally:
         return np.asarray(sizes.clip(self.least, self.rows))
 
 
-def p_values(one: Tally, other: Tally, scores: Scores) -> Floats:
+def p_values(one: Tally, other: Tally, scores: ColumnScores) -> Floats:
     """For each column, the chance that two samples of one population differ as much."""
     a, b = one.moments.toarray(), other.moments.toarray()
     live = a[1] + b[1] + (a[0] - b[0]) ** 2 > 1e-9
@@ -102,7 +102,7 @@ def _likelihood_ratio(mean: Floats, gap: Floats, part: Floats, trials: Floats) -
     return np.asarray(special.chdtrc(1, 2 * trials * special.kl_div(seen, expected).sum(axis=0).clip(0)))
 
 
-def _overlaps(scores: Scores, mass: Floats, moments: Floats) -> Floats:
+def _overlaps(scores: ColumnScores, mass: Floats, moments: Floats) -> Floats:
     """From how alike pairs of units are (Chen and Qin 2010). It is 1 where a unit has just one score."""
     some = subsample(np.arange(len(mass)), PAIRED_UNITS, np.random.default_rng(0))
     X, groups, (mean, _, noise) = sparse.csc_array(scores.take(some).matrix()), scores.groups, moments

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
-from steelyard.core.diagnostics.scores import Facet, QuantileBins, Scores
+from steelyard.core.diagnostics.scores import ColumnScores, Facet, QuantileBins
 from steelyard.core.diagnostics.two_sample import Tally, p_values
 from steelyard.core.errors import Notice
 from steelyard.core.features.encoder import Encoder, conform
@@ -168,23 +168,25 @@ def _hash(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
-def _read(table: Table, widths: dict[str, int], slots: dict[str, int]) -> tuple[Floats, Ints, list[Scores]]:
+def _read(
+    table: Table, widths: dict[str, int], slots: dict[str, int]
+) -> tuple[Floats, Ints, list[ColumnScores]]:
     """The quantities, the column of each, and the scores of what is counted."""
     quantities: list[Floats] = [np.zeros((0, table.rows))]
     values = []
     for at, (name, width) in enumerate(widths.items()):
         column, kind = table.data[name], table.types[name]
         if kind == "text":
-            values.append(Scores.of(found := _hashed(column, words, slots[name]), at))
+            values.append(ColumnScores.of(found := _hashed(column, words, slots[name]), at))
             quantities.append(found.sum(axis=1))
         elif slots[name]:
-            values.append(Scores.of(_hashed(column, lambda value: [fold(value)], slots[name]), at))
+            values.append(ColumnScores.of(_hashed(column, lambda value: [fold(value)], slots[name]), at))
         if width and kind != "text":
             quantities.append(as_floats(column) if kind in NUMERIC else vector_matrix(name, column, width).T)
     if table.sparse is not None:
         terms = sparse.coo_array(table.sparse != 0)
         slots = sparse.csr_array((terms.data, (terms.row, terms.col % WORD_SLOTS)), (table.rows, WORD_SLOTS))
-        values.append(Scores.of(slots, len(widths)))
+        values.append(ColumnScores.of(slots, len(widths)))
     return np.vstack(quantities), np.arange(len(widths)).repeat(list(widths.values())), values
 
 
@@ -198,7 +200,7 @@ def _hashed(column: pa.ChunkedArray, parts: Callable[[str], list[str]], slots: i
     ]
 
 
-def _closest_pairs(scores: Scores) -> tuple[Ints, int]:
+def _closest_pairs(scores: ColumnScores) -> tuple[Ints, int]:
     """Of ranks, and of the common values of different columns."""
     some = scores.take(slice(None, None, 1 + scores.bins.shape[1] // FEWEST_ROWS)).matrix()
     is_rank = scores.facets == Facet.RANK
@@ -213,8 +215,8 @@ def _closest_pairs(scores: Scores) -> tuple[Ints, int]:
     return leads[places[:, closest]], places.shape[1]
 
 
-def _agreements(scores: Scores, pairs: Ints) -> Scores:
+def _agreements(scores: ColumnScores, pairs: Ints) -> ColumnScores:
     """Near 1 where two scores are both high or both low."""
     used, places = np.unique(pairs, return_inverse=True)
     first, second = (dense(scores.matrix(used)) - 0.5).T[places.reshape(pairs.shape)]
-    return Scores.of((2 * first * second + 0.5).T, np.arange(len(first)), Facet.RANK)
+    return ColumnScores.of((2 * first * second + 0.5).T, np.arange(len(first)), Facet.RANK)

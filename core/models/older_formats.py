@@ -12,7 +12,7 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, dense, row_blocks
 from steelyard.core.auto.source.views import View, Viewed
-from steelyard.core.diagnostics.scores import Scores
+from steelyard.core.diagnostics.scores import ColumnScores
 from steelyard.core.diagnostics.two_sample import Tally, p_values
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.base import ColumnEncoder
@@ -82,12 +82,12 @@ class EncodedProfile:
         X = sparse.hstack([X, (X != 0) @ owned], format="csr")[:, self.columns]
         above = [sparse.csr_array(dense(X[rows]) > self.cuts) for rows in row_blocks(*X.shape)]
         scores, variance = (
-            Scores.of(sparse.vstack(above), np.arange(len(self.cuts))),
+            ColumnScores.of(sparse.vstack(above), np.arange(len(self.cuts))),
             self.shares * (1 - self.shares),
         )
         new, owners = Tally.of(scores, weight, units), np.r_[layout.owners, np.arange(count)][self.columns]
         moments = sparse.csr_array(np.array([self.shares, variance, variance / self.rows]))
         own = Tally(moments, new.overlaps, self.rows, self.rows, self.rows)
         is_shifted = p_values(own, new, scores) < LEVEL / count / np.bincount(owners)[owners]
-        gaps = Scores.of(scores.values, owners).gaps(dense(new.moments)[0] - self.shares)
+        gaps = ColumnScores.of(scores.values, owners).gaps(dense(new.moments)[0] - self.shares)
         return answer(layout.names, table.rows, gaps, np.bincount(owners, is_shifted) > 0, [], new.units)

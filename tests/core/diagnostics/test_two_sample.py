@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from steelyard.core.diagnostics.scores import QuantileBins, Scores
+from steelyard.core.diagnostics.scores import ColumnScores, QuantileBins
 from steelyard.core.diagnostics.two_sample import TOGETHER, Tally, p_values
 
 
@@ -20,7 +20,7 @@ def p_value(scores, first, weight=None, units=None):
 
 
 def levels(codes):
-    return Scores.of(np.eye(codes.max() + 1)[codes], 0)
+    return ColumnScores.of(np.eye(codes.max() + 1)[codes], 0)
 
 
 def quantity(values):
