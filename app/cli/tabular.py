@@ -76,6 +76,10 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         id_column: Annotated[str | None, _column("Names the rows in results and in new labels.")] = None,
         weight_column: Annotated[str | None, _column("Prior row weights.", hidden=generates)] = None,
         group_column: Annotated[str | None, _column("Rows with one value stay in one fold.")] = None,
+        mapping: Annotated[
+            str | None,
+            _column("The source's columns in the target's terms, or a file of it. {} infers none.", "JSON"),
+        ] = None,
         source_where: Annotated[list[str] | None, _where("source")] = None,
         target_where: Annotated[list[str] | None, _where("target")] = None,
         read: options.Read = None,
@@ -101,8 +105,9 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
             out = Path(default_out.format(source=Path(sources[0]).stem, target=Path(target).stem))
             if suggests and out.exists():
                 raise InputError(f"{out} exists, and may hold your labels. Name a new file with --out.")
-        check_output(out, [one for one in (margins, costs) if one and not options.is_json(one)])
+        check_output(out, [one for one in (margins, costs, mapping) if one and not options.is_json(one)])
         population, mistakes = options.margins(margins), options.json_or_file("--costs", costs)
+        terms = options.json_or_file("--mapping", mapping)
         if not trains:
             media_type(out, TABLE_TYPES)
         of_source = options.grouped("--source-where", source_where)
@@ -131,6 +136,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 id_column=id_column,
                 weight_column=weight_column,
                 group_column=group_column,
+                mapping=terms,
             )
 
     command.__name__, command.__doc__ = name, summary

@@ -37,7 +37,7 @@ def checked_name(name: str) -> str:
 
 
 def is_selection(domain: object) -> bool:
-    return isinstance(domain, Mapping) and {"dataset"} <= domain.keys() <= {"dataset", "where"}
+    return isinstance(domain, Mapping) and {"dataset"} <= domain.keys() <= {"dataset", "where", "mapping"}
 
 
 def check_where(where: object, data: object) -> None:

@@ -10,14 +10,16 @@ import pyarrow as pa
 from steelyard.core.align.label import Label, gap_words
 from steelyard.core.align.reconcile import respellings
 from steelyard.core.align.roles import ROLES, Roles
+from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
 from steelyard.core.align.stacking import stack_targets
-from steelyard.core.align.where import Part
+from steelyard.core.align.where import Part, SourceSelection
 from steelyard.core.arrays import Floats, Ints, as_weights, mean_one
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.labels import Task
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.formats.svmlight import LABEL
 from steelyard.core.tables.names import listed, match_names, require_names
+from steelyard.core.tables.options import name_key
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats, as_text
 from steelyard.core.tables.typing.field import Field
@@ -41,14 +43,28 @@ class Labels(NamedTuple):
 class AlignedTables:
     """Reads a column only when asked, so that checking a job is quick. `notices` grows as it learns."""
 
-    def __init__(self, roles: Roles, catalogue: Catalogue, kept: Ints | None = None) -> None:
-        """`kept` narrows the job to some of its rows, counted through the sources and then the target."""
+    def __init__(
+        self, roles: Roles, catalogue: Catalogue, kept: Ints | None = None, *, is_check: bool = False
+    ) -> None:
+        """`kept` narrows the job to some of its rows, counted through the sources and then the target.
+
+        Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
+        """
         self.roles = roles
         self.sources, targets = (
             [Part(selection, catalogue, role) for selection in roles.selections(role)] for role in ROLES
         )
         self.parts = [*self.sources, *targets]
         self.notices = [notice for part in self.parts for notice in part.scan.notices]
+        # A source may stand in for a target that is given as margins.
+        selections = [selection for role in ROLES for selection in roles.selections(role)]
+        mapped = [
+            part for part, own in zip(self.parts, selections, strict=True) if isinstance(own, SourceSelection)
+        ]
+        map_as_given(mapped, roles.mapping)
+        check_new_names(
+            self.sources, targets, [*filter(None, [roles.label, roles.weight_column]), *roles.ignore]
+        )
         self.names = self._name_columns()
         self.is_svmlight = self._check_formats()
         self.label = self._role(roles.label or (LABEL if self.is_svmlight else None), [])
@@ -60,7 +76,10 @@ class AlignedTables:
         self._check_shared_rows(targets)
         self.target = stack_targets(targets, self.label, self.id_column) if targets[1:] else targets[0]
         self.parts = [*self.sources, self.target]
-        self.names = [name for name in self.names if any(part.has(name) for part in self.parts)]
+        for source in self.sources:
+            if source.mapping != {} and not self.is_svmlight and (not is_check or self._disagree(source)):
+                self.notices += map_by_inference(source, self.target, self._comparable_names(), self.label)
+        self.names = list(dict.fromkeys(name for part in self.parts for name in part.own_names))
         if kept is not None:
             self._keep(kept)
 
@@ -69,8 +88,20 @@ class AlignedTables:
         return sum(part.rows for part in self.sources)
 
     def find(self, names: Iterable[str]) -> list[str]:
-        """The job's names for columns that the request names."""
-        return list(require_names(dict.fromkeys(names), self.names, "the source or the target").values())
+        """The job's names for columns that the request names, as the target or as a mapped source does."""
+        known = {own: name for part in self.sources for name, own in part.own_names.items()}
+        known = {own: name for own, name in known.items() if name_key(own) != name_key(name)}
+        known |= {name: name for name in self.names}
+        found = require_names(dict.fromkeys(names), known, "the source or the target")
+        return list(dict.fromkeys(known[name] for name in found.values()))
+
+    def with_roles(self) -> dict[str | None, str]:
+        """The columns that have some other part than that of a feature, and which."""
+        roles = {self.id_column: "the id", self.weight_column: "the weight", self.group_column: "the group"}
+        for part in self.parts:
+            selecting = set(part.where.values())
+            roles |= {name: "in `where`" for name, own in part.own_names.items() if own in selecting}
+        return roles | {self.label: "the label"}
 
     def load(self, names: Iterable[str | None]) -> None:
         """Read these columns, and those with a role, in one pass over each data set."""
@@ -147,6 +178,24 @@ class AlignedTables:
             index |= {"row_id": pa.chunked_array(chunks, ids[0].type), "position": positions}
         return pa.table(index)
 
+    def _comparable_names(self) -> list[str]:
+        """The label, and the columns that may become features."""
+        names = self.names if self.roles.features is None else self.find(self.roles.features)
+        others = {*self.with_roles(), *self.find(self.roles.ignore)}
+        return [*filter(None, [self.label]), *(name for name in names if name not in others)]
+
+    def _disagree(self, source: Part) -> bool:
+        """Whether the job might be refused without a mapping."""
+        ours, theirs = (
+            {(name, part.stored[own].type) for name, own in part.own_names.items()}
+            for part in (source, self.target)
+        )
+        if (self.label, "category") in ours & theirs and (name := self.label):
+            values = [count_values(as_text(part.column(name).data[name])) for part in (source, self.target)]
+            if values[1].keys() - values[0].keys():
+                return True
+        return bool(ours - theirs and theirs - ours)
+
     def _keep(self, kept: Ints) -> None:
         starts = np.cumsum([0, *(part.rows for part in self.parts)])
         for part, start, rows in zip(
@@ -167,16 +216,17 @@ class AlignedTables:
         """Every column once, under the name that the first data set to have it uses."""
         names: list[str] = []
         for part in self.parts:
-            known = match_names(names, part.stored)
+            stored = {part.name_of(own): own for own in part.stored}
+            known = match_names(names, stored)
             taken = set(known.values())
-            new = [own for own in part.stored if own not in taken]
-            part.own_names = known | {own: own for own in new}
+            new = [own for own in stored if own not in taken]
+            part.own_names = {name: stored[own] for name, own in (known | {own: own for own in new}).items()}
             names += new
             if renamed := {own: name for name, own in known.items() if own != name}:
                 message = f"In {part.title}, {listed(renamed)} were matched with {listed(renamed.values())}."
                 self.notices.append(Notice("names_matched", message, list(renamed.values())))
             is_later_target = part in self.parts[len(self.sources) + 1 :]
-            if list(known.values()) != [own for own in part.stored if own in taken] and not is_later_target:
+            if list(known.values()) != [own for own in stored if own in taken] and not is_later_target:
                 message = f"The columns of {part.title} come in another order, and were matched by name."
                 self.notices.append(Notice("column_order", message))
         return names

@@ -4,17 +4,20 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from steelyard.core.align.where import Domain, Selection, as_selection
+from steelyard.core.align.mapping.terms import TableMapping
+from steelyard.core.align.where import Selection, SourceSelection
 from steelyard.core.labels import Task
 
 Role: TypeAlias = Literal["source", "target"]
 ROLES: tuple[Role, Role] = ("source", "target")
 MAX_DOMAINS = 100
-DomainList: TypeAlias = Domain | Annotated[list[Domain], Field(min_length=1, max_length=MAX_DOMAINS)]
+_SOME = Field(min_length=1, max_length=MAX_DOMAINS)
+DomainList: TypeAlias = str | Selection | Annotated[list[str | Selection], _SOME]
+SourceList: TypeAlias = str | SourceSelection | Annotated[list[str | SourceSelection], _SOME]
 
 
 class Roles(BaseModel):
-    source: DomainList = Field(
+    source: SourceList = Field(
         description="Where rows are plentiful: a data set's id, a data set with `where`, or a list of those."
     )
     target: DomainList = Field(
@@ -39,7 +42,14 @@ class Roles(BaseModel):
         default=None, description="Prior row weights, such as a survey's, in either table or both."
     )
     group_column: str | None = Field(default=None, description="Rows with one value here stay in one fold.")
+    mapping: TableMapping | None = Field(
+        default=None,
+        description="The source's columns in the target's terms. Inferred unless given, even as `{}`.",
+        examples=[{"weight_kg": {"name": "grams", "factor": 1000}, "sex": {"values": {"F": "female"}}}],
+    )
 
     def selections(self, role: Role) -> list[Selection]:
         given = getattr(self, role)
-        return [as_selection(domain) for domain in (given if isinstance(given, list) else [given])]
+        kind = SourceSelection if role == "source" else Selection
+        domains = given if isinstance(given, list) else [given]
+        return [kind(dataset=domain) if isinstance(domain, str) else domain for domain in domains]

@@ -4,11 +4,11 @@ import json
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from steelyard.core.align.mapping.terms import UNCHANGED, TableMapping
 from steelyard.core.arrays import Ints, Matrix
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.conditions import Condition, Where
@@ -55,11 +55,10 @@ class Selection(BaseModel):
         return catalogue.scan(self.dataset).where(self.where, f"the data set {self.name}")
 
 
-Domain: TypeAlias = str | Selection
+class SourceSelection(Selection):
+    """Some rows of a data set that is a source."""
 
-
-def as_selection(domain: Domain) -> Selection:
-    return Selection(dataset=domain) if isinstance(domain, str) else domain
+    mapping: TableMapping | None = Field(default=None, description="As the job's, for this source alone.")
 
 
 class Part:
@@ -73,6 +72,9 @@ class Part:
         self.own_names: Mapping[str, str] = {}
         """For each of the job's names for a column, this data set's."""
         self.where = require_names(selection.where, self.stored, self.title)
+        self.mapping = selection.mapping if isinstance(selection, SourceSelection) else None
+        """By this data set's names. None until one is given or inferred."""
+        self.suggested: TableMapping = {}
         self.sparse: Matrix = self.scan.table([]).sparse
         self._columns: dict[str, Table] = {}
 
@@ -83,6 +85,16 @@ class Part:
     def has(self, name: str) -> bool:
         return name in self.own_names
 
+    def name_of(self, own: str) -> str:
+        """What the mapping calls one of this data set's columns."""
+        return (self.mapping or {}).get(own, UNCHANGED).name or own
+
+    def map(self, mapping: TableMapping) -> None:
+        """From now on read the columns in these terms. Its new names are the job's."""
+        self.mapping = mapping
+        self._columns = {k: each for k, each in self._columns.items() if self.own_names[k] not in mapping}
+        self.own_names = {mapping.get(own, UNCHANGED).name or k: own for k, own in self.own_names.items()}
+
     def load(self, names: Iterable[str]) -> None:
         """Read these columns in one go."""
         wanted = {
@@ -91,7 +103,9 @@ class Part:
         if not wanted:
             return
         table = replace(self.scan.table(list(wanted.values())), sparse=None, notes=[], lines=None)
-        self._columns |= {name: table.select({name: own}) for name, own in wanted.items()}
+        for name, own in wanted.items():
+            change = (self.mapping or {}).get(own, UNCHANGED)
+            self._columns[name] = change.rewrite(table.select({name: own}), name)
 
     def column(self, name: str) -> Table:
         """A table of that one column, all gaps if this data set lacks it."""

@@ -1,11 +1,12 @@
 """A weight for each source row, and the scorer that weighs new rows in the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from steelyard.core.align.label import Label
+from steelyard.core.align.mapping.terms import TableMapping, rewritten
 from steelyard.core.arrays import Floats, joined
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
@@ -26,12 +27,17 @@ class Scorer:
     scorer: "WeightScorer"
     label: Label | None = None
     """For weights that depend on the row's class."""
+    mapping: TableMapping = field(default_factory=dict)
+    """Rows to weigh are the source's kind, so they come in its terms."""
 
     def read_options(self, given: ReadOptions = NO_OVERRIDES) -> ReadOptions:
-        return self.encoder.read_options(given, [self.label.name] if self.label else [])
+        names = [self.label.name] if self.label else []
+        return self.encoder.read_options(given, [*names, *self.mapping])
 
     def score(self, rows: Data) -> Floats:
         """On the scale of the job's weights, for rows with a prior weight of 1."""
+        if self.mapping:
+            rows = rewritten(as_table(rows, self.read_options()), self.mapping)
         if self.label is None:
             blocks = self.encoder.transform_in_blocks(as_rows(rows, self.read_options))
             return joined(map(self.scorer.score, blocks))

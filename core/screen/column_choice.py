@@ -90,15 +90,7 @@ class ColumnChoice:
 
     def _choose_candidates(self) -> list[str]:
         tables, asked = self._tables, self._tables.roles
-        roles = {
-            tables.id_column: "the id",
-            tables.weight_column: "the weight",
-            tables.group_column: "the group",
-        }
-        for part in tables.parts:
-            selecting = set(part.where.values())
-            roles |= {name: "in `where`" for name, own in part.own_names.items() if own in selecting}
-        roles[tables.label] = "the label"
+        roles = tables.with_roles()
         if asked.features is None:
             ignored = set(tables.find(asked.ignore))
             return [name for name in tables.names if name not in roles and name not in ignored]

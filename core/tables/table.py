@@ -91,6 +91,12 @@ class Table:
             coded=[new for new, old in names.items() if old in self.coded],
         )
 
+    def with_column(self, name: str, kind: ColumnType, cells: pa.ChunkedArray) -> Self:
+        """With other cells in that column, and without what was known of how the old ones were typed."""
+        others = self.select({own: own for own in self.types if own != name})
+        data = self.data.set_column(self.data.column_names.index(name), name, cells)
+        return replace(others, data=data, types=self.types | {name: kind})
+
     def _pick(self, rows: builtins.slice | Ints) -> Self:
         def picked(values: Any) -> Any:
             return values[rows] if isinstance(rows, slice) else values.take(rows)

@@ -14,7 +14,7 @@ from steelyard.core.features.encoded import concatenated
 from steelyard.core.generation.table import TableGenerator
 from steelyard.core.labels import Task
 from steelyard.core.models.reports import GenerateReport
-from steelyard.core.models.reports.building import label_summary, method_report
+from steelyard.core.models.reports.building import label_summary, mappings, method_report
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.keys import is_constant
 from steelyard.core.tables.catalogue import Catalogue
@@ -31,7 +31,7 @@ class GenerateRequest(TableRequest):
     weight_column: None = pydantic.Field(default=None, description="Generation takes no row weights.")
 
     def check(self, inputs: Catalogue) -> None:
-        method, tables = self._method(self.task), AlignedTables(self, inputs)
+        method, tables = self._method(self.task), AlignedTables(self, inputs, is_check=True)
         _refuse_svmlight(tables)
         label = tables.read_labels(method.task)[0]
         if ColumnChoice(tables).check():
@@ -67,7 +67,11 @@ class GenerateRequest(TableRequest):
                 {"name": columns[j].field.name, "source_share": one.source_share} for j, one in borrowed
             ],
         }
-        return table, {**method_report(method, details, notices + tables.notices), **label_summary(labels)}
+        return table, {
+            **method_report(method, details, notices + tables.notices),
+            **label_summary(labels),
+            **mappings(tables.sources),
+        }
 
     def _method(self, task: Task | None) -> TableGenerator:
         method, params = self.method_params("generate", task=task)

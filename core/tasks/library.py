@@ -104,4 +104,4 @@ def _is_row(data: Any) -> bool:
 
 
 def _is_selection(data: Any) -> bool:
-    return _is_row(data) and "dataset" in data and data.keys() <= {"dataset", "where"}
+    return _is_row(data) and "dataset" in data and data.keys() <= {"dataset", "where", "mapping"}

@@ -58,7 +58,7 @@ class SuggestRequest(TrainRequest):
         return rows
 
     def _unlabelled(self, inputs: Inputs) -> tuple[AlignedTables, Ints]:
-        tables = AlignedTables(self, inputs)
+        tables = AlignedTables(self, inputs, is_check=True)
         rows = np.flatnonzero(np.isnan(tables.read_labels(self.task or self.params.get("task")).target))
         if not len(rows):
             raise InputError(

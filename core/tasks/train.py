@@ -68,7 +68,7 @@ class TrainRequest(TableRequest):
 
     def check(self, inputs: Inputs) -> None:
         task = self._method(self.task).task
-        tables = AlignedTables(self, inputs)
+        tables = AlignedTables(self, inputs, is_check=True)
         is_sparse = ColumnChoice(tables).check()
         label, source, target = tables.read_labels(task)
         tables.prior_weights()

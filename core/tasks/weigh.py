@@ -68,7 +68,7 @@ class WeighRequest(TableRequest):
         return [] if getattr(self, role) is None else super().selections(role)
 
     def check(self, inputs: Catalogue) -> None:
-        method, (tables, _) = self._method(), self._tables(inputs)
+        method, (tables, _) = self._method(), self._tables(inputs, is_check=True)
         if self.margins is not None:
             # Only solving can show that the margins do not conflict.
             self._rake_to_margins(cast(Rake, method), tables)
@@ -82,6 +82,9 @@ class WeighRequest(TableRequest):
         method, (tables, outcomes) = self._method(), self._tables(inputs)
         weigh = self._weigh_to_target if self.margins is None else self._weigh_to_margins
         weights, report = weigh(method, tables, outcomes)
+        first, *others = (part.mapping or {} for part in tables.sources)
+        if weights.scorer and all(other == first for other in others):
+            weights = replace(weights, scorer=replace(weights.scorer, mapping=first))
         return replace(weights, report=with_trust(plain(report)))
 
     def _weigh_to_target(
@@ -129,10 +132,13 @@ class WeighRequest(TableRequest):
         given = {name: getattr(self, name) for name in Roles.model_fields}
         given["ignore"] = self.ignore + (self.outcomes if self.features is None else [])
         given["target"] = self.target or self.selections("source")[0]
+        given["mapping"] = self.mapping if self.margins is None else self.mapping or {}
         return Roles(**given)
 
-    def _tables(self, inputs: Catalogue) -> tuple[AlignedTables, list[OutcomeColumn]]:
-        tables = AlignedTables(self._roles(), inputs)
+    def _tables(
+        self, inputs: Catalogue, *, is_check: bool = False
+    ) -> tuple[AlignedTables, list[OutcomeColumn]]:
+        tables = AlignedTables(self._roles(), inputs, is_check=is_check)
         if self.margins is not None:
             tables.notices = [notice for notice in tables.notices if notice.code != "shared_rows"]
         names = tables.find(self.outcomes)

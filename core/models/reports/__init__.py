@@ -32,7 +32,21 @@ def as_warnings(notices: Iterable[Notice]) -> list[ReportWarning]:
     return [{"code": one.code, "message": one.message, "columns": list(one.columns)} for one in notices]
 
 
-class ReportDomain(TypedDict):
+class ColumnTerms(TypedDict, total=False):
+    name: str
+    values: dict[str, Value]
+    factor: float
+    offset: float
+
+
+class Mappings(TypedDict, total=False):
+    """In the form that a job takes. Where sources differ, each has its own."""
+
+    mapping: dict[str, ColumnTerms]
+    suggested_mapping: dict[str, ColumnTerms]
+
+
+class ReportDomain(Mappings):
     name: str
     dataset: str | None
     """None for a target that is given as margins."""
@@ -179,7 +193,7 @@ class Report(TypedDict):
     warnings: list[ReportWarning]
 
 
-class WeightsReport(Report):
+class WeightsReport(Report, Mappings):
     trust: NotRequired[Trust]
     sources: list[ReportDomain]
     target: ReportDomain
@@ -198,7 +212,7 @@ class TrainReport(WeightsReport, LabelSummary, ModelFindings):
     suggested: NotRequired[Suggested]
 
 
-class GenerateReport(Report, LabelSummary):
+class GenerateReport(Report, LabelSummary, Mappings):
     pass
 
 

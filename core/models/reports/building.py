@@ -1,19 +1,23 @@
 """A job's report, put together from what its steps found."""
 
+from collections import ChainMap
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import orjson
 
 from steelyard.core.align.aligned import AlignedTables, Labels
+from steelyard.core.align.mapping.terms import TableMapping
 from steelyard.core.align.where import Part
 from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.errors import Notice
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.method import Method
 from steelyard.core.models.reports import (
+    ColumnTerms,
     LabelSummary,
+    Mappings,
     ModelFindings,
     Report,
     ReportDomain,
@@ -53,7 +57,10 @@ def domains_report(
     """What weights and train jobs share: the inputs, how they differ, and what the weights do about it."""
     report: WeightsReport = {
         **about,
-        "sources": list(map(_domain, tables.sources)),
+        **mappings(tables.sources),
+        "sources": [
+            {**_domain(part), **mappings([part] if tables.sources[1:] else [])} for part in tables.sources
+        ],
         "target": _domain(tables.target),
         "features": [{"name": one["name"], "type": one["type"]} for one in data.encoder.describe()],
     }
@@ -67,6 +74,28 @@ def domains_report(
     if weights is not None:
         report["weights"] = weights_summary(weights)
     return report
+
+
+def mappings(sources: list[Part]) -> Mappings:
+    """Each column's entry, where all the sources that have the column agree on it."""
+
+    def agreed(own: list[TableMapping]) -> dict[str, ColumnTerms]:
+        return {
+            name: cast(ColumnTerms, change.as_json())
+            for name, change in ChainMap(*own).items()
+            if all(
+                each.get(name) == change
+                for each, part in zip(own, sources, strict=True)
+                if name in part.stored
+            )
+        }
+
+    found: Mappings = {}
+    if applied := agreed([part.mapping or {} for part in sources]):
+        found["mapping"] = applied
+    if suggested := agreed([part.suggested for part in sources]):
+        found["suggested_mapping"] = suggested
+    return found
 
 
 def train_report(
