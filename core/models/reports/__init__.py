@@ -65,12 +65,12 @@ class Trust(TypedDict):
     reasons: list[str]
 
 
-class Bins(TypedDict, total=False):
+class ValueAxis(TypedDict, total=False):
     values: list[Value]
     edges: list[Value]
 
 
-class Distribution(Bins):
+class Distribution(ValueAxis):
     name: str
     type: str
     source: list[float]

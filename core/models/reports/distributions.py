@@ -9,7 +9,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.features.encoded import Encoded, Side
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import LARGEST
-from steelyard.core.models.reports import Bins, ColumnGap, Distribution
+from steelyard.core.models.reports import ColumnGap, Distribution, ValueAxis
 from steelyard.core.tables.typing.cells import as_floats, as_text
 from steelyard.core.tables.typing.levels import GAP
 
@@ -52,7 +52,7 @@ def _distribution(data: Encoded, name: str, weights: Floats | None) -> Distribut
     return found
 
 
-def _by_level(data: Encoded, name: str, columns: list[pa.ChunkedArray]) -> tuple[Bins, list[Ints]]:
+def _by_level(data: Encoded, name: str, columns: list[pa.ChunkedArray]) -> tuple[ValueAxis, list[Ints]]:
     """The levels worth showing, then the rest as one. Bin -1 holds the gaps, here and in `_by_size`."""
     blocks = (block for block in data.encoder.blocks if isinstance(block, Categories))
     levels = next(one for block in blocks for one in block.categories if one.name == name).levels
@@ -82,12 +82,12 @@ def _worth_showing(source: Floats, target: Floats) -> list[int]:
     return list(dict.fromkeys([*by_gap[: MAX_VALUES // 2].tolist(), *by_share.tolist()]))[:MAX_VALUES]
 
 
-def _by_size(columns: list[pa.ChunkedArray]) -> tuple[Bins, list[Ints]]:
+def _by_size(columns: list[pa.ChunkedArray]) -> tuple[ValueAxis, list[Ints]]:
     parts = [as_floats(column).clip(-LARGEST, LARGEST) for column in columns]
     filled = [part[~np.isnan(part)] for part in parts if not np.isnan(part).all()] or [np.zeros(1)]
     distinct = np.unique(np.concatenate(filled))
     if len(distinct) <= MAX_VALUES:
-        axis, cuts = Bins(values=_in_own_units(distinct, columns[0].type)), distinct[1:]
+        axis, cuts = ValueAxis(values=_in_own_units(distinct, columns[0].type)), distinct[1:]
     else:
         ends = np.array([np.quantile(part, [0.01, 0.99], method="nearest") for part in filled])
         low, high = (ends.min(), ends.max()) if np.ptp(ends) else (distinct[0], distinct[-1])
@@ -95,7 +95,7 @@ def _by_size(columns: list[pa.ChunkedArray]) -> tuple[Bins, list[Ints]]:
             # Bins of equally many whole numbers, or the bars would alternate in height.
             low, high = low - 0.5, low - 0.5 + BINS * np.ceil((high - low + 1) / BINS)
         marks = np.linspace(low, high, BINS + 1)
-        axis, cuts = Bins(edges=_in_own_units(marks, columns[0].type)), marks[1:-1]
+        axis, cuts = ValueAxis(edges=_in_own_units(marks, columns[0].type)), marks[1:-1]
     bins = [np.where(np.isnan(part), -1, np.searchsorted(cuts, part, "right")) for part in parts]
     return axis, bins
 
