@@ -53,6 +53,9 @@ class ColumnScores:
         values = sparse.hstack([part.values for part in (self, *more)], format="csr")
         return replace(self, values=values, owners=owners, facets=facets)
 
+    def __len__(self) -> int:
+        return int(self.bins.shape[1])
+
     @property
     def columns(self) -> int:
         return int(self.owners.max()) + 1
@@ -114,11 +117,10 @@ class QuantileBins:
         low, high = (np.take_along_axis(ordered, at, 1) for at in (places, np.minimum(places + 1, last)))
         middles = low / 2 + high / 2
         # Cutting on both sides of a tied value keeps it apart from its neighbours.
-        is_tied, above = (
-            (middles[:, :, None] == middles[:, None]).sum(axis=2) > 1,
-            np.nextafter(middles, np.inf),
-        )
-        cuts = np.hstack([np.where(is_tied, middles, above), above])
+        is_tied = (middles[:, :, None] == middles[:, None]).sum(axis=2) > 1
+        slack = np.minimum(np.abs(middles) * 2**-23, 1e-3)  # A file may hold the same value as a float32.
+        above = np.nextafter(middles + slack, np.inf)
+        cuts = np.hstack([np.where(is_tied, middles - slack, above), above])
         return cls(cuts, _bins(np.take_along_axis(ordered, last * [0, 1], 1), cuts))
 
     def scores(self, quantities: Floats, owners: Ints) -> ColumnScores:

@@ -38,7 +38,7 @@ class Tally:
 
     @classmethod
     def of(cls, scores: ColumnScores, weight: Floats | None = None, units: Ints | None = None) -> Self:
-        mass = share = as_weights(weight, "weight", scores.bins.shape[1]) / scores.bins.shape[1]
+        mass = share = as_weights(weight, "weight", len(scores)) / len(scores)
         mean, square = scores.sums(share)
         if units is not None:
             unit = np.unique(units, return_inverse=True)[1]

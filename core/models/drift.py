@@ -39,7 +39,7 @@ LEVEL, PAIR_LEVEL = 0.035, 0.005
 CELLS, FEWEST_ROWS, MOST_ROWS = 1_000_000, 2000, 50_000
 WORD_SLOTS = 1 << 16
 PAIRS, PAIRED_SCORES, COMMON = 100, 1000, 0.15
-FEW_UNITS = 9.5
+FEW_UNITS = 10
 
 
 class Profile(Protocol):
@@ -66,11 +66,9 @@ class ColumnProfile:
     @classmethod
     def of(cls, target: "Side") -> Self:
         """Every column of the target's `sample` is watched."""
-        weight, units = (
-            _at(each, target.sampled) for each in (target.features.weight, target.features.units)
-        )
-        rows = _sampled_rows(target.sample, weight)
-        table, weight, units = target.sample.take(rows), _at(weight, rows), _at(units, rows)
+        rows = _sampled_rows(target.sample, _at(target.features.weight, target.sampled))
+        table, places = target.sample.take(rows), target.sampled[rows]
+        weight, units = _at(target.features.weight, places), _at(target.features.units, places)
         widths = {name: _width(target.sample.data[name], kind) for name, kind in table.types.items()}
         slots = {name: _slots(table.data[name], kind) for name, kind in table.types.items()}
         quantities, owners, values = _read(table, widths, slots)
@@ -89,21 +87,15 @@ class ColumnProfile:
         moved = p_values(self.columns, tally, scores) < LEVEL / scores.columns
         if self.agreements:
             both = _agreements(scores, self.pairs)
-            parted = (
-                p_values(self.agreements, Tally.of(both, weight, units), both) < PAIR_LEVEL / self.candidates
+            chances = p_values(self.agreements, Tally.of(both, weight, units), both)
+            pairs = np.unique(
+                np.sort(scores.owners[self.pairs.T[chances < PAIR_LEVEL / self.candidates]]), axis=0
             )
-            pairs = np.unique(np.sort(scores.owners[self.pairs.T[parted]]), axis=0)
             # A column that moved by itself explains its pairs.
             pairs = pairs[~moved[pairs].any(axis=1)]
         gaps = scores.gaps(dense(tally.moments - self.columns.moments)[0])
-        return answer(
-            [*self.widths, FEATURES],
-            table.rows,
-            gaps,
-            moved,
-            pairs.tolist(),
-            min(tally.units, self.columns.units),
-        )
+        fewest = min(tally.units, self.columns.units)
+        return answer([*self.widths, FEATURES], table.rows, gaps, moved, pairs.tolist(), fewest)
 
 
 def drift(
@@ -133,7 +125,7 @@ def answer(
             for at in np.argsort(-gaps, kind="stable").tolist()
         ],
         "pairs": [[names[first], names[second]] for first, second in pairs],
-        "warnings": as_warnings([Notice("few_rows", message)] if units < FEW_UNITS else []),
+        "warnings": as_warnings([Notice("few_rows", message)] if round(units) < FEW_UNITS else []),
     }
 
 
@@ -153,11 +145,12 @@ def _width(column: pa.ChunkedArray, kind: str) -> int:
 
 
 def _slots(column: pa.ChunkedArray, kind: str) -> int:
-    """Enough that few levels share one. Numbers that recur and outnumber the bins may be codes too."""
+    """Enough that few levels share one. Whole numbers that recur may be codes, and count as levels."""
     if kind not in ("category", "number"):
         return WORD_SLOTS if kind == "text" else 0
     distinct = pc.unique(column)
-    if kind == "number" and not 10 < len(distinct) < min(len(column) / 2, 2000):
+    recur = 10 < len(distinct) < min(len(column) / 2, 2000)
+    if kind == "number" and (not recur or (as_floats(column.drop_null()) % 1).any()):
         return 0
     hashes = np.array([_hash(fold(value)) for value in distinct.cast(pa.string()).fill_null("").to_pylist()])
     least = min(512 + 16 * len(hashes), WORD_SLOTS)
@@ -185,8 +178,8 @@ def _read(
             quantities.append(as_floats(column) if kind in NUMERIC else vector_matrix(name, column, width).T)
     if table.sparse is not None:
         terms = sparse.coo_array(table.sparse != 0)
-        slots = sparse.csr_array((terms.data, (terms.row, terms.col % WORD_SLOTS)), (table.rows, WORD_SLOTS))
-        values.append(ColumnScores.of(slots, len(widths)))
+        held = sparse.csr_array((terms.data, (terms.row, terms.col % WORD_SLOTS)), (table.rows, WORD_SLOTS))
+        values.append(ColumnScores.of(held, len(widths)))
     return np.vstack(quantities), np.arange(len(widths)).repeat(list(widths.values())), values
 
 
@@ -195,14 +188,13 @@ def _hashed(column: pa.ChunkedArray, parts: Callable[[str], list[str]], slots: i
     cells = pc.dictionary_encode(column.cast(pa.string()).fill_null("")).combine_chunks()
     found = [{_hash(part) % slots for part in parts(cell)} for cell in cells.dictionary.to_pylist()]
     places, ends = [slot for own in found for slot in own], np.cumsum([0, *map(len, found)])
-    return sparse.csr_array((np.ones(len(places)), places, ends), (len(found), slots))[
-        cells.indices.to_numpy()
-    ]
+    distinct = sparse.csr_array((np.ones(len(places)), places, ends), (len(found), slots))
+    return distinct[cells.indices.to_numpy()]
 
 
 def _closest_pairs(scores: ColumnScores) -> tuple[Ints, int]:
     """Of ranks, and of the common values of different columns."""
-    some = scores.take(slice(None, None, 1 + scores.bins.shape[1] // FEWEST_ROWS)).matrix()
+    some = scores.take(slice(None, None, 1 + len(scores) // FEWEST_ROWS)).matrix()
     is_rank = scores.facets == Facet.RANK
     is_common = (scores.facets == Facet.VALUE) & (some.mean(axis=0) > COMMON)
     leads = np.flatnonzero(is_rank | is_common)[:PAIRED_SCORES]

@@ -165,6 +165,11 @@ class Model:
             raise InputError("This model keeps no profile of its target. Train it again.", code="no_profile")
         table = as_table(rows, self.read_options())
         weight, notices = self._row_weights(table)
+        if (group := self.group_column) and not match_names([group], table.types):
+            message = (
+                f"The rows have no groups in {group!r}, as training had, so chance may look like a shift."
+            )
+            notices.append(Notice("ungrouped_rows", message, [group]))
         found = drift(self.profile, self.encoder, table, self.unit_columns, self.group_column, weight)
         found["warnings"] += as_warnings(notices)
         return found

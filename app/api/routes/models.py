@@ -13,7 +13,6 @@ from steelyard.app.api.requests.openapi import rows_body
 from steelyard.app.api.requests.rows import answer_rows
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import (
-    DriftAnswer,
     EvaluateOptions,
     ModelInfo,
     PredicateScores,
@@ -25,7 +24,7 @@ from steelyard.app.store import aliases, downloads, resources
 from steelyard.app.uses import Drift, Evaluate, Predict, of_tables
 from steelyard.core.models.batches import NO_OPTIONS
 from steelyard.core.models.predictions import PredictOptions
-from steelyard.core.models.reports import Evaluation
+from steelyard.core.models.reports import DriftReport, Evaluation
 from steelyard.core.relational.model import RelationalModel
 from steelyard.core.validation import validated
 
@@ -86,7 +85,7 @@ async def evaluate(service: Service, request: Request, id: str) -> Response:
 
 @router.post(
     "/{id}/drift",
-    response_model=DriftAnswer,
+    response_model=DriftReport,
     responses=documented(404, 413, 422),
     openapi_extra=rows_body(stored=True),
 )

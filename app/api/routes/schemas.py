@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from steelyard.app.jobs.answer import PublicName
 from steelyard.core.errors import Notice
-from steelyard.core.models.reports import DriftReport, ReportWarning
 from steelyard.core.tables.table import Column
 
 T = TypeVar("T")
@@ -100,10 +99,6 @@ class PredicateScores(BaseModel):
     """Of a relational model."""
 
     predicates: dict[str, dict[str, float | None]]
-
-
-class DriftAnswer(DriftReport):
-    warnings: list[ReportWarning]
 
 
 class MethodInfo(BaseModel):

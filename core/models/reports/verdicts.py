@@ -58,7 +58,9 @@ def of_difference(metric: str, difference: Measured) -> str:
 def of_drift(report: DriftReport) -> Verdict:
     rows = counted(report["rows"], "row")
     if moved := in_words([column["name"] for column in report["columns"] if column["shifted"]]):
-        return Verdict("unsure", f"Judged on {rows}, there is a shift from the model's target, in {moved}")
+        headline = f"Judged on {rows}, there is a shift from the model's target, in {moved}"
+        parted = [f". {in_words(pair)} no longer go together as they did" for pair in report["pairs"][:1]]
+        return Verdict("unsure", "".join([headline, *parted]))
     return Verdict("good", f"No shift from the model's target shows in {rows}")
 
 

@@ -105,6 +105,13 @@ def test_refusals(service, route, call, status, code):
     assert (answer.status_code, answer.json()["code"]) == (status, code)
 
 
+def test_drift_names_a_missing_column(service, route):
+    rows = [{name: value for name, value in row.items() if name != "age"} for row in customers(30)]
+    answer = service.http.post(f"{route}/drift", json={"dataset": service.upload(rows)})
+    assert (answer.status_code, answer.json()["code"]) == (422, "missing_column")
+    assert "'age'" in answer.json()["detail"]
+
+
 def test_options_in_the_wrong_place_are_refused_with_the_right_one(service, route):
     few, stored = {"rows": customers(2)}, {"dataset": service.upload(customers(2))}
     for query, body, words in [

@@ -101,6 +101,8 @@ def test_eight_villages_are_eight_pieces_of_evidence():
     assert false_alarms(villages, model, rng) <= 1
     found = model.drift(table(villages, rng, 600, changed=True))
     assert moved(found) == ["height"] and [each["code"] for each in found["warnings"]] == ["few_rows"]
+    found = model.drift(table(villages, rng, 600).drop_columns("village"))
+    assert "ungrouped_rows" in [each["code"] for each in found["warnings"]]
 
 
 def test_rows_count_by_their_weights():
@@ -120,6 +122,22 @@ def test_rows_count_by_their_weights():
     assert [each["code"] for each in model.drift(rows.drop_columns("w"))["warnings"]] == ["unweighted_rows"]
     with pytest.raises(InputError, match="'w'"):
         model.drift(table(firms(0.5, -1), rng, 600))
+
+
+def test_values_that_were_stored_with_fewer_digits_are_the_same():
+    def doses(digits):
+        return lambda rng, rows, _: {"dose": rng.choice([0.1, 0.7, 2.3], rows).astype(digits).astype(float)}
+
+    rng = np.random.default_rng(0)
+    assert false_alarms(doses(np.float32), trained(doses(float), rng), rng) <= 2
+
+
+@pytest.mark.parametrize("kind", [towns, notes, vectors, gaps])
+def test_a_column_that_goes_empty_is_named(kind):
+    rng = np.random.default_rng(0)
+    rows, [name] = table(kind, rng, 40), kind(rng, 1, False)
+    emptied = rows.drop_columns(name).append_column(name, pa.nulls(40, rows[name].type))
+    assert moved(trained(kind, rng).drift(emptied)) == [name]
 
 
 def test_a_missing_column_is_named():

@@ -18,9 +18,11 @@ function table(titles, rows) {
   return element("table", "", line("th", titles), ...rows.map((cells) => line("td", cells)));
 }
 
+const listWarnings = (warnings) => element("ul", "warnings", ...warnings.map(({ message }) => element("li", "", message)));
+
 const VIEWS = {
   evaluate: ({ rows, metrics, warnings }, { titles }) => [
-    element("ul", "warnings", ...warnings.map(({ message }) => element("li", "", message))),
+    listWarnings(warnings),
     table(
       [`On ${rows.toLocaleString("en")} rows`, "Value", "95% interval"],
       Object.entries(metrics).map(([name, { value, interval }]) => [
@@ -30,11 +32,18 @@ const VIEWS = {
       ]),
     ),
   ],
-  drift: ({ verdict, columns }) => [
+  drift: ({ verdict, columns, pairs, warnings }) => [
+    listWarnings(warnings),
     verdict === "shifted"
       ? element("p", "status bad", "These rows differ from those that the model was made for.")
       : element("p", "status good", "No drift was found."),
-    table(["Column", "Gap, from 0 to 1"], columns.slice(0, 10).map(({ name, gap }) => [name, gap.toFixed(2)])),
+    ...pairs.slice(0, 3).map((pair) => element("p", "", `${pair.join(" and ")} no longer go together as they did.`)),
+    table(
+      ["Column", "Gap, from 0 to 1", "Shifted"],
+      columns
+        .filter(({ shifted }, at) => shifted || at < 10)
+        .map(({ name, gap, shifted }) => [name, gap.toFixed(2), shifted ? "yes" : "no"]),
+    ),
   ],
 };
 
