@@ -46,6 +46,10 @@ def _overlap(ranks: Floats) -> float:
     return max(float(squares.sum() / max(np.trace(squares), 1e-9)), 1.0)
 
 
+LOGARITHMS = 1
+"""The place of that model among the `Lines`."""
+
+
 class Lines:
     """Three linear models of the source, which differ in how they go on beyond its rows.
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.align.mapping.guess import CLEAR, Guess
-from steelyard.core.align.mapping.relations import Lines, better_fit
+from steelyard.core.align.mapping.relations import LOGARITHMS, Lines, better_fit
 from steelyard.core.align.mapping.sides import Sides, distance, filled
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.arrays import Floats
@@ -71,7 +71,7 @@ class _NumberPair:
         if stated == 1 or (stated is None and abs(np.log(ratio)) < np.log(LEAST_FACTOR)):
             return
         # As far as related columns moved too, the shift is real.
-        alone, unlike = ratio / self._expected_ratio(), distance(self.ours * ratio, self.theirs)
+        alone, unlike = self._unexplained_ratio(), distance(self.ours * ratio, self.theirs)
         size = min(np.log(alone) * np.sign(np.log(ratio)), 1.2 * abs(np.log(ratio)))
         evidence = min(2.2 * size - 4.0, 2.0) - 8 * max(unlike - 0.1, 0)
         if unlike < 0.05 and distance(self.ours, self.theirs) > 0.8:
@@ -115,14 +115,20 @@ class _NumberPair:
         values = len(np.unique(self.theirs if factor > 1 else self.ours))
         return factor, min((values - 1) * abs(np.log(factor)), 5.0)
 
-    def _expected_ratio(self) -> float:
-        """Of the column's size in the target to that in the source, going by the other features."""
+    def _unexplained_ratio(self) -> float:
+        """Of the column's size in the target to the size that the other features would give it."""
         sides = self.sides
         context = sides.context.without(self.name, sides.label)
         ours, theirs = (np.abs(side.numbers(self.name)) for side in (sides.source, sides.target))
-        lines = Lines(context.source[ours > 0], np.log(ours[ours > 0])[:, None])
-        before, after = lines.predict(context.source[ours > 0]), lines.predict(context.target[theirs > 0])
-        return float(np.exp(np.clip(after[1].mean() - before[1].mean(), -50, 50)))
+        rows = [
+            (X[own > 0], np.log(own[own > 0])[:, None])
+            for X, own in ((context.source, ours), (context.target, theirs))
+        ]
+        lines = Lines(*rows[0])
+        before, after = (
+            np.quantile(y - lines.predict(X)[LOGARITHMS], [0.25, 0.5, 0.75]).mean() for X, y in rows
+        )
+        return float(np.exp(np.clip(after - before, -50, 50)))
 
     def _label_evidence(self, factor: float, offset: float) -> float | None:
         """How much better the source's rule fits the target's labels so. None if there are too few."""

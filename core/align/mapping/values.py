@@ -101,4 +101,5 @@ def _of_one_system(ours: list[str], theirs: list[str]) -> bool:
 
 def _shares(side: Side, name: str, values: list[str]) -> Floats:
     counts = side.counts(name)
-    return np.array([counts[value] for value in values], float) / sum(counts.values())
+    shares: Floats = np.array([counts[value] for value in values]) / sum(counts.values())
+    return shares
