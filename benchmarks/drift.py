@@ -33,21 +33,21 @@ def cells(table, name):
     return np.where(np.isnan(values), 10, np.nanquantile(values, np.arange(1, 10) / 10).searchsorted(values))
 
 
-def chi_square(codes, seen, batch):
+def chi_square(table, names, seen, batch):
     """Each column at 5% over the number of columns."""
-    side = np.repeat([0, 1], [len(seen), len(batch)])
-    tables = (stats.contingency.crosstab(side, own[np.r_[seen, batch]]).count for own in codes)
-    return min(stats.chi2_contingency(table).pvalue for table in tables) < 0.05 / len(codes)
+    side, both = np.repeat([0, 1], [len(seen), len(batch)]), table.take(np.r_[seen, batch])
+    tables = (stats.contingency.crosstab(side, cells(both, name)).count for name in names)
+    return min(stats.chi2_contingency(counts).pvalue for counts in tables) < 0.05 / len(names)
 
 
 def tests(table, data, review, seen):
-    codes = [cells(table, field.name) for field in data.encoder.fields]
+    names = [field.name for field in data.encoder.fields]
     profile = ColumnProfile.of(data.target)
 
     def ours(batch):
         return drift(profile, data.encoder, table.take(batch), review.keys)["verdict"] == "shifted"
 
-    return {"`drift`": ours, "Chi-square": lambda batch: chi_square(codes, seen, batch)}
+    return {"`drift`": ours, "Chi-square": lambda batch: chi_square(table, names, seen, batch)}
 
 
 def measure(name, label, rng):
@@ -73,8 +73,8 @@ def measure(name, label, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=2)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1)
     options, said = parser.parse_args(), defaultdict(lambda: defaultdict(list))
     rng = np.random.default_rng(options.seed)
     with (data_folder() / "corpus" / "index.csv").open() as file:

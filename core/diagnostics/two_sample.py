@@ -42,7 +42,7 @@ class Tally:
         mean, square = scores.sums(share)
         if units is not None:
             unit = np.unique(units, return_inverse=True)[1]
-            mass = np.bincount(unit, share)
+            mass = np.bincount(unit, share).astype(float)
             means = sparse.csr_array((share / mass[unit].clip(1e-300), (unit, np.arange(len(unit)))))
             scores = ColumnScores.of(means @ scores.matrix(), scores.owners, scores.facets)
         two, three, (first, second) = (mass**2).sum(), (mass**3).sum(), scores.sums(mass**2)
