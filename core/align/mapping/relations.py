@@ -23,7 +23,7 @@ def alike_in_relations(ours: Floats, theirs: Floats, ranks: Context) -> Floats:
     for at, (own, own_noise) in enumerate(zip(first, first_noise, strict=True)):
         noise = own_noise + second_noise
         same = noise + (CHANGE**2) * (0.5 + 6 * own**2)
-        other = noise + CHANGE**2 + (own**2 + second**2)
+        other = noise + CHANGE**2 / 2 + (own**2 + second**2)
         evidence[at] = (_log_density(second - own, same) - _log_density(second, other)).sum(axis=1)
     return evidence / _overlap(ranks.source)
 
@@ -36,8 +36,8 @@ def _correlations(columns: Floats, context: Floats) -> tuple[Floats, Floats]:
 
 
 def _log_density(gap: Floats, variance: Floats) -> Floats:
-    """Of Student's t with 4 degrees of freedom, since one relation may change a great deal."""
-    return -0.5 * np.log(variance) - 2.5 * np.log1p(gap**2 / variance / 4)
+    """Of Student's t with 8 degrees of freedom, since one relation may change a great deal."""
+    return -0.5 * np.log(variance) - 4.5 * np.log1p(gap**2 / variance / 8)
 
 
 def _overlap(ranks: Floats) -> float:

@@ -51,8 +51,9 @@ class Side:
         return "category" if kind == "boolean" else kind
 
     def numbers(self, name: str) -> Floats:
-        """With NaN for gaps."""
-        return as_floats(self.columns[name].data[name].take(self.rows))
+        """With NaN for gaps, and for values so large or small that their ratios could overflow."""
+        values = as_floats(self.columns[name].data[name].take(self.rows))
+        return np.where((values == 0) | ((np.abs(values) > 1e-30) & (np.abs(values) < 1e30)), values, np.nan)
 
     def counts(self, name: str) -> dict[str, int]:
         """Of each value in all the rows, commonest first."""

@@ -16,9 +16,11 @@ from steelyard.core.align.mapping.sides import Sides, distance, filled
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.arrays import Floats
 
-_FACTORS = [10, 100, 1000, 1e6, 60, 3600, 12, 365.25, 5, 2.54, 25.4, 1.609344, 28.349523125, 453.59237]
+_FACTORS = [100, 1000, 1e6, 60, 3600, 365.25, 2.54, 25.4, 1.609344, 28.349523125, 453.59237]
 _FACTORS += [1 / 0.45359237, 1 / 0.3048, 1 / 0.0254, 1 / 0.09290304, 3.785411784]
 CONVERSIONS = np.array([*_FACTORS, *(1 / factor for factor in _FACTORS)])
+PLAIN_CONVERSIONS = np.array([5, 10, 12, 1 / 5, 1 / 10, 1 / 12])
+"""A real shift may well be of this size, so these count only where the steps show them exactly."""
 TEMPERATURES = [(1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15)]
 
 FEWEST_VALUES, FEWEST_LABELS = 8, 10
@@ -73,17 +75,18 @@ class _NumberPair:
         # As far as related columns moved too, the shift is real.
         alone, unlike = self._unexplained_ratio(), distance(self.ours * ratio, self.theirs)
         size = min(np.log(alone) * np.sign(np.log(ratio)), 1.2 * abs(np.log(ratio)))
-        evidence = min(2.2 * size - 4.0, 2.0) - 8 * max(unlike - 0.1, 0)
+        evidence = min(2.2 * size - 4.0, 2.0) - 20 * max(unlike - 0.15, 0)
         if unlike < 0.05 and distance(self.ours, self.theirs) > 0.8:
             evidence += 2.5
         exact, certainty = (stated, 7.0) if stated else self._by_steps(ratio)
         factor = _conversion_near([alone, ratio], unlike < 0.05) or float(f"{alone:.3g}")
-        if exact and np.abs(np.log([ratio / exact, alone / exact])).min() < 0.5 * abs(np.log(exact)):
+        if exact and np.abs(np.log([ratio / exact, alone / exact])).min() < 0.3 * abs(np.log(exact)):
             # One side may happen to lack the halves that the other has.
             is_off = not stated and _is_round(factor) and not _is_round(exact) and unlike < 0.1
             factor = factor if is_off and 2 in (exact / factor, factor / exact) else exact
             evidence += certainty
-        is_known = factor == stated or bool(np.isclose(CONVERSIONS, factor, rtol=1e-3).any())
+        known = np.r_[CONVERSIONS, PLAIN_CONVERSIONS] if factor == exact else CONVERSIONS
+        is_known = factor == stated or bool(np.isclose(known, factor, rtol=1e-3).any())
         evidence += 1.5 * self.is_label + 1.0 * is_known * (abs(np.log(factor)) > 3)
         if (fit := self._label_evidence(factor, 0.0)) is not None:
             evidence += min(fit, 3.0)
@@ -113,7 +116,7 @@ class _NumberPair:
             return None, 0.0
         factor = float(f"{theirs / ours:.9g}")
         values = len(np.unique(self.theirs if factor > 1 else self.ours))
-        return factor, min((values - 1) * abs(np.log(factor)), 5.0)
+        return factor, min(min(values - 1, 2.5) * abs(np.log(factor)), 5.0)
 
     def _unexplained_ratio(self) -> float:
         """Of the column's size in the target to the size that the other features would give it."""
