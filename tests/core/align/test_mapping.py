@@ -153,7 +153,9 @@ def test_without_labels_only_a_known_conversion_is_applied():
 def test_units_that_the_names_state_are_believed():
     source, target = SOURCE.rename(columns={"mass": "mass_kg"}), stones(300, 1, labels=0)
     target = target.assign(mass=(target.mass * 2.20462).round(1)).rename(columns={"mass": "mass_lb"})
-    assert inferred(source, target)[0] == {"mass_kg": {"name": "mass_lb", "factor": pytest.approx(1 / 0.45359237)}}
+    assert inferred(source, target)[0] == {
+        "mass_kg": {"name": "mass_lb", "factor": pytest.approx(1 / 0.45359237)}
+    }
 
 
 def test_labels_tell_fahrenheit_from_a_hotter_place():
