@@ -1,27 +1,21 @@
 """Whether whole numbers are spread as codes are, rather than as a quantity is."""
 
-import re
-
 import numpy as np
 
 from steelyard.core.arrays import Floats
-from steelyard.core.tables.names import title_of
 
 FEWEST_CODES, ROWS_TO_A_CODE = 10, 5
 """Fewer values cannot show whether they have an order, and rarer ones could not be learnt one by one."""
 MOST_FILLED = 0.3
 """A quantity whose values recur fills more than this share of the steps in its range."""
 MOST_SINGLES, MOSTLY_ROUND = 0.3, 0.7
-_NAMED_CODE = re.compile(r"\b(code|id|zip|zipcode|postcode|class|category|sku)$")
 
 
-def look_like_codes(name: str, values: Floats) -> bool:
-    """Whether whole numbers recur, and are called codes, or are scattered but not round as prices are."""
+def look_like_codes(values: Floats) -> bool:
+    """Whether whole numbers recur, and are scattered but not round as prices are."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < FEWEST_CODES or len(values) < ROWS_TO_A_CODE * len(distinct):
         return False
-    if _NAMED_CODE.search(title_of(name)):
-        return True
     if _thin_out(distinct):
         return False
     # The tails of any quantity are scattered.

@@ -158,9 +158,7 @@ def _infer_task(name: str, values: Floats, parts: list[Floats]) -> Task:
         return "regression"
     # A quantity recurs too where each patient has several rows, but not from one file to the next.
     recur = np.isin(parts[-1], parts[0]).mean() > 0.5
-    if len(values) > MAX_WHOLE_NUMBER_CLASSES and not (
-        recur and look_like_codes(name, np.concatenate(parts))
-    ):
+    if len(values) > MAX_WHOLE_NUMBER_CLASSES and not (recur and look_like_codes(np.concatenate(parts))):
         return "regression"
     if len(values) > 2:
         raise InputError(

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import scipy
 from numpy.typing import NDArray
 from scipy import special
 
+from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.align.code_shape import FEWEST_CODES, ROWS_TO_A_CODE, look_like_codes
+from steelyard.core.align.label import MAX_CLASSES
 from steelyard.core.arrays import Floats, Ints, subsample
-from steelyard.core.errors import Notice
+from steelyard.core.errors import InputError, Notice
+from steelyard.core.screen.label_evidence import label_scores, means_by_code
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.field import Field
@@ -21,7 +23,7 @@ LEAST_EXPLAINED = 0.05
 TREND = 0.3
 """If the order explains this share of how the label differs between values, they have one."""
 BY_CHANCE = 1e-3
-MOST_ROWS, MOST_CLASSES = 100_000, 10
+MOST_ROWS, MOST_COLUMNS = 100_000, 10
 
 
 def as_codes(
@@ -40,9 +42,11 @@ def as_codes(
     # Values that recur only because each patient has several rows are new in the target.
     if 2 * np.isin(codes[in_target], codes[~in_target]).sum() <= in_target.sum():
         return field, []
-    is_code = look_like_codes(name, values[rows])
+    is_code = look_like_codes(values[rows])
     if y is not None and (known := ~np.isnan(y[rows])).any():
-        is_code = _labels_say(is_code, codes[known], _scores(y[rows][known], for_classes), in_target[known])
+        is_code = _labels_say(
+            is_code, codes[known], label_scores(y[rows][known], for_classes), in_target[known]
+        )
     if not is_code:
         return field, []
     message = (
@@ -52,16 +56,37 @@ def as_codes(
     return replace(field, type="category"), [Notice("numbers_as_codes", message, [name])]
 
 
-def _scores(y: Floats, for_classes: bool) -> Floats:
-    """Ranks, or an indicator for each of the commonest classes."""
-    if not for_classes:
-        return np.asarray(scipy.stats.rankdata(y)[:, None] / len(y))
-    return np.asarray(y[:, None] == np.argsort(-np.bincount(y.astype(int)))[:MOST_CLASSES], float)
+def check_quantity(tables: AlignedTables, labels: Labels) -> None:
+    """Ask for the task if a label that was taken for a quantity has no order in the other columns."""
+    label, y = labels.label, np.concatenate([labels.source, labels.target])
+    rows = subsample(np.flatnonzero(~np.isnan(y)), MOST_ROWS, np.random.default_rng(0))
+    distinct, codes = np.unique(y[rows], return_inverse=True)
+    if label.classes or (distinct % 1).any() or len(distinct) > min(MAX_CLASSES, len(rows) / ROWS_TO_A_CODE):
+        return
+    in_target = rows >= len(labels.source)
+    names = [name for name in tables.names if name not in tables.with_roles()]
+    numbers = [
+        name
+        for name in names
+        if all(part.has(name) and part.stored[part.own_names[name]].type == "number" for part in tables.parts)
+    ]
+    scores = []
+    for name in numbers[:MOST_COLUMNS]:
+        values = np.concatenate([as_floats(part.column(name).data[name]) for part in tables.parts])[rows]
+        # A column that repeats may be the same for all of a patient's rows, as the label then is too.
+        if len(np.unique(values)) > 3 * len(distinct):
+            scores.append(label_scores(np.nan_to_num(values), for_classes=False))
+    if scores and _labels_say(False, codes, np.hstack(scores), in_target):
+        raise InputError(
+            f"The label {label.name!r} holds {len(distinct)} whole numbers, but rows with neighbouring ones "
+            'are no more alike than others, as with classes. Set `task` to "classification" or "regression".',
+            code="ambiguous_task",
+        )
 
 
 def _labels_say(look_like: bool, codes: Ints, scores: Floats, in_target: NDArray[np.bool_]) -> bool:
     """Codes differ as much from their neighbours as from any others; a quantity's neighbours are alike."""
-    means, counts = _means(codes, scores)
+    means, counts = means_by_code(codes, scores)
     within = ((scores - means[codes]) ** 2).sum()
     means, counts = means[counts > 0], counts[counts > 0]
     levels, rows = len(counts), len(codes)
@@ -83,23 +108,14 @@ def _labels_say(look_like: bool, codes: Ints, scores: Floats, in_target: NDArray
     if between_neighbours < overall / (4 if look_like else 2):
         return False
     at_stake = between_neighbours > LEAST_EXPLAINED * scores.var(axis=0).sum()
-    return look_like or bool(at_stake and _target_agrees(codes, scores, in_target))
+    return look_like or bool(at_stake and not _target_differs(codes, scores, in_target))
 
 
-def _target_agrees(codes: Ints, scores: Floats, in_target: NDArray[np.bool_]) -> bool:
-    """Whether the jumps from value to value recur in the target, as those of a few patients would not."""
-    size = codes.max() + 1
-    (ours, our_rows), (theirs, their_rows) = (
-        _means(codes[s], scores[s], size) for s in (~in_target, in_target)
-    )
-    if (shared := (our_rows > 0) & (their_rows > 0)).sum() < FEWEST_CODES:
+def _target_differs(codes: Ints, scores: Floats, in_target: NDArray[np.bool_]) -> bool:
+    """Whether the jumps from value to value fail to recur in the target, as those of a few patients do."""
+    means, counts = means_by_code(codes[~in_target], scores[~in_target], codes.max() + 1)
+    theirs, their_rows = means_by_code(codes[in_target], scores[in_target], len(counts))
+    if (shared := (counts > 0) & (their_rows > 0)).sum() < FEWEST_CODES:
         return False
-    # Disjoint pairs of neighbours, so that the jumps are independent.
-    products = (np.diff(ours[shared], axis=0) * np.diff(theirs[shared], axis=0)).sum(axis=1)[::2]
-    return bool(products.sum() > 2.5 * np.sqrt(products @ products))
-
-
-def _means(codes: Ints, scores: Floats, size: int = 0) -> tuple[Floats, Ints]:
-    counts = np.bincount(codes, minlength=size)
-    sums = np.column_stack([np.bincount(codes, column, size) for column in scores.T])
-    return sums / counts.clip(min=1)[:, None], counts
+    expected, found = (one[shared] - one[shared].mean(axis=0) for one in (means, theirs))
+    return bool((expected * found).sum() < np.square(expected).sum() / 3)

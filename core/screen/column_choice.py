@@ -14,11 +14,12 @@ from steelyard.core.screen.codes import as_codes
 from steelyard.core.screen.keys import (
     KEY,
     RUNNING_NUMBER,
+    are_serials,
     is_constant,
-    is_named_as_key,
     is_short_text,
     why_id_like,
 )
+from steelyard.core.screen.label_evidence import LabelEvidence
 from steelyard.core.screen.leaks import is_leak
 from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.typing.field import Field
@@ -49,6 +50,7 @@ class ColumnChoice:
         self._tables, self._labels = tables, labels
         self.y = None if labels is None else np.concatenate([labels.source, labels.target])
         self._for_classes = labels is not None and bool(labels.label.classes)
+        self._evidence = None if self.y is None else LabelEvidence(self.y, self._for_classes)
         self._are_named = tables.roles.features is not None
         self.left_out: dict[str, list[str]] = {}
         """The columns left out for each reason."""
@@ -126,12 +128,12 @@ class ColumnChoice:
         except InputError:
             # Two systems' keys need not even have one type.
             as_keys = cells_of(tables, Field(name, "category"))
-            if self._are_named or not (is_named_as_key(name) and why_id_like(name, "category", as_keys)):
+            if self._are_named or not (are_serials(as_keys) and why_id_like("category", as_keys) == KEY):
                 raise
             return KEY
         columns = cells_of(tables, field)
         if not self._are_named:
-            if reason := why_id_like(name, field.type, columns):
+            if reason := why_id_like(field.type, columns, self._evidence):
                 return reason
             if is_constant(columns):
                 return "constant"

@@ -1,6 +1,5 @@
 """Columns match by name, whatever their order, letter case, spaces, hyphens or underscores."""
 
-import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
@@ -44,8 +43,3 @@ def listed(values: Iterable[object], at_most: int = 8) -> str:
     items = list(values)
     shown = ", ".join(repr(item)[:100] for item in items[:at_most])
     return shown if len(items) <= at_most else f"{shown} and {len(items) - at_most:,} more"
-
-
-def title_of(name: str) -> str:
-    """The name as lower-case words: customerID and customer_id are both `customer id`."""
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)).lower()

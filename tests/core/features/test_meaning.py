@@ -34,10 +34,17 @@ def predicted(model, rows):
 
 
 def test_scattered_codes_are_no_quantity(rng):
-    for name, values in {"y": rng.choice(900, 25, False) + 100, "productCode": np.arange(30)}.items():
-        with pytest.raises(InputError) as refusal:
-            Label.fit(name, {"source": table(**{name: rng.choice(values, 600)})}, None)
-        assert refusal.value.code == "ambiguous_task"
+    with pytest.raises(InputError) as refusal:
+        Label.fit("y", {"source": table(y=rng.choice(rng.choice(900, 25, False) + 100, 600))}, None)
+    assert refusal.value.code == "ambiguous_task"
+
+
+def test_the_other_columns_show_that_a_label_from_0_to_29_has_no_order(rng):
+    y = rng.integers(30, size=600)
+    rows = pd.DataFrame(rng.normal(size=(30, 3))[y] + rng.normal(size=(600, 3)), columns=[*"abc"]).assign(y=y)
+    with pytest.raises(InputError) as refusal:
+        train(rows[:500], rows[500:])
+    assert refusal.value.code == "ambiguous_task"
 
 
 def quantities(rng, rows):
