@@ -108,11 +108,30 @@ def _labels_say(look_like: bool, codes: Ints, scores: Floats, in_target: NDArray
     if between_neighbours < overall / (4 if look_like else 2):
         return False
     at_stake = between_neighbours > LEAST_EXPLAINED * scores.var(axis=0).sum()
-    return look_like or bool(at_stake and not _target_differs(codes, scores, in_target))
+    if look_like or not at_stake:
+        return look_like
+    # Shops numbered 1 to 50 have about as many rows each, where a quantity thins out towards its ends.
+    are_dealt_out = np.quantile(counts, 0.1) > counts.mean() / 2
+    if are_dealt_out:
+        return not _target_differs(codes, scores, in_target)
+    return _target_agrees(codes, scores, in_target)
+
+
+def _target_agrees(codes: Ints, scores: Floats, in_target: NDArray[np.bool_]) -> bool:
+    """Whether the jumps from value to value recur in the target, as those of a few patients would not."""
+    size = codes.max() + 1
+    (ours, our_rows), (theirs, their_rows) = (
+        means_by_code(codes[s], scores[s], size) for s in (~in_target, in_target)
+    )
+    if (shared := (our_rows > 0) & (their_rows > 0)).sum() < FEWEST_CODES:
+        return False
+    # Disjoint pairs of neighbours, so that the jumps are independent.
+    products = (np.diff(ours[shared], axis=0) * np.diff(theirs[shared], axis=0)).sum(axis=1)[::2]
+    return bool(products.sum() > 2.5 * np.sqrt(products @ products))
 
 
 def _target_differs(codes: Ints, scores: Floats, in_target: NDArray[np.bool_]) -> bool:
-    """Whether the jumps from value to value fail to recur in the target, as those of a few patients do."""
+    """Whether the target has the labels to show that the source's jumps do not recur in it."""
     means, counts = means_by_code(codes[~in_target], scores[~in_target], codes.max() + 1)
     theirs, their_rows = means_by_code(codes[in_target], scores[in_target], len(counts))
     if (shared := (counts > 0) & (their_rows > 0)).sum() < FEWEST_CODES:

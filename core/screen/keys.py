@@ -202,6 +202,8 @@ def _number_units(parts: Sequence[Floats], is_trait: _AskLabels) -> bool:
     are_many = len(together) >= MANY_UNITS
     if are_equal:
         return are_many or not is_trait(True)
+    if len(values) < np.ptp(values) / 2 and not _are_long_keys(values):
+        return False
     # People count from 0, from 1 or from a large number, and not from where ages begin.
     if (followed := is_trait(True)) is None or 1 < together[0] < 100:
         return are_many and not followed

@@ -31,6 +31,7 @@ from steelyard.core.models.reports import ModelFindings
 from steelyard.core.models.reports.building import domains_report, plain, train_report, trainer_report
 from steelyard.core.models.reports.rows import useful_rows
 from steelyard.core.models.weights import Weights
+from steelyard.core.screen.codes import check_quantity
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
 from steelyard.core.selection.metrics import choose_metric
@@ -70,7 +71,7 @@ class TrainRequest(TableRequest):
         task = self._method(self.task).task
         tables = AlignedTables(self, inputs, is_check=True)
         is_sparse = ColumnChoice(tables).check()
-        label, source, target = tables.read_labels(task)
+        label, source, target = _labels(tables, task)
         tables.prior_weights()
         choose_metric(self.metric, bool(label.classes))
         self._costs(label)
@@ -108,7 +109,7 @@ class TrainRequest(TableRequest):
     def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
         """Tables that hold copies are read again without them, so that all is as if they had none."""
         tables, task = AlignedTables(self, inputs), self._method(self.task).task
-        review = Review.of(tables, labels := tables.read_labels(task))
+        review = Review.of(tables, labels := _labels(tables, task))
         evidence = review.evidence
         given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows])
         if evidence.notices:
@@ -160,6 +161,13 @@ class TrainRequest(TableRequest):
         if self._weights_id:
             params["weights"] = GIVEN
         return cast(Trainer, method.from_params(params))
+
+
+def _labels(tables: AlignedTables, task: Task | None) -> Labels:
+    labels = tables.read_labels(task)
+    if task is None:
+        check_quantity(tables, labels)
+    return labels
 
 
 def _problem(
