@@ -128,7 +128,12 @@ class ColumnChoice:
         except InputError:
             # Two systems' keys need not even have one type.
             as_keys = cells_of(tables, Field(name, "category"))
-            if self._are_named or not (are_serials(as_keys) and why_id_like("category", as_keys) == KEY):
+            has_dates = any(table.types[name] == "datetime" for table in files.values())
+            if (
+                self._are_named
+                or has_dates
+                or not (are_serials(as_keys) and why_id_like("category", as_keys) == KEY)
+            ):
                 raise
             return KEY
         columns = cells_of(tables, field)

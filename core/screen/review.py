@@ -7,7 +7,7 @@ from steelyard.core import progress
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.arrays import Floats
 from steelyard.core.screen.column_choice import ColumnChoice, cells_of
-from steelyard.core.screen.keys import KEY, STAMP, recurs_as_key
+from steelyard.core.screen.keys import KEY, RUNNING_NUMBER, STAMP, recurs_as_key
 from steelyard.core.screen.units import RowUnits
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.field import Field
@@ -28,7 +28,8 @@ class Review:
         """With `labels`, for a job that learns to predict them."""
         progress.report(0, "reading the tables")
         choice = ColumnChoice(tables, labels)
-        fields, keys = choice.choose(), choice.left_out.get(KEY, [])
+        fields = choice.choose()
+        keys = choice.left_out.get(KEY, []) + choice.left_out.get(RUNNING_NUMBER, [])
         numbers = [field for field in fields if field.type == "number"]
         keys += [field.name for field in numbers if recurs_as_key(cells_of(tables, field))]
         keys += [] if tables.id_column is None else [tables.id_column]
