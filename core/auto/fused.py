@@ -13,6 +13,7 @@ from steelyard.core.auto.correction.corrected import (
     LeafTerm,
     believed_chances,
 )
+from steelyard.core.auto.forward.level import Level, Summed
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
@@ -112,11 +113,21 @@ class _Fuser(Writer):
                 return self._scores(inner, self._once(self._rows, expansion, X))
             case StartedTrees(start, trees):
                 return self._scores(start, X) + self._scores(trees, X)
+            case Summed([first_part, *parts]):
+                return sum((self._scores(part, X) for part in parts), self._scores(first_part, X))
+            case Level():
+                return self._once(self._level, model, X)
             case TreesPredictor(Splits(zero_side=None) as splits, leaves, first, base, "scores" | "value"):
                 return self.trees(X, splits, leaves, first, len(base)) + self.constant(base)
             case KernelPredictor(space, anchors, LinearPredictor(coef, intercept)):
                 return self._kernel(KernelTerm(space, True, anchors, coef), X) + self.constant(intercept)
         raise CannotFuse
+
+    def _level(self, level: Level, X: Values) -> Values:
+        """A sum of ramps."""
+        low, high, values = level.knots[:-1], level.knots[1:], level.values.reshape(len(level.knots), -1)
+        ramps = self.apply(Step.CLIP, X[np.zeros(len(low), int)], low, high) - self.constant(low)
+        return self.constant(values[0]) + linear(ramps, np.diff(values, axis=0) / (high - low)[:, None])
 
     def _rows(self, change: object, X: Values) -> Values:
         match change:

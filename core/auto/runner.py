@@ -1,20 +1,21 @@
 """The one runner: candidates scored on the same folds, within the clock, with clear losers dropped early.
 
-The folds are of the target's labelled rows or, where there are none, of the source's rows.
+The folds are of the target's labelled rows or, where there are none, of the source's rows. For a target
+ahead in time they are stretches of both.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import chain
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.auto.blend import clearly_worse
-from steelyard.core.auto.candidates.candidate import Candidate, Rows
+from steelyard.core.auto.candidates.candidate import Candidate, Rows, Seen
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.correction.corrected import members_of, outputs_of
 from steelyard.core.auto.correction.corrector import Corrector
@@ -47,12 +48,12 @@ def outputs_and_priors(field: list[Entry]) -> tuple[Floats, Floats]:
     return np.array([each.held_out for each in field]), np.array([each.prior for each in field])
 
 
-class Runner:
+class Runner(Generic[Seen]):
     def __init__(
         self,
-        whole: Rows,
+        whole: Seen,
         sample: Sample,
-        folds: list[tuple[Fold, Rows]],
+        folds: list[tuple[Fold, Seen]],
         metric: MetricName,
         clock: Clock,
         seed: int,
@@ -70,7 +71,7 @@ class Runner:
     def finishers(self) -> list[Entry]:
         return [entry for entry in self.entries if len(entry.held_out) == len(self.judges)]
 
-    def run(self, candidates: Iterable[Candidate]) -> None:
+    def run(self, candidates: Iterable[Candidate[Seen]]) -> None:
         suited = [each for each in candidates if all(map(each.suits, [self.whole, *self.fold_rows]))]
         for done, candidate in enumerate(sorted(suited, key=lambda each: each.cost)):
             progress.report(done / len(suited), f"Trying {candidate.name}")
@@ -96,12 +97,13 @@ class Runner:
 
     @cached_property
     def _corrector(self) -> Corrector:
+        assert isinstance(self.whole, Rows)
         return Corrector(self.judges, self.whole.problem, self.whole.models, self.clock, self.seed)
 
-    def _has_time(self, candidate: Candidate) -> bool:
+    def _has_time(self, candidate: Candidate[Seen]) -> bool:
         return not candidate.cost or self.clock.allows(candidate.name)
 
-    def _entry(self, candidate: Candidate) -> Entry | None:
+    def _entry(self, candidate: Candidate[Seen]) -> Entry | None:
         prior = candidate.prior(self.whole, self.seed) if callable(candidate.prior) else candidate.prior
         entry = partial(Entry, candidate.name, candidate.uses_source, prior)
         build = cache(partial(candidate.fit, self.whole, self.seed))
@@ -114,10 +116,10 @@ class Runner:
         model, held_out = self._corrector.fit(build(), held_out.swapaxes(0, 1), hypotheses)
         return entry(held_out, lambda: model)
 
-    def _held_out(self, candidate: Candidate, build: Callable[[], Predictor]) -> Floats | None:
+    def _held_out(self, candidate: Candidate[Seen], build: Callable[[], Predictor]) -> Floats | None:
         """Fold by fold while it keeps up; None if time ran out. A correction needs each member's output."""
 
-        def predict(rows: Rows, held_out: Ints) -> Floats:
+        def predict(rows: Seen, held_out: Ints) -> Floats:
             model, X = candidate.fit(rows, self.seed), self.sample.X[held_out]
             if candidate.corrections is None:
                 return model.predict(X)
@@ -139,7 +141,7 @@ class Runner:
                 return None
         return np.concatenate(parts)
 
-    def _is_losing(self, candidate: Candidate, output: Floats) -> bool:
+    def _is_losing(self, candidate: Candidate[Seen], output: Floats) -> bool:
         """Target-only candidates answer only to one another, so that the source's rival stays whole."""
         rivals = [
             e.held_out[: len(output)] for e in self.finishers if candidate.uses_source or not e.uses_source

@@ -11,8 +11,10 @@ import pyarrow as pa
 from steelyard.core.arrays import Floats, Ints, Matrix, join_sparse, row_blocks
 from steelyard.core.features.encoders import ENCODERS
 from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
+from steelyard.core.features.encoders.calendar import Calendar
 from steelyard.core.features.layout import Layout
 from steelyard.core.features.text.embedding import has_embeddings
+from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.storable import storable
 from steelyard.core.tables.formats.json_rows import table_from_rows
 from steelyard.core.tables.formats.svmlight import FEATURES
@@ -41,12 +43,16 @@ class Encoder:
     is_svmlight: bool
 
     @classmethod
-    def fit(cls, tables: Sequence[Table], fields: Sequence[Field] | None = None) -> Self:
+    def fit(
+        cls, tables: Sequence[Table], fields: Sequence[Field] | None = None, time: TimeColumn | None = None
+    ) -> Self:
         """Learn from all the tables together. `fields` are by default the first table's columns."""
         if fields is None:
             fields = [as_read(Field(name, kind), tables)[0] for name, kind in tables[0].types.items()]
         conformed = [conform(table, fields) for table in tables]
-        blocks = [block for encoder in ENCODERS for block in encoder.fit(fields, conformed)]
+        others = [field for field in fields if not (time and field.name in time.names)]
+        blocks: list[ColumnEncoder] = [Calendar.of(time, conformed)] if time else []
+        blocks += [block for encoder in ENCODERS for block in encoder.fit(others, conformed)]
         blocks.sort(key=lambda block: not block.is_dense)
         return cls(list(fields), shared_conventions(tables), blocks, tables[0].sparse is not None)
 
@@ -62,6 +68,10 @@ class Encoder:
         return Layout(
             list(places), np.concatenate(owners), np.concatenate(kinds), dense_width, not self.is_svmlight
         )
+
+    @property
+    def calendar(self) -> Calendar | None:
+        return next((block for block in self.blocks[:1] if isinstance(block, Calendar)), None)
 
     @cached_property
     def is_sparse(self) -> bool:

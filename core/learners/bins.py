@@ -41,9 +41,9 @@ class Growth(NamedTuple):
 
 class Bins:
     def __init__(self, sample: Sample, count: int, ignored: Sequence[int] = ()) -> None:
-        """About `count` bins a column, from 4 to 256. Only a dense sample's columns can be `ignored`."""
+        """About `count` bins a column, from 4 to 256."""
         if sparse.issparse(sample.X):
-            self.columns = _telling_columns(sample)
+            self.columns = np.setdiff1d(_telling_columns(sample), np.array(ignored, int))
             self.lows, self.binned = _bin_sparse(sample.X[:, self.columns].astype(np.float64), count)
         else:
             self.columns = np.delete(np.arange(sample.X.shape[1]), list(ignored))

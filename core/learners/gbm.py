@@ -43,7 +43,8 @@ class Gbm(Learner):
     start: Learner | Predictor | None = None
     """A model for the trees to improve. Trees are flat beyond their rows, where a linear one goes on."""
     ignored: tuple[int, ...] = ()
-    """Dense columns that the trees do not read, and so do not pay for."""
+    """Columns that the trees do not read, and so do not pay for."""
+    bins: int | None = None
 
     def fit(self, sample: Sample) -> Predictor:
         return _Grower(sample, self).grow(sample)
@@ -79,7 +80,7 @@ def _bin_count(sample: Sample, ignored: int) -> int:
 class _Grower:
     def __init__(self, sample: Sample, learner: Gbm) -> None:
         self.learner = learner
-        self.bins = Bins(sample, _bin_count(sample, len(learner.ignored)), learner.ignored)
+        self.bins = Bins(sample, learner.bins or _bin_count(sample, len(learner.ignored)), learner.ignored)
 
     def grow(self, sample: Sample) -> Predictor:
         if self.learner.start is None:

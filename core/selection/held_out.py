@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.sample import Sample
 
+Side = Literal["source", "target", "both"]
+
 
 @dataclass(frozen=True)
 class HeldOut:
-    side: Literal["source", "target"]
+    side: Side
     rows: Ints
-    """Each row's position among the problem's source rows, or among its labelled target rows."""
+    """Each row's position among the problem's source rows, its labelled target rows, or both pooled."""
     labels: NDArray[Any]
     """Class indices, or values."""
     weights: Floats
@@ -29,7 +31,7 @@ class HeldOut:
     """False where much of the target is unlike these rows, so that its errors may be larger."""
 
     @classmethod
-    def of(cls, side: Literal["source", "target"], rows: Ints, sample: Sample, outputs: Floats) -> Self:
+    def of(cls, side: Side, rows: Ints, sample: Sample, outputs: Floats) -> Self:
         return cls(side, rows, sample.y, sample.weight, sample.groups, outputs)
 
     @property

@@ -5,9 +5,13 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from steelyard.core.arrays import Ints
+from steelyard.core.arrays import Floats, Ints
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, assign_folds
+
+FURTHEST_LEAD, SHORTEST_PAST = 0.5, 0.25  # of a stretch and of its fit, as shares of the labelled time
+FEWEST_PAST, FEWEST_JUDGED = 10, 20  # rows
+SPELLS = 10  # stretches of time that count as units, since neighbours in time err together
 
 
 class Scheme(Protocol):
@@ -80,3 +84,54 @@ class ForwardFolds:
         order = np.argsort(np.argsort(np.bincount(own, rows.time) / np.bincount(own), kind="stable"))
         spells: Ints = (order * self.spells // len(order))[own]
         return spells
+
+
+@dataclass(frozen=True)
+class LeadFolds(UnitFolds):
+    """Each stretch lies as far ahead of its fit as the rows to predict do. Stretches may overlap.
+
+    This is evaluation on a rolling origin (Tashman 2000).
+    """
+
+    near: float
+    far: float
+    """The least and the most time from the last label to a row to predict."""
+    new_units: bool = False
+    """Whether those rows are of units that have no label yet."""
+
+    def folds(self, rows: Sample, count: int, rng: np.random.Generator) -> list[Fold]:
+        """The latest comes first. It is cut short, so that it can judge a fit on nearly all the rows."""
+        assert rows.time is not None
+        time, times, folds = rows.time, np.unique(rows.time), dict[float, Fold]()
+        if len(times) < 3:
+            return []
+        (near, far), span = self._leads(time), float(np.ptp(times))
+        # Months differ in length.
+        slack = np.median(np.diff(times)) / 4
+        step = min(max((far - near) / 2, span / 16), ((1 - SHORTEST_PAST) * span - far) / max(count - 2, 1))
+        for back in [(near + far) / 2, *(far + step * np.arange(count - 1))]:
+            cut = times[max(times.searchsorted(times[-1] - back + slack, "right") - 1, 1)]
+            kept = np.flatnonzero(time <= cut)
+            is_held = (time > cut) & (time >= cut + near - slack) & (time <= cut + far + slack)
+            if not is_held.any():
+                # The rows come in seasons, with nothing between.
+                is_held = (time > cut) & (time <= time.min(where=time > cut, initial=np.inf) + far - near)
+            if self.new_units and rows.groups is not None:
+                is_new = is_held & ~np.isin(rows.groups, rows.groups[kept])
+                is_held = is_new if is_new.any() else is_held
+            if is_held.any() and len(kept) >= FEWEST_PAST:
+                folds[cut] = kept, np.flatnonzero(is_held)
+        return list(folds.values())
+
+    def units(self, rows: Sample) -> Ints:
+        """Spells of time."""
+        assert rows.time is not None
+        cuts = np.quantile(rows.time, np.arange(1, SPELLS) / SPELLS, method="higher")
+        return cuts.searchsorted(rows.time, "right")
+
+    def _leads(self, time: Floats) -> tuple[float, float]:
+        """Far enough apart to hold some rows, and no further ahead than the past can test."""
+        order = np.sort(time)
+        width = max(self.far - self.near, order[-1] - order[-min(FEWEST_JUDGED, len(order) // 5 + 1)])
+        far = min(self.near + width, FURTHEST_LEAD * float(np.ptp(time)))
+        return max(far - width, 0), far

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard.core.arrays import Floats, Ints, Matrix, as_row_values, as_weights, dense, subsample
 from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.errors import InputError, Notice
+from steelyard.core.features.encoders.calendar import Calendar
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features, known_names, matched_matrix, remember_names
 from steelyard.core.labels import TASKS, Task, check_task, encode_labels
@@ -25,7 +26,7 @@ from steelyard.core.method import Method, Size
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.threads import threads_for
-from steelyard.core.transfer.report import TransferReport, ValuedRows
+from steelyard.core.transfer.report import TimeFindings, TransferReport, ValuedRows
 from steelyard.core.transfer.shares import target_shares
 
 
@@ -50,6 +51,8 @@ class Problem:
     unlabelled_units: Ints | None = None
     times: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
     """Each date column of the target, even one that is no feature: its labelled rows, then the others."""
+    calendar: Calendar | None = None
+    """What the first columns are, if the job has a time column."""
 
     @classmethod
     def of(
@@ -128,6 +131,7 @@ class Outcome:
     """Of the source's own model on source rows, under their own weights."""
     transfer: TransferReport | None = None
     valued_rows: ValuedRows | None = None
+    time: TimeFindings | None = None
 
 
 class Trainer(Method, ABC):
@@ -216,6 +220,7 @@ class Trainer(Method, ABC):
         self.row_values_ = outcome.row_values
         self.held_out_, self.source_held_out_ = outcome.held_out, outcome.source_held_out
         self.transfer_, self.valued_rows_ = outcome.transfer, outcome.valued_rows
+        self.time_ = outcome.time
         self.details_ = outcome.details
         if outcome.transfer:
             rows = outcome.valued_rows or ValuedRows(helpful_rows=[], misleading_rows=[])

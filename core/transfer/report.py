@@ -62,6 +62,35 @@ class TransferReport(JudgedGain):
     sources: list[SourceWorth]
 
 
+class Stretch(TypedDict):
+    """Predicted from the rows up to `fitted_until`. Times are ISO dates, or a counting column's numbers."""
+
+    start: str | float
+    end: str | float
+    rows: int
+    score: Figure
+    fitted_until: str | float
+    recent_only: Figure
+    """The score of the recent rows alone."""
+
+
+class TimeSummary(TypedDict):
+    sentence: str
+    """How far back is worth keeping."""
+    keep_from: str | float
+    """Rows from here on carry nine tenths of the weight."""
+    tested_until: str | float
+    """Predictions beyond this lie further ahead than any stretch did."""
+    cycles: list[str]
+    trend_carried: float
+    """The share of the recent trend that predictions continue."""
+
+
+class TimeFindings(TypedDict, total=False):
+    backtest: list[Stretch]
+    time: TimeSummary
+
+
 class ValuedRow(TypedDict):
     row: int
     usefulness: float

@@ -4,7 +4,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, cast
+
+from typing_extensions import TypeVar
 
 from steelyard.core.auto.priors import Hypothesis
 from steelyard.core.auto.source.models import SourceModels
@@ -38,6 +40,10 @@ class Rows:
         return cast(T, done[0])
 
 
+Seen = TypeVar("Seen", default=Rows)
+"""What a fit may see. For a target ahead in time, that is a `Past`."""
+
+
 class Cost(IntEnum):
     """Cheaper candidates run first, so a time limit leaves out the dearest."""
 
@@ -48,19 +54,19 @@ class Cost(IntEnum):
     HEAVY = 3
 
 
-def has_labels(rows: Rows) -> bool:
-    return rows.label_count > 0
+def has_labels(rows: Any) -> bool:
+    return bool(rows.label_count)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Generic[Seen]):
     name: str
-    fit: Callable[[Rows, int], Predictor]
+    fit: Callable[[Seen, int], Predictor]
     """Of the rows and a seed alone."""
-    prior: float | Callable[[Rows, int], float]
+    prior: float | Callable[[Seen, int], float]
     """0 keeps it out."""
     cost: Cost
-    suits: Callable[[Rows], bool] = has_labels
+    suits: Callable[[Seen], bool] = has_labels
     """It enters only if this holds for the whole and for every fold."""
     uses_source: bool = True
     corrections: Callable[[bool], list[Hypothesis]] | None = None

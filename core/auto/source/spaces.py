@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks
+from steelyard.core.arrays import Floats, Ints, Matrix, dense, row_blocks, subsample
 from steelyard.core.auto.source.views import View
 from steelyard.core.compiled.splits import Splits
 from steelyard.core.features.layout import Kind, Layout
@@ -21,6 +21,7 @@ from steelyard.core.storable import storable
 TOPICS, MAX_TERMS, RELEVANT_COLUMNS, PARTITION_TREES = 64, 20_000, 100, 60  # limits on the work for a row
 RELEVANCE_POWER = 0.35  # below 1/2, since what matters in the source is only a guide to the target
 UNUSED_RELEVANCE, NUMBER_SPREAD = 0.1, 0.58  # shared among all columns; that of ranks from -1 to 1
+ROWS_PER_CENTRE, FEWEST_IN_CENTRE = 6, 3
 SMOOTH_PART, LINEAR_PART = 1.7, 0.15  # of the smooth kernel
 
 
@@ -89,6 +90,19 @@ def broad_space(rows: Floats, relevance: Floats, layout: Layout) -> Space:
     # On these rows a number counts about as much as a category that splits them in half.
     spread = np.where(kinds == Kind.NUMBER, np.maximum(rows.std(axis=0), 0.1) / NUMBER_SPREAD, 1)
     return _standardised(rows, np.arange(len(share)), None, share**RELEVANCE_POWER / spread)
+
+
+def centres(rows: Floats, space: Space, count: int, rng: np.random.Generator) -> Floats:
+    """Up to `count` means of rows that lie close together. Unlike rows, they can go into a model's file."""
+    placed = space.place(rows)
+    seeds = subsample(placed, min(count, 1 + len(rows) // ROWS_PER_CENTRE), rng)
+    closeness = placed @ seeds.T - squared_norms(seeds) / 2
+    is_enough = np.bincount(closeness.argmax(axis=1), minlength=len(seeds)) >= min(
+        FEWEST_IN_CENTRE, len(rows)
+    )
+    members = closeness[:, is_enough].argmax(axis=1) == np.arange(is_enough.sum())[:, None]
+    means: Floats = members.astype(rows.dtype) @ rows / members.sum(axis=1, keepdims=True)
+    return means
 
 
 def column_uses(splits: Splits, width: int) -> Ints:

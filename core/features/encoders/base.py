@@ -21,6 +21,8 @@ SURPRISES = {
     "unseen_values": "Training never saw some values of {}, so they count as none of the known ones.",
     "unseen_gaps": "Some rows have no value for {}, unlike all those of training. Is a name misspelt?",
     "out_of_range": "Values of {} lie far outside those of training. Are they in other units?",
+    "beyond_backtest": "Some rows lie further ahead in {} than the model was tested, so it may err more than "
+    "its score and intervals say. Train it again on newer rows.",
 }
 
 
@@ -37,7 +39,7 @@ class CellReader(Protocol):
     """The features of an svmlight file, or None."""
 
     def numbers(self, names: list[str]) -> Iterable[tuple[slice, Floats]]:
-        """Every number, boolean and date column side by side, some rows at a time, with NaN for gaps."""
+        """These number, boolean and date columns side by side, some rows at a time, with NaN for gaps."""
 
     def codes(self, name: str, levels: Levels) -> Ints | list[int]: ...
 

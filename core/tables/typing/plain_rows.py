@@ -135,10 +135,14 @@ class _PlainCells:
     floats: Floats
     others: dict[str, list[Any]]
     vectors: list[str]
+    names: list[str]
+    """Those of `floats` come first."""
     sparse: None = None
 
     def numbers(self, names: list[str]) -> list[tuple[slice, Floats]]:
-        return [(slice(None), self.floats)]
+        if len(names) == self.floats.shape[1]:
+            return [(slice(None), self.floats)]
+        return [(slice(None), self.floats.take(list(map(self.names.index, names)), axis=1))]
 
     def codes(self, name: str, levels: Levels) -> list[int]:
         return list(map(levels.code, self.others[name]))
@@ -190,7 +194,7 @@ class PlainRows:
         others = {self._names[at]: [row[at] for row in cells] for at in range(self._count, len(self._names))}
         if any(len({len(one) for one in others[name] if one}) > 1 for name in self._vectors):
             raise NotPlain
-        return _PlainCells(len(rows), values, others, self._vectors)
+        return _PlainCells(len(rows), values, others, self._vectors, self._names)
 
     def _with_strings_read(self, rows: list[list[Any]]) -> list[list[Any]]:
         if self._declares_gaps:
