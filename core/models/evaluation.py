@@ -13,7 +13,7 @@ from steelyard.core.errors import InputError, Notice
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.reports import DecisionTables, Evaluation, Measured, as_warnings
 from steelyard.core.models.reports.decisions import decision_tables
-from steelyard.core.selection.intervals import Estimate, Shape, by_group, mean_of
+from steelyard.core.selection.intervals import Estimate, Shape, by_group, effective_rows, mean_of
 from steelyard.core.selection.metrics import METRICS
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import name_key
@@ -35,9 +35,11 @@ class Scored:
     output: Floats
     is_trained: NDArray[np.bool_]
     notices: list[Notice]
+    weight: Floats
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, y=self.y[rows], output=self.output[rows], is_trained=self.is_trained[rows])
+        y, output, weight = self.y[rows], self.output[rows], self.weight[rows]
+        return replace(self, y=y, output=output, is_trained=self.is_trained[rows], weight=weight)
 
     @property
     def actual(self) -> Ints:
@@ -59,7 +61,7 @@ class Scored:
         found: dict[str, tuple[Estimate, Shape]] = {}
         for name, metric in METRICS.items():
             given, suits = said if name in OF_DECISIONS else output, metric.for_classes == (output.ndim > 1)
-            if suits and (estimate := metric.score(y, given, np.ones(len(y)))):
+            if suits and (estimate := metric.score(y, given, self.weight)):
                 found[name] = estimate, metric.scale
         if self.costs:
             found["cost"] = self.cost_of(self), "skewed"
@@ -69,7 +71,8 @@ class Scored:
         """About how far one row's decision can move each metric of decisions."""
         if not self.label.classes:
             return {}
-        counts, rows = np.unique(self.y, return_counts=True)[1], len(self.y)
+        counts = np.array([effective_rows(self.weight[self.y == each]) for each in np.unique(self.y)])
+        rows = effective_rows(self.weight)
         by_class = float(np.mean(1 / counts) / len(counts))
         dearest = float(np.ptp(self.costs.table, axis=1).max()) if self.costs else 0
         return {"accuracy": 1 / rows, "balanced_accuracy": by_class, "f1": by_class, "cost": dearest / rows}
@@ -78,7 +81,7 @@ class Scored:
         """The mean cost of `other`'s decisions, by this model's costs."""
         assert self.costs
         places = np.array(list(map(self.label.levels.code, other.label.levels.names)))
-        return mean_of(self.costs.paid(self.actual, places[other.decided]), np.ones(len(self.y)))
+        return mean_of(self.costs.paid(self.actual, places[other.decided]), self.weight)
 
 
 def read_truth(label: Label, table: Table) -> tuple[Floats, list[Notice]]:
@@ -109,13 +112,13 @@ def check_comparable(label: Label, other: Label) -> None:
 def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
     """Two models are scored on the same rows: those that are new to both."""
     both = [own] if other is None else [own, other]
-    labelled = np.flatnonzero(~np.any([np.isnan(each.y) for each in both], axis=0))
+    labelled = np.flatnonzero(~np.any([np.isnan(each.y) for each in both], axis=0) & (own.weight > 0))
     if not len(labelled):
         raise InputError("There are no labelled rows to evaluate on.")
-    trained = np.flatnonzero(np.any([each.is_trained for each in both], axis=0))
+    trained = labelled[np.any([each.is_trained[labelled] for each in both], axis=0)]
     rows, left_out = _new_rows(labelled, trained, "The model" if other is None else "One of the models")
     own, units = own.take(rows), None if units is None else units[rows]
-    metrics = {name: _shown(estimate, shape, units) for name, (estimate, shape) in own.estimates.items()}
+    metrics = {name: _shown(*found, own.weight, units) for name, found in own.estimates.items()}
     notices = own.notices + left_out
     notices += [
         replace(notice, message=f"For the other model: {notice.message}")
@@ -124,7 +127,7 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
     ]
     tables = DecisionTables()
     if classes := own.label.classes:
-        tables = decision_tables(classes, own.actual, own.output, own.decided, np.ones(len(rows)), units)
+        tables = decision_tables(classes, own.actual, own.output, own.decided, own.weight, units)
     found: Evaluation = {"rows": len(rows), "metrics": metrics, **tables, "warnings": as_warnings(notices)}
     if other is not None:
         found["difference"] = _differences(own, other.take(rows), units)
@@ -134,19 +137,17 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
 def _differences(own: Scored, other: Scored, units: Ints | None) -> dict[str, Measured]:
     rival = {name: estimate for name, (estimate, _) in other.estimates.items()}
     rival |= {"cost": own.cost_of(other)} if own.costs else {}
-    steps = (
-        {}
-        if np.array_equal(own.output, other.output) and np.array_equal(own.decided, other.decided)
-        else own.steps()
-    )
+    steps = own.steps()
+    if steps and np.array_equal(own.output, other.output) and np.array_equal(own.decided, other.decided):
+        steps = {}
     return {
-        name: _shown(estimate - rival[name], "skewed", units, steps.get(name, 0))
+        name: _shown(estimate - rival[name], "skewed", own.weight, units, steps.get(name, 0))
         for name, (estimate, _) in own.estimates.items()
         if name in rival
     }
 
 
-def _shown(estimate: Estimate, shape: Shape, units: Ints | None, step: float = 0) -> Measured:
+def _shown(estimate: Estimate, shape: Shape, weight: Floats, units: Ints | None, step: float = 0) -> Measured:
     """Models that seldom decide differently may never do so in a sample, which does not make them equal.
 
     So the interval allows for one more row that moves the estimate by `step`, each way.
@@ -155,8 +156,9 @@ def _shown(estimate: Estimate, shape: Shape, units: Ints | None, step: float = 0
         return {"value": estimate.value, "interval": None}
     if step:
         estimate = Estimate(estimate.value, np.r_[estimate.influence, step, -step])
+        weight = np.r_[weight, weight.mean(), weight.mean()]
         units = None if units is None else np.r_[units, units.max() + np.arange(1, 3)]
-    interval = estimate.interval(shape, np.ones(len(estimate.influence)), units)
+    interval = estimate.interval(shape, weight, units)
     return {"value": estimate.value, "interval": list(interval)}
 
 

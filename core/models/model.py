@@ -11,7 +11,7 @@ import orjson
 
 from steelyard.core import storable
 from steelyard.core.align.label import Label
-from steelyard.core.arrays import Floats, Matrix, as_weights, joined
+from steelyard.core.arrays import Floats, Matrix, joined
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.base import Surprises, surprise_notices
@@ -28,14 +28,12 @@ from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
 from steelyard.core.models.reports import DriftReport, Evaluation, ListedRows, TrainReport, as_warnings
 from steelyard.core.models.reports.trust import with_trust
+from steelyard.core.models.sampling_design import row_weights, ungrouped
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
 from steelyard.core.tables.frames import Data, as_rows, as_table
-from steelyard.core.tables.names import match_names
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions
 from steelyard.core.tables.table import Table
-from steelyard.core.tables.typing.cells import as_floats
-from steelyard.core.tables.typing.field import Field
 
 ROWS_LEFT_OUT = ("empty_rows", "footer_rows")
 """The notes of the reader that mean fewer predictions than the file has rows."""
@@ -102,6 +100,7 @@ class Model:
         names += filter(None, [self.weight_column])
         if against is not None:
             names += [column.name for column in against.encoder.fields]
+            names += filter(None, [against.weight_column, against.group_column])
         return self.encoder.read_options(given, names)
 
     def check(self, options: PredictOptions) -> None:
@@ -148,42 +147,35 @@ class Model:
     def evaluate(self, rows: Data, *, against: "Model | None" = None) -> Evaluation:
         """Metrics with 95% intervals, on those of the rows that have a label.
 
-        With `against`, also `difference`: each metric less that model's, paired by row.
+        With `against`, also `difference`: each metric less that model's, paired by row. The weight and
+        group columns of training hold, and the other model's where this one has none.
         """
         if against is not None:
             if not isinstance(against, Model):
                 raise InputError("`against` must be another model of a table.", code="not_comparable")
             check_comparable(self.label, against.label)
         table = as_table(rows, self.read_options(against=against))
-        own = self._scored(table)
-        units = table_units(table, self.encoder.fields, self.unit_columns, own.y, self.group_column)
-        return scores(own, against._scored(table) if against else None, units)
+        weight_column = self.weight_column or (against.weight_column if against else None)
+        group = self.group_column or (against.group_column if against else None)
+        given, notices = row_weights(table, weight_column)
+        weight = np.ones(table.rows) if given is None else given
+        own = self._scored(table, weight)
+        keys = [*self.unit_columns, *filter(None, [group])]
+        units = table_units(table, self.encoder.fields, keys, own.y, group)
+        found = scores(own, against._scored(table, weight) if against else None, units)
+        found["warnings"] += as_warnings(notices + ungrouped(table, group, "the intervals may be too narrow"))
+        return found
 
     def drift(self, rows: Data) -> DriftReport:
         """Whether the rows are still like the target that the model was fitted for."""
         if self.profile is None:
             raise InputError("This model keeps no profile of its target. Train it again.", code="no_profile")
         table = as_table(rows, self.read_options())
-        weight, notices = self._row_weights(table)
-        if (group := self.group_column) and not match_names([group], table.types):
-            message = (
-                f"The rows have no groups in {group!r}, as training had, so chance may look like a shift."
-            )
-            notices.append(Notice("ungrouped_rows", message, [group]))
+        weight, notices = row_weights(table, self.weight_column)
+        notices += ungrouped(table, self.group_column, "chance may look like a shift")
         found = drift(self.profile, self.encoder, table, self.unit_columns, self.group_column, weight)
         found["warnings"] += as_warnings(notices)
         return found
-
-    def _row_weights(self, table: Table) -> tuple[Floats | None, list[Notice]]:
-        """From the weight column of training, if the rows have it."""
-        if (name := self.weight_column) is None:
-            return None, []
-        own = match_names([name], table.types).get(name)
-        if own is None or table.data[own].null_count == table.rows:
-            message = f"The rows have no weights in {name!r}, as training had, so all count alike."
-            return None, [Notice("unweighted_rows", message, [name])]
-        values = as_floats(Field(name, "number").cells(table, own))
-        return as_weights(values, f"The weight column {name!r} must have no gaps, and", table.rows), []
 
     def _answer(self, X: Matrix, interval: float | None, explain: int | None) -> Predictions:
         output = joined([self._served.predict(X)])
@@ -201,7 +193,7 @@ class Model:
             )
         return answer
 
-    def _scored(self, table: Table) -> Scored:
+    def _scored(self, table: Table, weight: Floats) -> Scored:
         y, notices = read_truth(self.label, table)
         surprises: Surprises = {}
         outputs, prints, start = [], [], 0
@@ -212,7 +204,7 @@ class Model:
         if self.trained:
             is_trained[known] = self.trained.among(np.concatenate(prints)[known])
         notices += surprise_notices(surprises) + _rows_left_out(table)
-        return Scored(self.label, self.costs, y, joined(outputs), is_trained, notices)
+        return Scored(self.label, self.costs, y, joined(outputs), is_trained, notices, weight)
 
     @cached_property
     def _served(self) -> Predictor:

@@ -3,7 +3,7 @@
 An interval takes one pass over the rows, needs no resampling, and can be paired between two models.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -47,18 +47,27 @@ class Estimate:
             return (
                 (loss / factor, loss * factor) if shape == "loss" else (1 - loss * factor, 1 - loss / factor)
             )
-        # Hall's (1992) transformation. Where a few rows make most of a gap, an even interval sits too low.
         skew = np.sum((by_group(self.influence, groups) / error) ** 3) if shape == "skewed" and error else 0
-        ends = np.array([t, -t]) - skew / 6
-        root = np.cbrt(1 + skew * ends)
-        low, high = value - error * 3 * ends / (root**2 + root + 1)
-        return float(low), float(high)
+        return skewed_interval(value, error, t, float(skew))
+
+
+def skewed_interval(value: float, error: float, t: float, skew: float) -> tuple[float, float]:
+    """Hall's (1992) transformation. Where a few rows make most of a gap, an even interval sits too low."""
+    ends = np.array([t, -t]) - skew / 6
+    root = np.cbrt(1 + skew * ends)
+    low, high = value - error * 3 * ends / (root**2 + root + 1)
+    return float(low), float(high)
 
 
 def mean_of(values: Floats, weight: Floats) -> Estimate:
     share = weight / weight.sum()
     mean = float(share @ values)
     return Estimate(mean, share * (values - mean))
+
+
+def share_of(hits: Floats, weight: Floats) -> Estimate:
+    """The rows of the rarer side may all happen to be light, which must not narrow the interval."""
+    return replace(mean_of(hits, weight), most_rows=effective_rows(weight))
 
 
 def effective_rows(weight: Floats, groups: Ints | None = None) -> float:

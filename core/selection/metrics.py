@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError
 from steelyard.core.sample import Sample
-from steelyard.core.selection.intervals import Estimate, Shape, by_group, effective_rows, mean_of
+from steelyard.core.selection.intervals import Estimate, Shape, by_group, effective_rows, mean_of, share_of
 
 MetricName = Literal[
     "log_loss", "brier", "accuracy", "balanced_accuracy", "f1", "auc", "mse", "rmse", "mae", "r2"
@@ -58,11 +58,7 @@ def _mean_loss(loss: LossName) -> Scorer:
 
 
 def _accuracy(y: Labels, output: Floats, weight: Floats) -> Estimate:
-    return mean_of(1 - row_losses("error", y, output), weight)
-
-
-def _class_share(right: Floats, weight: Floats) -> Estimate:
-    return replace(mean_of(right, weight), most_rows=effective_rows(weight))
+    return share_of(1 - row_losses("error", y, output), weight)
 
 
 def _average(parts: list[Estimate]) -> Estimate:
@@ -73,7 +69,7 @@ def _average(parts: list[Estimate]) -> Estimate:
 
 def _balanced_accuracy(y: Labels, output: Floats, weight: Floats) -> Estimate:
     right = 1 - row_losses("error", y, output)
-    return _average([_class_share(right, weight * (y == k)) for k in np.unique(y[weight > 0])])
+    return _average([share_of(right, weight * (y == k)) for k in np.unique(y[weight > 0])])
 
 
 def _f1(y: Labels, output: Floats, weight: Floats) -> Estimate:
@@ -81,7 +77,7 @@ def _f1(y: Labels, output: Floats, weight: Floats) -> Estimate:
     said = output.argmax(axis=1)
     right = (said == y).astype(np.float64)
     classes = np.union1d(y[weight > 0], said[weight > 0])
-    return _average([_class_share(right, weight * (y == k) + weight * (said == k)) for k in classes])
+    return _average([share_of(right, weight * (y == k) + weight * (said == k)) for k in classes])
 
 
 def _auc(y: Labels, output: Floats, weight: Floats) -> Estimate | None:

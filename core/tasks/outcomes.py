@@ -1,20 +1,23 @@
 """The `outcomes` of a weights job: columns of the source whose mean in the target is wanted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.reconcile import reconcile
-from steelyard.core.arrays import Floats
+from steelyard.core.arrays import Floats, Ints, as_weights
 from steelyard.core.diagnostics.domains import Domains
-from steelyard.core.errors import InputError, LimitError
+from steelyard.core.errors import InputError, LimitError, Notice
+from steelyard.core.features.encoded import Encoded
+from steelyard.core.features.matrix import Features
 from steelyard.core.models.reports import OutcomeMean
-from steelyard.core.selection.intervals import effective_rows
-from steelyard.core.tables.names import require_names
+from steelyard.core.selection.intervals import by_group, effective_rows
+from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.levels import GAP, Levels, count_values
+from steelyard.core.weights.nonresponse import Respondents
 from steelyard.core.weights.outcomes import outcome_intervals
 
 MAX_VALUES = 50
@@ -24,6 +27,7 @@ FEWEST_ROWS = 5
 
 @dataclass(frozen=True)
 class OutcomeColumn:
+    column: str
     names: list[str]
     values: Floats
     """A column for each name and a row for each source row, with NaN for gaps."""
@@ -37,7 +41,7 @@ class OutcomeColumn:
         if all(column.null_count == len(column) for column in columns):
             raise InputError(f"The outcome {name!r} is empty in the source.", code="invalid_outcome")
         if field.type in ("number", "boolean"):
-            return cls([name], np.concatenate(list(map(as_floats, columns)))[:, None])
+            return cls(name, [name], np.concatenate(list(map(as_floats, columns)))[:, None])
         if field.type != "category":
             message = f"The outcome {name!r} is {field.type}. Only numbers and categories have a mean."
             raise InputError(message, code="invalid_outcome")
@@ -46,24 +50,41 @@ class OutcomeColumn:
             raise LimitError(f"The outcome {name!r} has {count:,} values, and may have {MAX_VALUES}.")
         codes = np.concatenate(list(map(levels.codes, columns)))[:, None]
         values = np.where(codes == GAP, np.nan, codes == np.arange(count))
-        return cls([f"{name}={value}" for value in levels.names], values)
+        return cls(name, [f"{name}={value}" for value in levels.names], values)
 
-    def means(self, domains: Domains, weights: Floats, can_weigh: bool, seed: int) -> list[OutcomeMean]:
-        """Among the rows that have a value, and with no interval where they cannot stand for the target."""
+    def means(
+        self, domains: Domains, weights: Floats, can_weigh: bool, seed: int
+    ) -> tuple[list[OutcomeMean], list[Notice]]:
+        """With no interval where the rows that have a value cannot stand for the target."""
         known = ~np.isnan(self.values[:, 0])
-        rows = np.flatnonzero(known & (weights > 0))
-        before, after = (self._mean(weight * known) for weight in (domains.source_weight, weights))
+        respondents = Respondents.of(domains, weights, known)
+        weights, rows = respondents.weights, np.flatnonzero(respondents.weights)
+        before, after = self._mean(domains.source_weight * known), self._mean(weights)
         units = None if domains.source_units is None else domains.source_units[rows]
+        notices = self._doubts(respondents.silent, weights[rows], units)
         intervals: list[list[float | None] | None] = [None] * len(self.names)
-        if can_weigh and len(rows) and effective_rows(weights[rows], units) >= FEWEST_ROWS:
+        if can_weigh and not notices and len(rows) and effective_rows(weights[rows]) >= FEWEST_ROWS:
             answered, rng = domains.take(rows, np.arange(domains.m)), np.random.default_rng(seed)
             intervals = [
                 [*ends] for ends in outcome_intervals(answered, weights[rows], self.values[rows], rng)
             ]
-        return [
+        means: list[OutcomeMean] = [
             {"name": name, "before": first, "after": second, "interval": interval}
             for name, first, second, interval in zip(self.names, before, after, intervals, strict=True)
         ]
+        return means, notices
+
+    def _doubts(self, silent: list[str], weights: Floats, units: Ints | None) -> list[Notice]:
+        if silent:
+            message = (
+                f"In {listed(silent)}, a whole group of rows has no value of {self.column!r}. "
+                "Its mean cannot speak for that group, and has no interval."
+            )
+            return [Notice("silent_group", message, [self.column, *silent])]
+        if units is not None and len(by_group(weights, units)) == 1:
+            message = f"The rows with a value of {self.column!r} are all of one group, so it has no interval."
+            return [Notice("one_group", message, [self.column])]
+        return []
 
     def _mean(self, weight: Floats) -> list[float | None]:
         if not weight.any():
@@ -72,6 +93,23 @@ class OutcomeColumn:
 
 
 def outcome_means(
-    outcomes: list[OutcomeColumn], domains: Domains, weights: Floats, can_weigh: bool, seed: int
-) -> list[OutcomeMean]:
-    return [mean for outcome in outcomes for mean in outcome.means(domains, weights, can_weigh, seed)]
+    outcomes: list[OutcomeColumn], data: Encoded, weights: Floats, can_weigh: bool, seed: int
+) -> tuple[list[OutcomeMean], list[Notice]]:
+    """A target of one row holds the population's means."""
+    if not outcomes:
+        return [], []
+    domains = _in_units(data.source.features, data.target.features)
+    found = [outcome.means(domains, weights, can_weigh, seed) for outcome in outcomes]
+    return [mean for means, _ in found for mean in means], [one for _, notices in found for one in notices]
+
+
+def _in_units(source: Features, target: Features) -> Domains:
+    """A comparison of domains takes a few units for the whole domain. To a mean they are a small sample."""
+    if len(target) == 1:
+        prior = as_weights(source.weight, "prior", len(source))
+        domains = Domains(source.X, target.X, prior, np.ones(1), source.layout)
+    else:
+        domains = Domains.check(source, target)
+    # A target of one group is that group, and a table of cells was written out as other rows.
+    is_sample = target.units is not None and domains.m == len(target) and np.ptp(target.units) > 0
+    return replace(domains, source_units=source.units, target_units=target.units if is_sample else None)

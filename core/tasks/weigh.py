@@ -13,14 +13,13 @@ from steelyard.core.align.label import Label
 from steelyard.core.align.roles import Roles
 from steelyard.core.align.where import Selection
 from steelyard.core.arrays import Floats, as_weights, mean_one
-from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.features.text.budget import EmbeddingBudget, comparable
 from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size
-from steelyard.core.models.reports import WeightsReport
+from steelyard.core.models.reports import OutcomeMean, WeightsReport
 from steelyard.core.models.reports.building import domains_report, method_report, plain
 from steelyard.core.models.reports.rows import rows_by_weight
 from steelyard.core.models.reports.trust import with_trust
@@ -98,15 +97,11 @@ class WeighRequest(TableRequest):
             shift = diagnose(*comparable(data.source.features, data.target.features), seed=method.seed)
         with progress.span(0.25, 0.95):
             progress.report(0, "estimating the weights")
-            raking = Raking.to_target(tables, data) if isinstance(method, Rake) else None
+            raking = Raking.to_target(tables, data) if method.meets_margins else None
             weights = _estimate(method, raking.data if raking else data, shift, label, y)
-        report = _report(method, tables, data, shift, weights)
-        if outcomes:
-            domains = Domains.check(data.source.features, data.target.features)
-            report["outcomes"] = outcome_means(
-                outcomes, domains, weights.weights, shift.can_weigh, method.seed
-            )
-        return weights, report
+        means, notices = outcome_means(outcomes, data, weights.weights, shift.can_weigh, method.seed)
+        tables.notices += notices
+        return weights, _report(method, tables, data, shift, weights, means)
 
     def _weigh_to_margins(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
@@ -114,12 +109,12 @@ class WeighRequest(TableRequest):
         progress.report(0, "raking")
         raking = self._rake_to_margins(cast(Rake, method), tables)
         weights = _stored(method, raking.data, method.weights_, method.raw_weights_)
-        report = _report(method, tables, raking.data, None, weights)
+        data = raking.in_units(tables, outcomes[0].values[:, 0]) if outcomes else raking.data
+        means, notices = outcome_means(outcomes, data, method.weights_, True, method.seed)
+        tables.notices += notices
+        report = _report(method, tables, data, None, weights, means)
         report["target"] = {"name": "margins", "dataset": None, "rows": 0}
         report["margins"], report["shift"] = raking.report(method.weights_)
-        if outcomes:
-            domains = raking.domains(tables, outcomes[0].values[:, 0])
-            report["outcomes"] = outcome_means(outcomes, domains, method.weights_, True, method.seed)
         return weights, report
 
     def _rake_to_margins(self, method: Rake, tables: AlignedTables) -> Raking:
@@ -162,13 +157,20 @@ class WeighRequest(TableRequest):
 
 
 def _report(
-    method: WeightEstimator, tables: AlignedTables, data: Encoded, shift: Shift | None, weights: Weights
+    method: WeightEstimator,
+    tables: AlignedTables,
+    data: Encoded,
+    shift: Shift | None,
+    weights: Weights,
+    means: list[OutcomeMean],
 ) -> WeightsReport:
     progress.report(0.95, "writing the report")
     about = method_report(method, method.details_, method.notices_ + tables.notices)
     report = domains_report(about, tables, data, shift, weights)
     if rows := rows_by_weight(data, weights):
         report["rows"] = rows
+    if means:
+        report["outcomes"] = means
     return report
 
 

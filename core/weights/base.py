@@ -91,8 +91,8 @@ class WeightScorer:
 class WeightEstimator(Method, ABC):
     kind = "weights"
     needs_labels: ClassVar[bool] = False
-    takes_raw_values: ClassVar[bool] = False
-    """For a method that matches means, which scaling would move by drawing in the tails."""
+    meets_margins: ClassVar[bool] = False
+    """Such a method gets a table's columns as they are, since scaling would move their means."""
 
     flatten: Annotated[
         float, Field(ge=0, le=1, description="Raise the ratio to this power: 0 gives equal weights.")
@@ -139,7 +139,7 @@ class WeightEstimator(Method, ABC):
             if y_source is None:
                 raise InputError(f"{self.name} needs the source's labels.", code="label_needed")
             domains = replace(domains, labels=as_row_values(y_source, "y_source", domains.n))
-        scale = domains.fit_scale() if self.scale and not self.takes_raw_values else None
+        scale = domains.fit_scale() if self.scale and not self.meets_margins else None
         domains = domains.scaled(scale)
 
         with threads_for(domains.source, domains.target):
@@ -195,7 +195,7 @@ class WeightEstimator(Method, ABC):
         if shift:
             uncovered = shift.uncovered
         elif self.check_overlap and not count_rows(*priors).too_few:
-            scale = domains.fit_scale() if self.takes_raw_values else None
+            scale = domains.fit_scale() if self.meets_margins else None
             uncovered = find_uncovered(domains.scaled(scale), overlap_rng)
         else:
             uncovered = count_rows(*priors, at_least=2)

@@ -7,6 +7,7 @@ leave the features unbalanced, the regression says how far off that leaves the m
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,7 @@ from steelyard.core.features.layout import Kind
 from steelyard.core.independence import effective_size
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, out_of_fold
-from steelyard.core.selection.intervals import Estimate, Shape, mean_of
+from steelyard.core.selection.means import WeightedValues, population_mean
 from steelyard.core.selection.schemes import UnitFolds
 
 FOLDS = 5
@@ -41,25 +42,22 @@ def outcome_intervals(
     folds = UnitFolds().folds(source, FOLDS, rng)
     regress = partial(_regress, domains, weights, outcomes, folds, rng)
     residuals, expected = regress(bends=BENDS)
-    influences = [mean_of(column, domains.target_weight).influence for column in expected.T]
+    doubts = np.zeros(outcomes.shape[1])
     if domains.m == 1:
         # The population's mean of a bend is unknown, so what the bends explain cannot be corrected for.
         bent, (residuals, expected) = residuals, regress(bends=())
         by_bends = np.average(residuals**2 - bent**2, 0, weights).clip(min=0)
         shift = weights @ (weights / domains.source_weight) * domains.n / weights.sum() ** 2 - 1
-        influences = list(UNSEEN_SHIFT * np.sqrt(by_bends * max(shift, 0))[:, None])
-    units = None if domains.source_units is None else np.r_[domains.source_units, domains.target_units]
+        doubts = UNSEEN_SHIFT * np.sqrt(by_bends * max(shift, 0))
 
-    def interval(y: Floats, residual: Floats, explained: Floats, of_target: Floats) -> tuple[float, float]:
-        unexplained = mean_of(residual, weights)
-        value = unexplained.value + np.average(explained, weights=domains.target_weight)
-        corrected = Estimate(float(value.clip(y.min(), y.max())), np.r_[unexplained.influence, of_target])
-        shape: Shape = "share" if ((y == 0) | (y == 1)).all() else "skewed" if domains.m > 1 else "even"
-        low, high = corrected.interval(shape, np.pad(weights, (0, domains.m)), units)
-        weighted = mean_of(y, weights).value
+    def interval(y: Floats, residual: Floats, explained: Floats, doubt: float) -> tuple[float, float]:
+        errors = WeightedValues(residual, weights, domains.source_units)
+        population = WeightedValues(explained, domains.target_weight, domains.target_units)
+        low, high = population_mean(y, errors, population, doubt).interval
+        weighted = float(np.average(y, weights=weights))
         return min(low, weighted), max(high, weighted)
 
-    return list(map(interval, outcomes.T, residuals.T, expected.T, influences))
+    return list(map(interval, outcomes.T, residuals.T, expected.T, doubts))
 
 
 def _regress(
@@ -73,24 +71,28 @@ def _regress(
     """The source's held-out residuals, and the target's predicted outcomes."""
     design, fits = _design(domains, bends, rng), list[Ridge]()
 
-    def predicted(X: Matrix, coef: Floats, intercept: Floats) -> Floats:
-        blocks = row_blocks(X.shape[0], coef.shape[-1])
-        return np.vstack([design(X[block]) @ np.atleast_2d(coef).T + intercept for block in blocks])
+    some = subsample(np.arange(domains.n), FIT_ROWS, rng)
+    centre = np.average(design(domains.source[some]), 0, weights[some])
+    level = np.average(outcomes, 0, weights)
+
+    def predicted(X: Matrix, slopes: Floats) -> Floats:
+        # Only slopes are held out. The level's error is what the interval measures, and must count once.
+        blocks = row_blocks(X.shape[0], len(centre))
+        return np.vstack([(design(X[block]) - centre) @ np.atleast_2d(slopes).T + level for block in blocks])
 
     def predict(kept: Ints, held_out: Ints) -> Floats:
         kept = subsample(kept, FIT_ROWS, rng)
         weight = weights[kept] * (effective_size(weights[kept]) / weights[kept].sum())
         fits.append(Ridge(PENALTY).fit(design(domains.source[kept]), outcomes[kept], weight))
-        return predicted(domains.source[held_out], fits[-1].coef_, fits[-1].intercept_)
+        return predicted(domains.source[held_out], fits[-1].coef_)
 
     residuals = outcomes - out_of_fold(folds, predict, outcomes)
-    coef, intercept = np.mean([fit.coef_ for fit in fits], 0), np.mean([fit.intercept_ for fit in fits], 0)
-    return residuals, predicted(domains.target, coef, intercept)
+    return residuals, predicted(domains.target, np.mean([fit.coef_ for fit in fits], 0))
 
 
 def _design(domains: Domains, bends: Sequence[float], rng: np.random.Generator) -> Callable[[Matrix], Floats]:
     """The regression's standardised features."""
-    sample = domains.subsample(FIT_ROWS, rng)
+    sample = replace(domains, source_units=None, target_units=None).subsample(FIT_ROWS, rng)
     columns = telling_columns(sample.pooled())
     is_number = domains.layout.kinds[columns] == Kind.NUMBER
     bent = np.flatnonzero(is_number)[:MAX_BENT_COLUMNS]

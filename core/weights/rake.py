@@ -40,7 +40,7 @@ DENSE_WIDTH = 100
 class Rake(WeightEstimator, name="rake"):
     """The weights nearest to the prior ones that give the source the target's shares and means exactly."""
 
-    takes_raw_values = True
+    meets_margins = True
 
     min_weight: Annotated[
         float, Field(ge=0, lt=1, description="No row weighs less than this multiple of its prior weight.")

@@ -12,7 +12,7 @@ from steelyard.core.models.reports import (
     DecisionTables,
     TopOfList,
 )
-from steelyard.core.selection.intervals import by_group, mean_of
+from steelyard.core.selection.intervals import by_group, share_of
 
 MOST_BINS, ROWS_PER_BIN = 10, 15
 TOPS, FEWEST_AT_TOP, LISTED_CLASSES = (0.01, 0.05, 0.1, 0.2, 0.5), 5, 20
@@ -87,6 +87,6 @@ def _top(hit: Any, chance: Floats, weight: Floats, units: Ints | None) -> list[T
 
 
 def _rate(hit: Any, rows: Ints, weight: Floats, units: Ints | None) -> tuple[float, list[Any] | None]:
-    rate, groups = mean_of(hit[rows].astype(np.float64), weight), None if units is None else units[rows]
+    rate, groups = share_of(hit[rows].astype(np.float64), weight), None if units is None else units[rows]
     has_interval = len(by_group(weight, groups)) > 1
     return min(rate.value, 1.0), list(rate.interval("share", weight, groups)) if has_interval else None

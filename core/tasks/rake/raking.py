@@ -10,7 +10,6 @@ import pyarrow as pa
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.where import Part
 from steelyard.core.arrays import Floats, as_weights
-from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import Encoded, Side
 from steelyard.core.features.encoder import Encoder
@@ -90,17 +89,15 @@ class Raking:
         means: Floats = self.data.target.features.X[0]
         return means
 
-    def domains(self, tables: AlignedTables, outcome: Floats) -> Domains:
-        """For an outcome's interval, with the source's units."""
-        source, fields = self.data.source.features, self.data.encoder.fields
+    def in_units(self, tables: AlignedTables, outcome: Floats) -> Encoded:
+        """`data` with the source's units, for an outcome's interval."""
+        source, fields = self.data.source, self.data.encoder.fields
         keys = [name for name in dict.fromkeys([tables.id_column, tables.group_column]) if name is not None]
         wanted = {name: Field(name, "category") for name in keys} | {field.name: field for field in fields}
         parts = [_table(part, list(wanted.values())) for part in tables.sources]
         stacked = pa.concat_tables([part.data for part in parts], promote_options="permissive")
-        units = table_units(Table(stacked, parts[0].types), fields, keys, outcome)
-        prior, alone = as_weights(source.weight, "prior", len(source)), np.array([len(source)])
-        rows = source.X, self.means[None], prior, np.ones(1)
-        return Domains(*rows, source.layout, None, units, None if units is None else alone)
+        units = table_units(Table(stacked, parts[0].types), fields, keys, outcome, tables.group_column)
+        return replace(self.data, source=replace(source, features=replace(source.features, units=units)))
 
     def report(self, weights: Floats) -> tuple[list[MarginReport], ShiftReport]:
         """Each figure that was asked for, and what can be said of the shift without target rows."""
