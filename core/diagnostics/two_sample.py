@@ -20,7 +20,7 @@ TOGETHER = 0.7
 """The part of a facet's share that goes to the sum of its scores' gaps. The rest goes to each alone."""
 MOST_TRIALS = 9
 """A score that varies less than so many coin flips' mean does so by rare jumps, whose tail is long."""
-PAIRED_UNITS = 300
+PAIRED_UNITS, HANDFUL = 300, 10
 
 
 @storable("tally")
@@ -35,6 +35,8 @@ class Tally:
     """How many equally weighted rows and units the sample is worth."""
     least: float
     """What it is worth to a score that follows its heaviest unit."""
+    evenness: float = 1.0
+    """`rows` over the number of rows."""
 
     @classmethod
     def of(cls, scores: ColumnScores, weight: Floats | None = None, units: Ints | None = None) -> Self:
@@ -49,14 +51,19 @@ class Tally:
         noise = (second - 2 * mean * first + two * mean**2) * two / max(two - 2 * three + two**2, 1e-15)
         moments = np.array([mean, *np.where(square - mean**2 > 1e-9, [square - mean**2, noise.clip(0)], 0)])
         overlaps = _overlaps(scores, mass, moments)
-        return cls(sparse.csr_array(moments), overlaps, effective_size(share), 1 / two, 1 / mass.max())
+        rows = effective_size(share)
+        return cls(sparse.csr_array(moments), overlaps, rows, 1 / two, 1 / mass.max(), rows / len(share))
 
-    def sizes(self, variance: Floats, noise: Floats, groups: Ints) -> Floats:
+    def sizes(self, variance: Floats, noise: Floats, groups: Ints, other: Self) -> Floats:
         """How many independent rows each mean is worth (Rao and Scott 1981), less if few units tell it."""
         usual = np.bincount(groups, variance) / np.bincount(groups, noise).clip(1e-30)
         own = np.where(variance > 0, variance / noise.clip(1e-30), np.inf)
         sizes = np.minimum(own, usual[groups]) * (self.units - 1) / (self.units + 5)
-        return np.asarray(sizes.clip(self.least, self.rows))
+        # A handful of rows may lack the heavy ones, which the other sample shows to exist.
+        if_as_uneven = max(self.rows / self.evenness * other.evenness, 1)
+        return np.minimum(
+            sizes.clip(self.least, self.rows), if_as_uneven if if_as_uneven < HANDFUL else np.inf
+        )
 
 
 def p_values(one: Tally, other: Tally, scores: ColumnScores) -> Floats:
@@ -64,7 +71,7 @@ def p_values(one: Tally, other: Tally, scores: ColumnScores) -> Floats:
     a, b = one.moments.toarray(), other.moments.toarray()
     live = a[1] + b[1] + (a[0] - b[0]) ** 2 > 1e-9
     a, b, groups = a[:, live], b[:, live], scores.groups[live]
-    n, m = one.sizes(a[1], a[2], groups), other.sizes(b[1], b[2], groups)
+    n, m = one.sizes(a[1], a[2], groups, other), other.sizes(b[1], b[2], groups, one)
     part, gap, count = n / (n + m), a[0] - b[0], len(SHARES) * scores.columns
     mean = (b[0] + part * gap).clip(1e-12, 1 - 1e-12)
     variance = part * a[1] + (1 - part) * b[1] + part * (1 - part) * gap**2

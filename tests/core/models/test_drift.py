@@ -117,6 +117,7 @@ def test_rows_count_by_their_weights():
     model = trained(firms(0.1, 9), rng, weight_column="w")
     assert false_alarms(firms(0.1, 9), model, rng) <= 2 and false_alarms(firms(0.5, 1), model, rng) <= 2
     assert moved(model.drift(table(firms(0.1, 1), rng, 600))) == ["big"]
+    assert moved(model.drift(table(firms(0, 9), rng, 12))) == []
 
     rows = table(firms(0.5, 1), rng, 600)
     assert [each["code"] for each in model.drift(rows.drop_columns("w"))["warnings"]] == ["unweighted_rows"]
