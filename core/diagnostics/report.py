@@ -23,6 +23,7 @@ class ShiftTests(TypedDict):
     mmd: NotRequired[dict[str, Figure]]
     kl_divergence: NotRequired[dict[str, float]]
     outside_support: NotRequired[Figure]
+    outside_in_combination: NotRequired[bool]
 
 
 class ShiftReport(ShiftTests):

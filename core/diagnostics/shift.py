@@ -125,6 +125,7 @@ def diagnose(
         "mmd": mmd,
         "kl_divergence": marginals.divergences(),
         "outside_support": uncovered.share,
+        "outside_in_combination": uncovered.is_combination,
     }
     notices = uncovered.notices() + _few_rows_notices(min(domains.n, domains.m))
     return Shift(

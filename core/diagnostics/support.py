@@ -5,7 +5,7 @@ source rows. The effective sample size cannot show this, because it never looks 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,10 @@ FALSE_ALARM = 1e-3
 SOURCE_CELLS = 500_000
 SAMPLE_ROWS = 1_000
 MAX_SUSPECTS, MAX_NAMED = 40, 10
+LEADING, PARTNER = 0.3, 0.05
+"""Shares of the first column's part in a score: from which another is named, and has any part at all."""
+NUMBER_WIDTH = 2
+"""The features of a number: its value, and a flag for gaps."""
 
 Columns = Mapping[str, Ints]
 
@@ -34,6 +38,15 @@ class Uncovered:
     columns: list[str] = field(default_factory=list)
     too_few: tuple[int, int] | None = None
     """The domains' rows, if they are too few to compare."""
+    is_combination: bool = False
+    """Whether the columns' values are unseen together, rather than each by itself."""
+    culprit: str | None = None
+    """A column that puts most of the target outside, by its own values or by how they fit the others'."""
+
+    @property
+    def claim(self) -> str:
+        where = ("the combination of " if self.is_combination else "") + ", ".join(self.columns)
+        return f"{self.share:.0%} of the target lies outside the source's support, in {where}."
 
     @property
     def is_most(self) -> bool:
@@ -43,15 +56,12 @@ class Uncovered:
         if self.too_few:
             message = "{} source and {} target rows are too few to compare.".format(*self.too_few)
             return [Notice("too_little_data", message)]
-        where = (
-            f"{self.share:.0%} of the target lies outside the source's support, in {', '.join(self.columns)}."
-        )
         if self.is_most:
             advice = "No weights can correct that. Leave such columns out with `ignore`, or as the `label`."
-            return [Notice("no_overlap", f"{where} {advice}", self.columns)]
+            return [Notice("no_overlap", f"{self.claim} {advice}", self.columns)]
         if self.share >= NOTABLE:
             advice = "The weights correct only the rest. If the calendar is the cause, `ignore` the column."
-            return [Notice("partial_overlap", f"{where} {advice}", self.columns)]
+            return [Notice("partial_overlap", f"{self.claim} {advice}", self.columns)]
         return []
 
 
@@ -77,7 +87,8 @@ def find_uncovered(
     for detector in [*quick_detectors(sample, rng), *further] if found.share < 0.9 else []:
         # Single columns are the clearest explanation, so another must cover clearly more.
         clearly_notable = NOTABLE + np.sqrt(2 * NOTABLE / len(detector.target_scores))
-        found = _beyond_source(detector, source, columns, max(clearly_notable, 1.1 * found.share)) or found
+        if more := _beyond_source(detector, source, columns, max(clearly_notable, 1.1 * found.share)):
+            found = replace(more, culprit=found.culprit or more.culprit)
     return found
 
 
@@ -115,10 +126,20 @@ def _out_of_range(source: Matrix, sample: Domains, columns: Columns) -> Uncovere
     real = [i for i in np.flatnonzero(counts > 1) if not _is_chance(counts[i], sample.m, len(known), tests)]
     if not real:
         return Uncovered()
-    shares = np.zeros(sample.width)
-    shares[features[real]] = sample.target_weight @ outside[:, real] / sample.m
-    share = float(sample.target_weight @ outside[:, real].any(axis=1) / sample.m)
-    return Uncovered(share, _leading({name: shares[own].sum() for name, own in columns.items()}))
+    outside, weight, owners = outside[:, real], sample.target_weight / sample.m, np.zeros(sample.width, int)
+    for place, own in enumerate(columns.values()):
+        owners[own] = place + 1
+    names, owners = ["", *columns], owners[features[real]]
+    rows = {names[owner]: outside[:, owners == owner].any(axis=1) for owner in np.unique(owners) if owner}
+    shares, share = (
+        {name: float(weight @ own) for name, own in rows.items()},
+        float(weight @ outside.any(axis=1)),
+    )
+    ranked, named = _ranked(shares), len(_leading(shares))
+    # Many columns may each add a little, and those that are named must bear the share out.
+    while named < len(ranked) and weight @ np.any([rows[name] for name in ranked[:named]], 0) < 0.9 * share:
+        named += 1
+    return Uncovered(share, ranked[:named], culprit=next((n for n in ranked if shares[n] > MOST), None))
 
 
 def _beyond_source(detector: Detector, source: Matrix, columns: Columns, at_least: float) -> Uncovered | None:
@@ -132,12 +153,21 @@ def _beyond_source(detector: Detector, source: Matrix, columns: Columns, at_leas
         *np.ceil(counts / np.take(detector.unit_effects, [1, 1, 0])).astype(int)
     ):
         return None
-    names = _responsible(detector.score, detector.target[outside], source, columns)
+    parts = _responsible(detector.score, detector.target[outside], source, columns)
+    names = leading = _leading(parts)
     if not detector.is_linear:
         # A curved boundary can also fence off a narrow target in the very middle of the source.
         features = np.concatenate([columns[name] for name in names])
         outside[outside] = _is_far(detector.target[outside][:, features], source[:2_000][:, features])
-    return Uncovered(float(share @ outside), names) if share @ outside >= at_least else None
+    elif len(names) == 1 and len(columns[names[0]]) <= NUMBER_WIDTH:
+        # Its own range has shown clearly less, so the rest comes from how it goes with other columns.
+        names = _leading(parts, PARTNER)
+        if len(names) == 1:
+            return None
+    if (found := float(share @ outside)) < at_least:
+        return None
+    culprit = leading[0] if len(leading) == 1 and found > MOST else None
+    return Uncovered(found, names, is_combination=len(names) > 1, culprit=culprit)
 
 
 def _is_far(rows: Matrix, source: Matrix) -> NDArray[np.bool_]:
@@ -153,8 +183,8 @@ def _is_far(rows: Matrix, source: Matrix) -> NDArray[np.bool_]:
 
 def _responsible(
     score: Callable[[Matrix], Floats], outside: Matrix, source: Matrix, columns: Columns
-) -> list[str]:
-    """The columns that move the outside rows' scores most when given the values of source rows."""
+) -> dict[str, float]:
+    """How far each column moves the outside rows' scores when given the values of source rows."""
     count = min(outside.shape[0], source.shape[0], 100)
     rows, donors = outside[:count], source[:count]
     scores = score(rows)
@@ -171,7 +201,7 @@ def _responsible(
         suspects = [
             name for batch in np.argsort(-moves(batches))[: MAX_SUSPECTS // 4] for name in batches[batch]
         ]
-    return _leading(dict(zip(suspects, moves([[name] for name in suspects]).tolist(), strict=True)))
+    return dict(zip(suspects, moves([[name] for name in suspects]).tolist(), strict=True))
 
 
 def _swap(rows: Matrix, donors: Matrix, features: Ints) -> Matrix:
@@ -180,6 +210,10 @@ def _swap(rows: Matrix, donors: Matrix, features: Ints) -> Matrix:
     return rows + (donors - rows) * chosen
 
 
-def _leading(importance: Mapping[str, float]) -> list[str]:
-    names = sorted(importance, key=lambda name: -importance[name])[:MAX_NAMED]
-    return [name for name in names if importance[name] >= 0.3 * importance[names[0]]]
+def _ranked(importance: Mapping[str, float]) -> list[str]:
+    return sorted(importance, key=lambda name: -importance[name])[:MAX_NAMED]
+
+
+def _leading(importance: Mapping[str, float], least: float = LEADING) -> list[str]:
+    names = _ranked(importance)
+    return [name for name in names if importance[name] >= least * importance[names[0]]]

@@ -139,7 +139,7 @@ class Model:
         answer = first.followed_by(rest) if rest else first
         answer.row_ids, answer.surprises, answer.notes = ids, surprises, surprise_notices(surprises)
         if interval and self.coverage:
-            answer.notes += self.coverage.notes
+            answer.notes += self.coverage.notes(interval)
         if isinstance(rows, Table):
             answer.notes, answer.lines = answer.notes + _rows_left_out(rows), rows.lines
         return answer

@@ -110,7 +110,8 @@ class Predictions:
         """The classes that each row may be of, the likeliest first."""
         if self.in_set is None:
             return None
-        orders, sizes = np.argsort(-self.output, axis=1, kind="stable"), self.in_set.sum(axis=1).tolist()
+        # A rare class may be in while a likelier one is out.
+        orders, sizes = np.lexsort([-self.output, ~self.in_set]), self.in_set.sum(axis=1).tolist()
         return [
             [self.classes[at] for at in order[:size].tolist()]
             for order, size in zip(orders, sizes, strict=True)

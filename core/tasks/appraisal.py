@@ -1,10 +1,11 @@
 """What a method's held-out predictions give a model and its report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from steelyard.core.arrays import Floats
 from steelyard.core.learners.base import class_totals
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.intervals.conformal import Coverage, Judged
@@ -40,10 +41,12 @@ class Appraisal:
         if held is None or source is None or (held.side == "source" and len(problem.source) < 2):
             return cls(problem, None, None, None)
         shift = problem.shift if problem.shift and problem.shift.can_weigh else None
+        uncovered = problem.shift.uncovered.share if problem.shift else 0.0
         if held.side == "source":
-            return cls(problem, judged(held, shift is not None), None, None)
+            return cls(problem, replace(judged(held, shift is not None), uncovered=uncovered), None, None)
         ratio = shift.ratio(problem.source.X[source.rows]) if shift else np.zeros(0)
         weighted = judged(source, True, ratio) if ratio.any() else judged(source, False)
+        weighted = replace(weighted, outputs=_at_served_level(weighted.outputs, held), uncovered=uncovered)
         return cls(problem, weighted, judged(held, held.speaks_for_target), held)
 
     def coverage(self, seed: int) -> Coverage | None:
@@ -64,3 +67,13 @@ class Appraisal:
             tables = decision_tables(classes, rows.y, target.outputs, decided, rows.weight, rows.groups)
             return {**found, **tables}
         return found
+
+
+def _at_served_level(outputs: Floats, held: HeldOut) -> Floats:
+    """The source model's probabilities, with each class made as much rarer as the served model makes it."""
+    if outputs.ndim == 1 or held.source_outputs is None:
+        return outputs
+    served, source = (held.weights @ each + 1e-9 for each in (held.outputs, held.source_outputs))
+    moved = outputs * (served / source)
+    shares: Floats = moved / moved.sum(axis=1, keepdims=True)
+    return shares

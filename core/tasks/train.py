@@ -228,8 +228,6 @@ def _overlap_notices(shift: Shift | None) -> list[Notice]:
     if shift is None:
         return []
     found = shift.uncovered
-    message = (
-        f"{found.share:.0%} of the target lies outside the source's support, in {', '.join(found.columns)}. "
-        "What is learnt from the source is extrapolated there, and only target labels can check it."
-    )
+    meaning = "What is learnt from the source is extrapolated there, and only target labels can check it."
+    message = f"{found.claim} {meaning}"
     return [replace(notice, message=message) for notice in found.notices() if notice.code.endswith("overlap")]

@@ -12,7 +12,7 @@ from steelyard.core.auto.blend import clearly_worse, fit_shares, held_out_blend,
 from steelyard.core.auto.candidates.candidate import Rows
 from steelyard.core.auto.runner import Runner, outputs_and_priors
 from steelyard.core.auto.source.models import family_shares
-from steelyard.core.auto.verdict.estimate import target_ratio, transfer_without_labels
+from steelyard.core.auto.verdict.estimate import target_ratio, transfer_without_labels, why_no_estimate
 from steelyard.core.diagnostics.support import NOTABLE
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.intervals import effective_rows
@@ -48,7 +48,9 @@ def adapt_without_labels(target: Target, rng: np.random.Generator) -> Outcome:
     shares, blended = _shares(runner, usual, source.scheme.inner)
     model, described = runner.serve(runner.finishers, shares)
     sources = target.listed_sources([])
-    transfer = transfer_without_labels(runner, model, described, sources, blended, ratio is not None, beyond)
+    transfer = transfer_without_labels(
+        runner, model, described, sources, blended, ratio is not None, beyond, why_no_estimate(target.given)
+    )
     held = HeldOut.of("source", source.rows[runner.judged], runner.judges, blended)
     return Outcome(model, transfer=transfer, held_out=held)
 

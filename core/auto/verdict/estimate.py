@@ -9,6 +9,7 @@ from steelyard.core.auto.runner import Runner
 from steelyard.core.auto.verdict.gain import spoken, unknown
 from steelyard.core.diagnostics.domains import Domains, apply_scale
 from steelyard.core.diagnostics.support import find_uncovered
+from steelyard.core.features.layout import Kind
 from steelyard.core.learners.base import Predictor
 from steelyard.core.selection.expected import expected_scores
 from steelyard.core.selection.intervals import Estimate, effective_rows
@@ -33,16 +34,35 @@ def target_ratio(problem: Problem, rng: np.random.Generator) -> Floats | None:
     """Each source row's weight to stand for the target, if any weights can.
 
     Flexible classifiers can tell most real tables apart by some combination of columns, while the models
-    still carry over. So an estimate is ruled out only where a column or a simple score puts nearly all
-    of the target outside the source.
+    still carry over. So an estimate is ruled out only where one column puts most of the target outside the
+    source, or a simple score nearly all of it.
     """
     if (shift := problem.shift) is None or shift.stack is None:
         return None
     if shift.can_weigh:
         return shift.ratio(problem.source.X)
+    if _culprit(problem):
+        return None
     if find_uncovered(Domains.check(*both_sides(problem)).scaled(shift.scale), rng).share > WHOLLY_OUTSIDE:
         return None
     return shift.stack.bent()(apply_scale(problem.source.X, shift.scale))
+
+
+def why_no_estimate(problem: Problem) -> str:
+    if culprit := _culprit(problem):
+        return (
+            f"No score is given, since {culprit!r} puts most of the target outside the source. "
+            "If that column has other units or spellings there, say so with `mapping`."
+        )
+    return "No score is given, since the source's rows could not be weighted to stand for the target."
+
+
+def _culprit(problem: Problem) -> str | None:
+    """Such a column is often in other units, or means something else. A text or vector is many in one."""
+    layout, name = problem.layout, problem.shift.uncovered.culprit if problem.shift else None
+    if name is None or name not in layout.columns:
+        return None
+    return name if np.isin(layout.kinds[layout.columns[name]], [Kind.NUMBER, Kind.INDICATOR]).all() else None
 
 
 def transfer_without_labels(
@@ -53,11 +73,12 @@ def transfer_without_labels(
     blended: Floats,
     is_weighted: bool,
     beyond: float,
+    why_none: str,
 ) -> TransferReport:
     """`blended` is the served `model`'s output on the runner's judges, from fits that did not see them."""
     metric, guess = runner.metric, _Guess(runner, model, blended, beyond) if is_weighted else None
     estimate = guess.estimate(metric) if guess else None
-    sentence = "No score is given, since the source's rows could not be weighted to stand for the target."
+    sentence = why_none
     if guess and estimate and (said := guess.estimate(spoken(metric))):
         value, low, high = apart([said["value"], *(said["interval"] or ())])
         sentence = (

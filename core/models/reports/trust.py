@@ -55,7 +55,8 @@ def largest_gaps(shift: ShiftReport) -> tuple[float, float]:
 
 
 def no_overlap(shift: ShiftReport) -> str:
-    where = f", in {in_words(columns)}" if (columns := shift.get("responsible_columns")) else ""
+    together = "the combination of " if shift.get("outside_in_combination") else ""
+    where = f", in {together}{in_words(columns)}" if (columns := shift.get("responsible_columns")) else ""
     return f"The source has no rows like most of the target's{where}, and no weights can mend that."
 
 

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import steelyard
 from steelyard.core import AutoTransfer
 from steelyard.core.selection.expected import expected_scores
 from steelyard.core.selection.metrics import METRICS
@@ -31,6 +33,18 @@ def test_with_no_estimate_the_sources_score_is_given_only_under_its_own_name():
     transfer = AutoTransfer().fit(*rows(np.random.default_rng(1), 100, 0)).details_["transfer"]
     assert transfer["estimate"] is transfer["model"]["score"] is transfer["model"]["interval"] is None
     assert transfer["model"]["source_score"] == pytest.approx(0.49, rel=0.3)
+
+
+@pytest.mark.parametrize(("factor", "is_estimated"), [(1, True), (0.2, False), (8, False)])
+def test_no_estimate_where_one_column_puts_most_of_the_target_outside(factor, is_estimated):
+    rng = np.random.default_rng(0)
+    source, target = (
+        pd.DataFrame({"mass": 0.2 + rng.gamma(2, 0.3, count), "other": rng.normal(size=count)})
+        for count in (1500, 400)
+    )
+    source["price"], target["mass"] = 9 * source["mass"] + rng.normal(size=1500), factor * target["mass"]
+    transfer = steelyard.train(source, target, label="price", mapping={}).report["transfer"]
+    assert bool(transfer["estimate"]) == is_estimated == ("'mass' puts most" not in transfer["sentence"])
 
 
 def test_expected_scores_are_those_of_labels_drawn_from_the_first_model():

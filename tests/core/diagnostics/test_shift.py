@@ -101,6 +101,29 @@ def test_no_overlap_in_a_combination_of_columns(draw):
     assert KMM().fit(*padded).weights_kind_ == "uniform"
 
 
+def test_a_column_that_is_partly_in_range_is_blamed_only_with_those_that_it_goes_with():
+    rng = np.random.default_rng(0)
+    extras = rng.integers(2, size=(2, ROWS, 8)).astype(float)
+    source, target = (
+        np.column_stack([fee + 5 * own.sum(axis=1) + rng.normal(size=ROWS), own])
+        for fee, own in zip((0, 22), extras, strict=True)
+    )
+    shift = diagnose(source, target)
+    assert np.mean(target[:, 0] < source[:, 0].max()) > 0.2 and shift.uncovered.share > 0.95
+    assert "in the combination of column 0, column" in shift.notices[0].message
+    assert shift.report()["outside_in_combination"]
+
+
+def test_the_columns_that_are_named_bear_the_share_out():
+    source, target = gaussians(ROWS, 1000, np.zeros(6))
+    for column, rows in enumerate(np.split(np.arange(900), [450, 540, 630, 720, 810])):
+        target[rows, column] += 50 * (-1) ** column
+    found = diagnose(source, target).uncovered
+    named = [int(name.split()[1]) for name in found.columns]
+    assert (np.abs(target[:, named]) > 10).any(axis=1).mean() >= 0.85 * found.share > 0.7
+    assert not found.is_combination
+
+
 def test_the_columns_of_a_combination_are_found_among_many():
     rng = np.random.default_rng(0)
     shift = diagnose(*(with_noise(parity(odd, 2, rng), rng, 70) for odd in (0, 1)))

@@ -1,5 +1,7 @@
 """Intervals and sets, against rows that were held back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,3 +98,43 @@ def test_without_labels_sets_come_from_the_weighted_source_and_say_so():
     )
     assert [own[0] for own in answer.sets] == answer.predictions
     assert "same columns imply" in next(n.message for n in answer.notes if n.code == "interval_from_source")
+
+
+def faults(rows, seed, rate=-4.6):
+    """A rare class and a less rare one, each shown by a column of its own."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 2))
+    scores = np.column_stack([np.zeros(rows), X[:, 0] - 2, rate + 1.3 * X[:, 1]])
+    kind = np.array(["none", "minor", "grave"])[(scores + rng.gumbel(size=(rows, 3))).argmax(axis=1)]
+    return pd.DataFrame(X, columns=["a", "b"]).assign(kind=kind)
+
+
+@pytest.mark.parametrize(("labels", "rate"), [(0, -4.6), (150, -4.6), (400, -7)])
+def test_sets_cover_a_rare_class_too(labels, rate):
+    target, fresh = faults(500, 1, rate), faults(40_000, 2, rate)
+    target["kind"] = target["kind"].where(target.index < labels)
+    answer = steelyard.train(faults(2000, 0), target, label="kind").predict(fresh, interval=0.9)
+    covered = pd.Series([kind in own for kind, own in zip(fresh["kind"], answer.sets, strict=True)])
+    by_class = covered.groupby(fresh["kind"]).mean()
+    assert by_class.min() > 0.82 and by_class["grave"] < 0.995
+    assert [own[0] for own in answer.sets] == answer.predictions
+
+
+@pytest.mark.parametrize("labels", [0, 5, 14, 19, 40])
+def test_labels_and_uneven_weights_take_no_level_away(labels):
+    rng = np.random.default_rng(labels)
+    source = judged(rng.normal(size=1000), weight=np.r_[np.full(4, 1000.0), np.ones(996)])
+    coverage = Coverage.fit(source, judged(rng.normal(size=labels)) if labels else None, 0, 0)
+    assert coverage.highest_level == pytest.approx(1000 / 1001)
+    reaches = [coverage.bounds(None, np.zeros(1), level)[0, 1] for level in (0.5, 0.9, 0.95, 0.99)]
+    assert reaches == sorted(reaches) and 1.8 < reaches[-1] < 6
+    assert [note.code for note in coverage.notes(0.99)] == ["interval_from_source"]
+    assert bool(coverage.notes(0.9)) == (labels < 19)
+
+
+def test_a_target_outside_the_source_gets_wider_intervals_until_labels_show_better():
+    rng = np.random.default_rng(0)
+    inside, labels = judged(rng.normal(size=1000)), judged(rng.normal(size=15))
+    outside = replace(inside, uncovered=1.0)
+    assert half_width(None, source=outside) == pytest.approx(2 * half_width(None, source=inside))
+    assert half_width(labels, source=outside) < 1.4 * half_width(labels, source=inside)

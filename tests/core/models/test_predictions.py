@@ -93,8 +93,8 @@ def test_a_senseless_option_is_named(model, options):
 
 
 def test_a_model_refuses_what_it_says_it_cannot_give(model):
-    assert model.describe()["max_interval"] == pytest.approx(60 / 61) and model.describe()["explains"]
-    assert "needs 99" in str(refusal(model.predict, FRESH[:1], interval=0.99))
+    assert model.describe()["max_interval"] == pytest.approx(200 / 201) and model.describe()["explains"]
+    assert "needs 999" in str(refusal(model.predict, FRESH[:1], interval=0.999))
     bare = replace(quick(), background=None)
     assert bare.describe()["max_interval"] is None and not bare.describe()["explains"]
     assert refusal(bare.predict, FRESH[:1], interval=0.9).code == "no_intervals"
