@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from steelyard.core.align.mapping.inference import infer
-from steelyard.core.align.mapping.sides import Side, Sides
+from steelyard.core.align.mapping.sides import Glimpse, Sides
 from steelyard.core.align.mapping.terms import ColumnMapping, TableMapping, as_words
 from steelyard.core.align.where import Part
 from steelyard.core.errors import InputError, Notice
@@ -44,7 +44,7 @@ def map_by_inference(source: Part, target: Part, names: Sequence[str], label: st
         part.load(names)
         places = {own: place for place, own in enumerate(part.stored)}
         own_names = sorted(filter(part.has, names), key=lambda name: places[part.own_names[name]])
-        sides.append(Side.of({name: part.column(name) for name in own_names}, part.rows, label))
+        sides.append(Glimpse.of({name: part.column(name) for name in own_names}, part.rows, label))
     found = infer(Sides(sides[0], sides[1], label), is_applied=source.mapping is None)
     clear, doubtful = (
         {source.own_names[name]: change for name, change in each.items()}

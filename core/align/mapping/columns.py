@@ -7,7 +7,14 @@ import numpy as np
 
 from steelyard.core.align.mapping.guess import CLEAR, Guess, best_pairs
 from steelyard.core.align.mapping.relations import alike_in_relations
-from steelyard.core.align.mapping.sides import CONTEXT_COLUMNS, Side, Sides, distance, filled, standard_ranks
+from steelyard.core.align.mapping.sides import (
+    CONTEXT_COLUMNS,
+    Glimpse,
+    Sides,
+    distance,
+    filled,
+    standard_ranks,
+)
 from steelyard.core.align.mapping.spelling import likeness, stated_factor, words_of
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.align.mapping.units import counts_rows, scale_ratio, step_of
@@ -38,7 +45,7 @@ def guess_names(sides: Sides) -> Iterator[Guess]:
 def _by_name(sides: Sides, own: str, other: str) -> float:
     """A renamed column often keeps its place, too."""
 
-    def before(side: Side, name: str) -> set[str]:
+    def before(side: Glimpse, name: str) -> set[str]:
         return set(takewhile(name.__ne__, side.columns)) & set(sides.shared) - {sides.label}
 
     return 7 * likeness(own, other) - 3.5 + 2.0 * (before(sides.source, own) == before(sides.target, other))
@@ -71,7 +78,7 @@ def _numbers_alike(sides: Sides, own: str, other: str) -> float:
     return max(as_given, rescaled) - 1.5 * is_flag
 
 
-def _categories_alike(source: Side, target: Side, own: str, other: str) -> float:
+def _categories_alike(source: Glimpse, target: Glimpse, own: str, other: str) -> float:
     """The more values they share, the less likely that is chance: any two flags share yes and no."""
     ours, theirs = (
         {"".join(words_of(value)): rows / sum(counts.values()) for value, rows in counts.items()}

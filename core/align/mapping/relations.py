@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steelyard.core.align.mapping.sides import Context
+from steelyard.core.align.mapping.sides import SharedNumbers
 from steelyard.core.arrays import Floats
 
 CHANGE = 0.1
@@ -11,7 +11,7 @@ MOST_LABELS = 30
 """The rule may differ in the target, so further labels say no more about a column's units."""
 
 
-def alike_in_relations(ours: Floats, theirs: Floats, ranks: Context) -> Floats:
+def alike_in_relations(ours: Floats, theirs: Floats, ranks: SharedNumbers) -> Floats:
     """For each source column and each target column, the evidence that they relate alike to the context.
 
     Both are given as standard ranks. The alternative is a column with relations of its own, as strong.
@@ -47,10 +47,10 @@ def _overlap(ranks: Floats) -> float:
 
 
 LOGARITHMS = 1
-"""The place of that model among the `Lines`."""
+"""The place of that model among the `SourceLines`."""
 
 
-class Lines:
+class SourceLines:
     """Three linear models of the source, which differ in how they go on beyond its rows.
 
     They read the columns as they are, by their logarithms, and by their ranks.

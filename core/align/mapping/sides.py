@@ -18,7 +18,7 @@ CONTEXT_COLUMNS, CONTEXT_LEVELS = 60, 5
 
 
 @dataclass(frozen=True)
-class Side:
+class Glimpse:
     columns: dict[str, Table]
     """Each is a table of that one column."""
     rows: Ints
@@ -67,7 +67,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Context:
+class SharedNumbers:
     """The shared columns as numbers, with NaN for gaps."""
 
     owners: list[str]
@@ -81,8 +81,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Sides:
-    source: Side
-    target: Side
+    source: Glimpse
+    target: Glimpse
     label: str | None
 
     def rewritten(self, mapping: TableMapping) -> Self:
@@ -110,19 +110,19 @@ class Sides:
         return self.source.indicators(name, values), self.target.indicators(other, values)
 
     @cached_property
-    def context(self) -> Context:
+    def context(self) -> SharedNumbers:
         blocks = {name: self.as_numbers(name) for name in self.shared[:CONTEXT_COLUMNS]}
         source, target = (
             np.hstack([np.zeros((len(side.rows), 0)), *(block[at] for block in blocks.values())])
             for at, side in enumerate((self.source, self.target))
         )
-        return Context([name for name, (own, _) in blocks.items() for _ in own.T], source, target)
+        return SharedNumbers([name for name, (own, _) in blocks.items() for _ in own.T], source, target)
 
     @cached_property
-    def ranks(self) -> Context:
+    def ranks(self) -> SharedNumbers:
         """Within each side, so that neither a column's units nor its shift matter."""
         context = self.context
-        return Context(context.owners, standard_ranks(context.source), standard_ranks(context.target))
+        return SharedNumbers(context.owners, standard_ranks(context.source), standard_ranks(context.target))
 
 
 def standard_ranks(values: Floats) -> Floats:

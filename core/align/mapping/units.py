@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.align.mapping.guess import CLEAR, Guess
-from steelyard.core.align.mapping.relations import LOGARITHMS, Lines, better_fit
+from steelyard.core.align.mapping.relations import LOGARITHMS, SourceLines, better_fit
 from steelyard.core.align.mapping.sides import Sides, distance, filled
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.arrays import Floats
@@ -127,7 +127,7 @@ class _NumberPair:
             (X[own > 0], np.log(own[own > 0])[:, None])
             for X, own in ((context.source, ours), (context.target, theirs))
         ]
-        lines = Lines(*rows[0])
+        lines = SourceLines(*rows[0])
         before, after = (
             np.quantile(y - lines.predict(X)[LOGARITHMS], [0.25, 0.5, 0.75]).mean() for X, y in rows
         )
@@ -152,7 +152,7 @@ class _NumberPair:
         return float(min(np.square(outputs - y).mean(axis=(1, 2)).min(), 1.3 * scaled.min()))
 
     @cached_property
-    def _labelled(self) -> tuple[Lines, Floats, Floats] | None:
+    def _labelled(self) -> tuple[SourceLines, Floats, Floats] | None:
         """Models of the source's label, and the target's labelled rows."""
         sides = self.sides
         if sides.label not in sides.context.owners or self.name not in sides.context.owners:
@@ -161,7 +161,7 @@ class _NumberPair:
         known = ~np.isnan(theirs).any(axis=1)
         if known.sum() < FEWEST_LABELS or np.isnan(ours).any(axis=1).all():
             return None
-        return Lines(features.source, ours), features.target[known], theirs[known]
+        return SourceLines(features.source, ours), features.target[known], theirs[known]
 
 
 def _conversion_near(ratios: list[float], is_precise: bool) -> float | None:

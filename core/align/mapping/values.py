@@ -6,7 +6,7 @@ import numpy as np
 
 from steelyard.core.align.mapping.guess import CLEAR, Guess, best_pairs
 from steelyard.core.align.mapping.relations import alike_in_relations
-from steelyard.core.align.mapping.sides import Side, Sides, standard_ranks
+from steelyard.core.align.mapping.sides import Glimpse, Sides, standard_ranks
 from steelyard.core.align.mapping.spelling import likeness, words_of
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.arrays import Floats
@@ -44,19 +44,19 @@ def guess_values(sides: Sides, name: str) -> Iterator[Guess]:
         yield from _by_evidence(sides, name, left, right)
 
 
-def _missed(side: Side, other: Side, name: str, values: list[str]) -> list[str]:
+def _missed(side: Glimpse, other: Glimpse, name: str, values: list[str]) -> list[str]:
     """The commonest of these values, if they are too common for the other side to lack by chance."""
     shares = _shares(side, name, values)
     least = 0 if shares.sum() > 0.9 else FEWEST_ROWS / sum(other.counts(name).values())
     return [value for value, share in zip(values, shares, strict=True) if share >= least][:MOST_VALUES]
 
 
-def _own_values(side: Side, other: Side, name: str) -> dict[str, None]:
+def _own_values(side: Glimpse, other: Glimpse, name: str) -> dict[str, None]:
     known = set(map(fold, other.counts(name)))
     return dict.fromkeys(value for value in side.counts(name) if fold(value) not in known)
 
 
-def _only_spellings(side: Side, name: str) -> dict[str, str]:
+def _only_spellings(side: Glimpse, name: str) -> dict[str, str]:
     """Each value by its letters and numbers alone, unless another value has the same."""
     found: dict[str, list[str]] = {}
     for value in side.counts(name):
@@ -99,7 +99,7 @@ def _of_one_system(ours: list[str], theirs: list[str]) -> bool:
     return have_numbers or any(len(word) > 1 for word in first & second)
 
 
-def _shares(side: Side, name: str, values: list[str]) -> Floats:
+def _shares(side: Glimpse, name: str, values: list[str]) -> Floats:
     counts = side.counts(name)
     shares: Floats = np.array([counts[value] for value in values]) / sum(counts.values())
     return shares

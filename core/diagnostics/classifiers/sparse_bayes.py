@@ -35,7 +35,7 @@ MIN_GAIN = 0.1
 
 
 @dataclass(frozen=True)
-class Term:
+class PriorTerm:
     """Features that share a prior variance. Terms may overlap, and their variances then add."""
 
     features: Sequence[int]
@@ -52,7 +52,7 @@ class TermsFit:
 
 def fit_terms(
     features: Offered,
-    terms: Sequence[Term],
+    terms: Sequence[PriorTerm],
     pooled: Sample,
     start: Floats | None = None,
     offset: Floats | float = 0.0,
@@ -156,7 +156,7 @@ def _expand(features: Floats, fitted: Floats, residual: Floats, curvature: Float
 class _Batch:
     """Terms of one size, scored together."""
 
-    def __init__(self, terms: Sequence[Term], information: Floats) -> None:
+    def __init__(self, terms: Sequence[PriorTerm], information: Floats) -> None:
         self.features: Ints = np.array([term.features for term in terms])
         self.cost = np.array([term.cost for term in terms])
         typical = information[self.features].mean(axis=1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Ints, dense
 from steelyard.core.diagnostics.classifiers.logistic import prior_log_odds, residual_and_curvature
-from steelyard.core.diagnostics.classifiers.sparse_bayes import Term, TermsFit, fit_terms
+from steelyard.core.diagnostics.classifiers.sparse_bayes import PriorTerm, TermsFit, fit_terms
 from steelyard.core.diagnostics.classifiers.splines import (
     Knots,
     KnottedRows,
@@ -41,7 +41,7 @@ class Dictionary:
         self.X = np.asfortranarray(dense(pooled.X[:, columns]), np.float32)
         self.rows = KnottedRows(self.X)
         self.shapes: list[tuple[Shapes, range]] = []
-        self.terms: list[Term] = []
+        self.terms: list[PriorTerm] = []
 
     def offer(self, shapes: Shapes, *, each: float | None = None, together: float | None = None) -> range:
         """Add features, with the cost of each alone and of all as one term. Returns their indices."""
@@ -53,13 +53,13 @@ class Dictionary:
 
     def price(self, features: range, each: float | None, together: float | None) -> None:
         if each is not None:
-            self.terms += [Term([feature], each) for feature in features]
+            self.terms += [PriorTerm([feature], each) for feature in features]
         if together is not None:
-            self.terms.append(Term(features, together))
+            self.terms.append(PriorTerm(features, together))
 
     def group(self, features: list[int] | range, cost: float) -> None:
         if len(features) > 1:
-            self.terms.append(Term(features, cost))
+            self.terms.append(PriorTerm(features, cost))
 
     def fit(self, start: Floats | None = None) -> TermsFit:
         return fit_terms(

@@ -21,7 +21,7 @@ from steelyard.core.diagnostics.classifiers.logistic import (
     prior_log_odds,
     residual_and_curvature,
 )
-from steelyard.core.diagnostics.classifiers.sparse_bayes import Term, fit_terms
+from steelyard.core.diagnostics.classifiers.sparse_bayes import PriorTerm, fit_terms
 from steelyard.core.diagnostics.classifiers.splines import Curves, Knots, KnottedRows, Offered
 from steelyard.core.diagnostics.domains import domain_shares, splits
 from steelyard.core.diagnostics.held_out import domain_auc
@@ -236,8 +236,12 @@ def fit_bend(logs: Floats, pooled: Sample) -> Curves | None:
     soft = np.logaddexp(0, 2 * beyond[:, 2:6] / logs.std())
     shapes = axis.curves(np.maximum(beyond[:, 2:], 0), np.minimum(beyond[:, :5], 0), axis.knots, soft)
     ceilings, floors, line, gentle = range(6), range(6, 11), [11], range(12, 16)
-    terms = [Term([hinge], 2 * BEND_COST) for hinge in (*ceilings, *floors)] + [Term(line, BEND_COST)]
-    terms += [Term(group, BEND_COST) for group in (ceilings, [*ceilings, *floors, *line], [*line, *gentle])]
+    terms = [PriorTerm([hinge], 2 * BEND_COST) for hinge in (*ceilings, *floors)] + [
+        PriorTerm(line, BEND_COST)
+    ]
+    terms += [
+        PriorTerm(group, BEND_COST) for group in (ceilings, [*ceilings, *floors, *line], [*line, *gentle])
+    ]
     base = prior_log_odds(pooled)
     features = Offered(KnottedRows(logs[:, None]), [shapes])
     fit = fit_terms(features, terms, pooled, logs + base, logs + base)
