@@ -17,11 +17,11 @@ from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.base import Surprises, surprise_notices
 from steelyard.core.files import write_whole
 from steelyard.core.learners.base import Predictor
+from steelyard.core.models.bounds import Bounded
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.drift import Profile, drift
 from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
-from steelyard.core.models.floor import NeverNegative
 from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.conformal import Coverage
 from steelyard.core.models.predictions import Predictions, PredictOptions
@@ -185,8 +185,9 @@ class Model:
         if interval and self.coverage and answer.classes:
             answer.in_set = self.coverage.sets(output, interval)
         elif interval and self.coverage:
-            least = 0 if isinstance(self.predictor, NeverNegative) else -np.inf
-            answer.lower, answer.upper = self.coverage.bounds(X, output, interval).clip(min=least).T.copy()
+            ends = self.coverage.bounds(X, output, interval)
+            ends = self.predictor.within(ends) if isinstance(self.predictor, Bounded) else ends
+            answer.lower, answer.upper = ends.T.copy()
         if explain:
             answer.explained = self._explainer.explain(
                 X, output, answer.chosen if answer.classes else None, explain

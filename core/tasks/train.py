@@ -19,10 +19,10 @@ from steelyard.core.features.text.budget import comparable
 from steelyard.core.labels import Task
 from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size, find_method
+from steelyard.core.models.bounds import bounded
 from steelyard.core.models.costs import Costs, GivenCosts
 from steelyard.core.models.drift import ColumnProfile
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
-from steelyard.core.models.floor import floored
 from steelyard.core.models.model import Model
 from steelyard.core.models.reasons.background import target_like, typical_rows
 from steelyard.core.models.reasons.column_effects import important_columns
@@ -188,7 +188,7 @@ def _model(
     """The model, and what the report says of its columns and its decisions."""
     sides, predictor = (problem.source, problem.target), method.predictor_
     if not label.classes:
-        predictor = floored(predictor, np.concatenate([side.y for side in sides]))
+        predictor = bounded(predictor, np.concatenate([side.y for side in sides]))
     trained = TrainedRows.of(*(fingerprints(side.X, side.y, problem.layout) for side in sides))
     group, rng = review.tables.group_column, np.random.default_rng(method.seed)
     is_narrow = len(problem.layout.names) <= MAX_COLUMNS
