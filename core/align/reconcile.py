@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steelyard.core.align.written_forms import written_form
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.table import Table
@@ -21,6 +22,9 @@ def reconcile(name: str, files: Mapping[str, Table], *, is_label: bool = False) 
     """The one field for column `name` of these files, which are keyed by what to call them in a message."""
     filled = {key: table for key, table in files.items() if table.data[name].null_count < table.rows}
     types = {table.types[name] for table in filled.values()}
+    if not is_label and (written := written_form(name, list(filled.values()))):
+        agreed, notices = as_read(written[0], list(filled.values()))
+        return agreed, written[1] + notices
     if len(types) <= 1:
         agreed = Field(name, types.pop() if types else "category")
     else:

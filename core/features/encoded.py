@@ -68,8 +68,11 @@ class Encoded:
         progress.report(0.03, "encoding")
         tables = [_table(part, fields) for part in aligned.parts]
         plain = Encoder.fit(tables, fields)
+        prose = [
+            table.select({field.name: field.name for field in fields if field.is_prose}) for table in tables
+        ]
         with progress.span(0.03, 0.08):
-            embeddings, notices = embed_texts(tables, effort) if effort else ([], [])
+            embeddings, notices = embed_texts(prose, effort) if effort else ([], [])
         aligned.notices += notices
         encoder = replace(plain, blocks=[*plain.blocks, *embeddings])
         if not encoder.layout.width:
@@ -81,7 +84,7 @@ class Encoded:
         target = Side.encode(tables[-1:], encoder, priors[1], sides[1])
         stored = replace(plain, blocks=[*plain.blocks, *(replace(each, known=None) for each in embeddings)])
         encoded = cls(stored, source, target, aligned.source_index(), review.target_times())
-        del tables, encoder, embeddings
+        del tables, prose, encoder, embeddings
         for part in aligned.parts:
             part.forget()
         pa.default_memory_pool().release_unused()

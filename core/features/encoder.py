@@ -79,7 +79,7 @@ class Encoder:
 
     def describe(self) -> list[dict[str, str]]:
         """The columns that rows must have."""
-        columns = [{"name": field.name, "type": str(field.type)} for field in self.fields]
+        columns = [{"name": field.name, "type": field.taken_as} for field in self.fields]
         return [*columns, {"name": FEATURES, "type": "sparse"}] if self.is_svmlight else columns
 
     def read_options(self, given: ReadOptions = NO_OVERRIDES, as_typed: Iterable[str] = ()) -> ReadOptions:

@@ -17,6 +17,7 @@ from steelyard.core.features.encoder import RawRows
 from steelyard.core.features.encoders.base import SURPRISES, Surprises, surprise_notices
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import Numbers
+from steelyard.core.features.encoders.ticks import Ticks
 from steelyard.core.models.model import Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MIXTURES
@@ -92,7 +93,7 @@ def write_predictions(answers: Iterator[Predictions], format: OutputFormat) -> I
 
 def surprise_notes(model: Model, batches: Batches) -> list[Notice]:
     """What predicting would note of the rows' values, at a fraction of its cost."""
-    watching = [block for block in model.encoder.blocks if isinstance(block, Numbers | Categories)]
+    watching = [block for block in model.encoder.blocks if isinstance(block, Numbers | Categories | Ticks)]
     encoder, surprises = replace(model.encoder, blocks=list(watching)), Surprises()
     for rows in batches() if watching else ():
         for _ in encoder.transform_in_blocks(rows, surprises):

@@ -136,16 +136,16 @@ class ColumnChoice:
             ):
                 raise
             return KEY
-        columns = cells_of(tables, field)
+        columns, is_written = cells_of(tables, field), field.written_as or field.separators
         if not self._are_named:
-            if reason := why_id_like(field.type, columns, self._evidence):
+            if not is_written and (reason := why_id_like(field.type, columns, self._evidence)):
                 return reason
             if is_constant(columns):
                 return "constant"
             if self._is_leak(field):
                 return "leak"
         tables.notices += notices
-        if field.type == "number":
+        if field.type == "number" and not is_written:
             field, notices = as_codes(field, list(files.values()), self.y, self._for_classes)
             tables.notices += notices
             return field

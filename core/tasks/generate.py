@@ -89,6 +89,9 @@ class _Column:
     @classmethod
     def of(cls, tables: AlignedTables, field: Field) -> Self:
         cells = _cells(tables, field)
+        if field.written_as:
+            as_typed = Field(field.name, "category")
+            return cls(as_typed, _cells(tables, as_typed), as_floats(cells))
         if field.type not in STRINGS:
             return cls(field, cells, as_floats(cells))
         levels = Levels.fit(count_values(field.cells(table)) for table in tables.files(field.name).values())
@@ -143,7 +146,7 @@ def _refuse_svmlight(tables: AlignedTables) -> None:
 
 
 def _text_notices(fields: list[Field]) -> list[Notice]:
-    texts = [field.name for field in fields if field.type == "text"]
+    texts = [field.name for field in fields if field.is_prose]
     if len(texts) == len(fields):
         message = (
             f"generate writes no new text, and {listed(texts)} is all there is. Train with auto instead."

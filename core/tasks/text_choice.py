@@ -32,7 +32,7 @@ LEAST_GAIN = 0.8  # the share of the terms' gain over guessing that the embeddin
 
 def encode_for(method: Trainer, review: Review, labels: Labels, seconds: float | None) -> Encoded:
     texts, rng = (
-        [field for field in review.fields if field.type == "text"],
+        [field for field in review.fields if field.is_prose],
         np.random.default_rng(method.seed),
     )
     if not (texts and chosen_name()):

@@ -93,7 +93,7 @@ def limits_of(columns: Sequence[pa.ChunkedArray], samples: Sequence[Floats]) -> 
 @storable("encoded_numbers")
 @dataclass(frozen=True)
 class Numbers(ColumnEncoder):
-    """The scaled values, then a flag for each column that had gaps, then sines and cosines of dates."""
+    """The scaled values, then a flag for each column that had gaps, then sines and cosines of times."""
 
     is_dense = True
 
@@ -113,6 +113,7 @@ class Numbers(ColumnEncoder):
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
         if not (names := [field.name for field in fields if field.type in NUMERIC]):
             return []
+        clocks = {field.name for field in fields if field.written_as == "time"}
         centre, spread, fill = np.zeros((3, len(names)))
         flagged, binary, cyclic, periods, limits = [], [], [], [], []
         for j, name in enumerate(names):
@@ -129,7 +130,8 @@ class Numbers(ColumnEncoder):
                 flagged.append(j)
             elif ((scaled == 0) | (scaled == 1)).all():
                 binary.append(j)
-            for period in _cycles(values) if tables[0].types[name] == "datetime" else []:
+            cycles = _cycles(values) if tables[0].types[name] == "datetime" else [DAY] * (name in clocks)
+            for period in cycles:
                 cyclic.append(j)
                 periods.append(period)
         indices = np.array(flagged, np.intp), np.array(cyclic, np.intp)

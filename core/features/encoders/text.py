@@ -23,6 +23,7 @@ from steelyard.core.features.layout import Kind
 from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.words import EMOJI
 
 MAX_WORDS = 50_000
 FITTED_TEXTS = 50_000
@@ -34,9 +35,16 @@ NEGATIONS = {"no", "not", "nor", "never", "nothing", "cannot", "without", "again
 class _Separators(dict[int, str]):
     """A table for `str.translate` that spaces out words, which is several times as fast as a pattern."""
 
+    def __init__(self, with_emoji: bool) -> None:
+        self._with_emoji = with_emoji
+
     def __missing__(self, point: int) -> str:
         character = chr(point)
-        if unicodedata.category(character)[0] not in "LNM":
+        if self._with_emoji and EMOJI.match(character):
+            character = f" {character} "
+        elif (self._with_emoji and character in _EMOJI_STYLES) or unicodedata.category(character)[
+            0
+        ] not in "LNM":
             character = " "
         elif 0x3040 <= point <= 0x9FFF:
             # Chinese and Japanese are written without spaces, so each of their signs counts as a word.
@@ -45,7 +53,10 @@ class _Separators(dict[int, str]):
         return character
 
 
-_SEPARATORS = _Separators()
+_SEPARATORS = {with_emoji: _Separators(with_emoji) for with_emoji in (False, True)}
+_EMOJI_STYLES = "\ufe0e\ufe0f\u20e3"
+_FACES = re.compile(r"[:;](?<![^\s.!?a-z][:;])-?([()])(?![\w()]*\w)")
+_FACE_EMOJI = {")": "\U0001f642", "(": "\U0001f641"}
 
 
 # Thai, Lao, Tibetan, Burmese, Khmer and their kin, whose words have several letters and no spaces between.
@@ -56,10 +67,13 @@ PIECES = 2, 3, 4
 """In those scripts, every run of this many letters counts as a word."""
 
 
-def words(text: str | None, in_pieces: bool = True) -> list[str]:
+def words(text: str | None, in_pieces: bool = True, with_emoji: bool = True) -> list[str]:
     if not text:
         return []
-    spaced = text.casefold().translate(_SEPARATORS)
+    text = text.casefold()
+    if with_emoji and (")" in text or "(" in text):
+        text = _FACES.sub(lambda face: _FACE_EMOJI[face[1]], text)
+    spaced = text.translate(_SEPARATORS[with_emoji])
     if not in_pieces or spaced.isascii():
         return spaced.split()
     parts = _UNSPACED.split(spaced)
@@ -77,10 +91,12 @@ class Text(ColumnEncoder):
     idf: Floats
     in_pieces: bool = False
     """False in the models of the first release, whose vocabularies have whole runs of such letters."""
+    with_emoji: bool = False
+    """False in the models of the first two releases, which took emoji for spaces."""
 
     @classmethod
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
-        names = [field.name for field in fields if field.type == "text"]
+        names = [field.name for field in fields if field.is_prose]
         return [cls._of_column(name, [table.data[name] for table in tables]) for name in names]
 
     @classmethod
@@ -103,7 +119,7 @@ class Text(ColumnEncoder):
         )
         vocabulary = sorted(word for _, word in ranked[:MAX_WORDS])
         counts = np.array([texts_with[word] for word in vocabulary])
-        return cls(name, vocabulary, np.log((1 + texts) / (1 + counts)) + 1, in_pieces=True)
+        return cls(name, vocabulary, np.log((1 + texts) / (1 + counts)) + 1, in_pieces=True, with_emoji=True)
 
     @property
     def width(self) -> int:
@@ -118,7 +134,7 @@ class Text(ColumnEncoder):
         found: list[int] = []
         ends = [0]
         for text in texts:
-            found.extend(map(self._index.get, words(text, self.in_pieces), repeat(-1)))
+            found.extend(map(self._index.get, words(text, self.in_pieces, self.with_emoji), repeat(-1)))
             ends.append(len(found))
         columns = np.array(found, np.int64)
         places = np.repeat(np.arange(len(texts)) * self.width, np.diff(ends)) + columns

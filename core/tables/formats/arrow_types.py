@@ -13,21 +13,37 @@ from steelyard.core.tables.typing.native import VECTOR, spelt
 
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _DAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
+_WORDS = "string", "large_string", "string_view", "null"
 _MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
 _UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us"}
 
 
 def is_list_of_numbers(form: pa.DataType) -> bool:
+    return (item := _item_type(form)) is not None and (
+        pa.types.is_integer(item) or pa.types.is_floating(item)
+    )
+
+
+def _is_list_of_words(form: pa.DataType) -> bool:
+    """Lists that are all empty have items of no type."""
+    item = _item_type(form)
+    return str(item.value_type if item is not None and pa.types.is_dictionary(item) else item) in _WORDS
+
+
+def _item_type(form: pa.DataType) -> pa.DataType | None:
     form = getattr(form, "storage_type", form)
     is_list = pa.types.is_list(form) or pa.types.is_large_list(form) or pa.types.is_fixed_size_list(form)
-    return bool(is_list and (pa.types.is_integer(form.value_type) or pa.types.is_floating(form.value_type)))
+    return form.value_type if is_list else None
 
 
 def is_usable(field: pa.Field) -> bool:
     """False for what `plain_column` would give up on whatever its values, so that it need not be read."""
     form = getattr(field.type, "storage_type", field.type)
     return (
-        not pa.types.is_nested(form) or is_list_of_numbers(form) or _extension(field)[0] == "pandas.interval"
+        not pa.types.is_nested(form)
+        or is_list_of_numbers(form)
+        or _is_list_of_words(form)
+        or _extension(field)[0] == "pandas.interval"
     )
 
 
@@ -64,6 +80,8 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     form = values.type
     if is_list_of_numbers(form):
         return values.cast(VECTOR, safe=False)
+    if _is_list_of_words(form):
+        return _strings([None if one is None else spelt([*filter(None, one)]) for one in values.to_pylist()])
     if pa.types.is_duration(form):
         per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[form.unit]
         return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
@@ -73,7 +91,8 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_decimal(form):
         return values.cast(pa.string()).cast(pa.float64())
     if pa.types.is_timestamp(form) or pa.types.is_date(form):
-        to = pa.timestamp("us", getattr(form, "tz", None))
+        # Nanoseconds are cut off when the column is typed, which says so.
+        to = form if getattr(form, "unit", None) == "ns" else pa.timestamp("us", getattr(form, "tz", None))
         return values.cast(options=pc.CastOptions(to, allow_time_truncate=True))
     if pa.types.is_primitive(form) and not pa.types.is_time(form):
         return values

@@ -18,7 +18,7 @@ from steelyard.core.tables.options import DEFAULT_LIMITS, NO_OVERRIDES, Limits, 
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.build import UNNAMED, RawTable, clean_name, refuse_repeats, row_number
 from steelyard.core.tables.typing.cells import shown
-from steelyard.core.tables.typing.native import LISTS, Collector
+from steelyard.core.tables.typing.native import LISTS, Collector, spelt
 
 _BATCH_ROWS = 10_000
 _SPARSE = 20
@@ -154,7 +154,7 @@ def _gather(
             if name not in columns:
                 columns[name] = Collector(done)
             if not {dict, *LISTS}.isdisjoint(map(type, values)):
-                _check_vectors(values, name, place, done, limits)
+                _check_lists(values, name, place, done, limits)
             try:
                 columns[name].add(values)
             except UnicodeEncodeError as error:
@@ -198,21 +198,24 @@ def _batches(rows: Iterable[Any], limits: Limits) -> Iterator[list[Any]]:
     yield from waiting
 
 
-def _check_vectors(
+def _check_lists(
     values: list[Any], name: str, place: Callable[[int], str], done: int, limits: Limits
 ) -> None:
-    """Refuses any other array or object. Arrays of quoted numbers become numbers, in place."""
+    """Refuses what is no vector or list of words. In place, quoted numbers become numbers, and words text."""
     for at, value in enumerate(values):
         if type(value) is list and value and type(value[0]) is str:
             with contextlib.suppress(ValueError, TypeError, OverflowError):
                 values[at] = value = list(map(float, value))
-        if isinstance(value, dict) or (type(value) in LISTS and not _is_vector(value)):
+        if type(value) in LISTS and _is_vector(value):
+            continue
+        if type(value) in LISTS and all(isinstance(item, str) for item in value):
+            values[at] = spelt(list(map(str, value)))
+        elif isinstance(value, dict) or type(value) in LISTS:
             _check_depth(values, limits)
-            message = (
-                f"{place(done + at)}, column {shown(name)}: a cell can hold an array of numbers, but no other"
-            )
             raise InputError(
-                f"{message} array or object. Give each value its own column.", code="nested_value"
+                f"{place(done + at)}, column {shown(name)}: a cell can hold an array of numbers or of "
+                "strings, but no other array or object. Give each value its own column.",
+                code="nested_value",
             )
 
 

@@ -244,9 +244,14 @@ def _reading(
     name: str, column: Ambiguous, proven: set[str], trained: str | None, separator: str | None
 ) -> Typed | None:
     """The one that the rest of the file supports, else the model's training data, else common usage."""
-    if elsewhere := proven & column.readings.keys():
-        return column.readings[elsewhere.pop()] if len(elsewhere) == 1 else None
     is_number = column.readings.keys() <= MARK_NAMES.keys()
+    if elsewhere := proven & column.readings.keys():
+        shown_by_others = elsewhere.pop()
+        # One slip in another column must not move a number a thousandfold: the file's form must agree.
+        overrules = is_number and trained not in (None, shown_by_others)
+        if elsewhere or (overrules and separator != {",": ";", ".": ","}[shown_by_others]):
+            return None
+        return column.readings[shown_by_others]
     if is_number and separator == ",":
         # After training with a decimal comma, the file's form says one thing and training the other.
         return None if trained == "," else replace(column.readings["."], convention=None)

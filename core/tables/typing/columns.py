@@ -19,6 +19,7 @@ from steelyard.core.tables.typing.cells import (
     blank_out,
     count,
     filled,
+    matches,
 )
 from steelyard.core.tables.typing.dates import (
     dates_from_numbers,
@@ -28,8 +29,9 @@ from steelyard.core.tables.typing.dates import (
     read_iso_dates,
     zone_offsets,
 )
-from steelyard.core.tables.typing.native import VECTOR
+from steelyard.core.tables.typing.native import EXACT_IN_FLOAT, VECTOR
 from steelyard.core.tables.typing.numbers import FEW_CODES, finish_numbers, read_numbers, read_plain_numbers
+from steelyard.core.tables.typing.times import are_saved_durations, read_seconds
 from steelyard.core.tables.typing.vectors import finish_vectors, read_vectors
 from steelyard.core.tables.typing.words import (
     GAPS_AMONG_NUMBERS,
@@ -43,6 +45,7 @@ from steelyard.core.tables.typing.words import (
 
 STORED_AS = {"number": pa.int64(), "boolean": pa.bool_(), "datetime": TIMESTAMP, "vector": VECTOR}
 _FIGURE = "[0-9\uff10-\uff19∞$€£¥₹]|(?i:^[+-]?inf(inity)?$)"
+_NANOSECONDS = "Cut the times off at microseconds."
 
 
 def type_column(cells: Cells, wanted: ColumnType | None) -> Typed | Ambiguous:
@@ -77,7 +80,13 @@ def _from_native(cells: Cells, wanted: ColumnType | None) -> Typed:
     if pa.types.is_boolean(form):
         return Typed(cells.values, "boolean")
     if pa.types.is_timestamp(form) or pa.types.is_date(form):
-        return replace(finish_dates(cells, cells.values), offsets=zone_offsets(cells.values))
+        values, notes = cells.values, []
+        if getattr(form, "unit", None) == "ns":
+            values = values.cast(pa.timestamp("us", form.tz), safe=False)
+            notes = [cells.note("rounded_values", _NANOSECONDS)] * (
+                not values.cast(form).equals(cells.values)
+            )
+        return replace(finish_dates(cells, values), offsets=zone_offsets(values), notes=notes)
     return finish_numbers(cells, cells.values)
 
 
@@ -153,6 +162,9 @@ def _impose(cells: Cells, wanted: ColumnType) -> Typed | Ambiguous | Notice | No
     if wanted == "number":
         if booleans := read_booleans(cells, imposed=False):
             return Typed(booleans.values.cast(pa.int64()), "number")
+        if are_saved_durations(cells):
+            note = cells.note("durations", "Read durations as seconds.")
+            return replace(finish_numbers(cells, read_seconds(cells, "duration")), notes=[note])
         return read_numbers(cells, imposed=True)
     if numbers := read_plain_numbers(cells):
         return dates_from_numbers(cells.holding(numbers.values))
@@ -160,6 +172,8 @@ def _impose(cells: Cells, wanted: ColumnType) -> Typed | Ambiguous | Notice | No
 
 
 def _finish(cells: Cells, typed: Typed, wanted: ColumnType | None) -> Typed:
+    if pa.types.is_string(cells.values.type) and (rounding := _rounding(cells, typed)):
+        typed = replace(typed, notes=[*typed.notes, cells.note("rounded_values", rounding)])
     if typed.type != "number":
         return typed
     typed = _without_sentinels(cells, typed)
@@ -169,6 +183,22 @@ def _finish(cells: Cells, typed: Typed, wanted: ColumnType | None) -> Typed:
         )
         return replace(typed, notes=[*typed.notes, cells.note("serial_dates", message)])
     return typed
+
+
+def _rounding(cells: Cells, typed: Typed) -> str | None:
+    """What to say of digits in the text that the type has no room for."""
+    if typed.type == "datetime":
+        return _NANOSECONDS if count(matches(cells.some, r".*:\d\d[.,]\d{6}0*[1-9].*")) else None
+    if not pa.types.is_floating(typed.values.type):
+        return None
+    if max(abs(end or 0) for end in pc.min_max(typed.values).as_py().values()) < EXACT_IN_FLOAT:
+        return None
+    long = pc.and_(
+        pc.greater_equal(pc.abs(typed.values), float(EXACT_IN_FLOAT)), matches(cells.values, r"[^eE]*")
+    )
+    if not count(long):
+        return None
+    return f"{cells.cite(long)} keeps only 15 digits. To keep all, set `types={cells.name}:category`."
 
 
 def declared_gaps(values: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:

@@ -12,10 +12,11 @@ from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import NO_OVERRIDES, Limits
 from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.tables.typing.build import RawTable, build_table, row_number
-from steelyard.core.tables.typing.cells import as_text, blank_out, count
+from steelyard.core.tables.typing.cells import Cells, as_text, blank_out, count
 from steelyard.core.tables.typing.columns import declared_gaps
 from steelyard.core.tables.typing.dates import clock_times
-from steelyard.core.tables.typing.words import GAPS_ANYWHERE
+from steelyard.core.tables.typing.times import TimeForm, read_seconds
+from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS, GAPS_ANYWHERE
 
 STRINGS, NUMERIC = ("category", "text"), ("number", "boolean", "datetime")
 
@@ -31,15 +32,30 @@ class Field:
     """Values that were declared to be gaps when its files were read."""
     usual_offset: int | None = None
     """If set, times are as their own clocks showed them, and those in UTC moved by this many seconds."""
+    written_as: TimeForm | None = None
+    """Set for numbers that are the seconds in a time of day or a duration."""
+    separators: str = ""
+    """Set for text that is a list of ticks: the marks between its options."""
+
+    @property
+    def is_prose(self) -> bool:
+        return self.type == "text" and not self.separators
+
+    @property
+    def taken_as(self) -> str:
+        return "ticks" if self.separators else self.written_as or self.type
 
     @property
     def read_as(self) -> ColumnType:
-        return "category" if self.gap_words else self.type
+        return "category" if self.gap_words or self.written_as else self.type
 
     def cells(self, table: Table, name: str | None = None) -> pa.ChunkedArray:
         """The table's column `name`, by default this field's own, in this field's type."""
         name = name or self.name
         column, given = self._without_gaps(table.data[name]), table.types[name]
+        if self.written_as and given in STRINGS:
+            column = blank_out(column, pc.is_in(column, pa.array(GAPS_AMONG_NUMBERS)))
+            return read_seconds(Cells(name, column, row_number), self.written_as)
         if given != self.type and not (given in STRINGS and self.type in STRINGS):
             table = convert_column(replace(table, data=pa.table({name: column})), name, self.type)
             column = self._without_gaps(table.data[name])

@@ -26,6 +26,7 @@ from steelyard.core.tables.typing.columns import numbers_among
 from steelyard.core.tables.typing.field import NUMERIC, Field
 from steelyard.core.tables.typing.levels import Levels
 from steelyard.core.tables.typing.native import VECTOR, spelt
+from steelyard.core.tables.typing.times import TimeForm, seconds_in
 from steelyard.core.tables.typing.words import BOOLEAN_PAIRS, GAPS_ANYWHERE
 
 _PLAIN_NUMBERS = frozenset([float, int, bool, NoneType])
@@ -101,6 +102,14 @@ def _category(value: Any) -> str | None:
     return _text(value)
 
 
+def _written(form: TimeForm, value: Any) -> float | None:
+    if value is None or value == "":
+        return None
+    if (seconds := seconds_in(value, form)) is None:
+        raise NotPlain
+    return seconds
+
+
 def _vector(value: Any) -> list[float] | None:
     if value is None:
         return None
@@ -113,6 +122,7 @@ def _vector(value: Any) -> list[float] | None:
 
 def _reader(field: Field, convention: str | None) -> Callable[[Any], Any]:
     readers: dict[str, Callable[[Any], Any]] = {
+        "number": partial(_written, field.written_as or "duration"),
         "boolean": _boolean,
         "datetime": partial(_seconds, field.usual_offset, convention),
         "category": _category,
@@ -163,7 +173,7 @@ class PlainRows:
         self._readers = [
             (at, _reader(field, conventions.get(field.name)))
             for at, field in enumerate((*numbers, *strings))
-            if field.type != "number"
+            if field.type != "number" or field.written_as
         ]
         self._marks = [conventions.get(field.name) for field in numbers]
         self._declares_gaps = any(field.missing for field in numbers)

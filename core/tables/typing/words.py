@@ -29,11 +29,16 @@ BOOLEAN_PAIRS = [
 ]
 _TRUTH = {word: truth for pair in BOOLEAN_PAIRS for word, truth in zip(pair, (False, True), strict=True)}
 _DIGIT_TRUTH = {"0": False, "0.0": False, "1": True, "1.0": True}
+EMOJI = re.compile(
+    "[\u203c\u2049\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001f3fa\U0001f400-\U0001faff]"
+)
+"""Without the skin tones, so that a thumb is the same word in each."""
 _UNSPACED = {
+    EMOJI: 1,
     re.compile("[\u3040-\u9fff\ua000-\ua4cf\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003134f]"): 2,
     re.compile("[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]"): 5,
 }
-"""A word's length in Chinese, Japanese or Yi; and in Thai, Lao, Tibetan, Burmese, Khmer and their kin."""
+"""A word's length in emoji; in Chinese, Japanese or Yi; and in Thai, Tibetan, Khmer and their kin."""
 _PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 

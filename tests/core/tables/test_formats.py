@@ -133,7 +133,7 @@ def test_parquet_from_pandas_loses_its_unnamed_index():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (parquet({"a": [["x"]]}), "Column 'a'"),
+        (parquet({"a": [[["x"]]]}), "Column 'a'"),
         (parquet({"a": [b"\xff"]}), "Column 'a'"),
         (parquet({"a": pa.array([2**62], pa.timestamp("us"))}), "Row 1, column 'a'"),
         (parquet({"a": pa.array([], pa.int8())}), "no rows"),

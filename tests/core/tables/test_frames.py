@@ -93,7 +93,7 @@ def test_columns_that_arrow_cannot_write_as_they_are():
 
 
 def test_a_column_that_cannot_be_used_is_left_out():
-    table = both_ways(pd.DataFrame({"a": [1], "meta": [{"k": 1}], "tags": [["x"]], "image": [b"\xff\xd8"]}))
+    table = both_ways(pd.DataFrame({"a": [1], "meta": [{"k": 1}], "tags": [[["x"]]], "image": [b"\xff\xd8"]}))
     assert list(table.types) == ["a"]
     assert [note.columns for note in table.notes if note.code == "column_left_out"] == [
         ["meta"],
