@@ -1,23 +1,53 @@
 """The text encoder that STEELYARD_TEXT_ENCODER names, from a folder, the local cache or the model hub."""
 
+import hashlib
+import json
 import os
-import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from steelyard.core import progress
 from steelyard.core.errors import InputError
-from steelyard.core.features.text.sentence_encoder import TextEncoder
+from steelyard.core.features.text.hub import Find, from_hub
+from steelyard.core.features.text.sentence_encoder import POOLINGS, TextEncoder
 
 SETTING, DEFAULT = "STEELYARD_TEXT_ENCODER", "Xenova/all-MiniLM-L6-v2"
-TOKENIZER = "tokenizer.json"
-GRAPHS = "onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx"
-"""The first that exists is used. The quantised one is a quarter of the size and over three times as fast."""
-PATIENCE = 15.0
-"""A download is given up when nothing has arrived for this many seconds."""
+FILES = {
+    "tokenizer": ("tokenizer.json",),
+    "pooling": ("1_Pooling/config.json",),
+    "prompts": ("config_sentence_transformers.json",),
+    "graph": ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx"),
+}
+"""Of each, the first that exists is used. A quantised graph is a quarter of the size and thrice as fast."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    revision: str
+    files: dict[str, tuple[str, str]]
+    """For keys of `FILES`, the file's name and its SHA-256. No other file is read."""
+
+
+PINNED = {
+    DEFAULT: Pin(
+        "751bff37182d3f1213fa05d7196b954e230abad9",
+        {
+            "tokenizer": (
+                "tokenizer.json",
+                "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+            ),
+            "graph": (
+                "onnx/model_quantized.onnx",
+                "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+            ),
+        },
+    ),
+}
+"""The encoders that are used unasked, so that all workers embed alike whatever becomes of them on the hub."""
+
+# Their model cards ask for this prefix wherever the embeddings are features, and no file of theirs says so.
+_E5, _E5_PREFIX = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNORECASE), "query: "
 
 
 def chosen_name() -> str | None:
@@ -29,83 +59,54 @@ def load_encoder(name: str, seconds: float) -> TextEncoder:
     """A download may take `seconds`. An encoder that cannot be had is an `InputError`."""
     try:
         folder = Path(name).expanduser()
-        is_folder = folder.is_dir() or name.startswith(("/", ".", "~"))
-        paths = _files(lambda file: folder / file) if is_folder else _from_hub(name, seconds)
-        graph, tokenizer = (path.read_bytes() for path in paths)
+        if folder.is_dir() or name.startswith(("/", ".", "~")):
+            # A model file is passed around, so it does not hold a path.
+            return _encoder(folder.resolve().name, _files(lambda file: folder / file))
+        pin = PINNED.get(name)
+        return _encoder(name, from_hub(name, pin and pin.revision, lambda find: _files(find, pin), seconds))
     except (OSError, ValueError) as error:
         raise InputError(str(error).partition("\n")[0], code="text_encoder") from error
-    # A model file is passed around, so it does not hold a path.
-    return TextEncoder.of(folder.resolve().name if is_folder else name, graph, tokenizer)
 
 
-def _files(find: Callable[[str], Path | None]) -> tuple[Path, Path]:
-    def first(*files: str) -> Path:
-        if found := next((path for path in map(find, files) if path and path.is_file()), None):
-            return found
-        raise FileNotFoundError(f"It has no {' or '.join(files)}.")
-
-    tokenizer = first(TOKENIZER)
-    return first(*GRAPHS), tokenizer
-
-
-def _from_hub(name: str, seconds: float) -> tuple[Path, Path]:
-    from huggingface_hub import try_to_load_from_cache
-
-    def cached(file: str) -> Path | None:
-        path = try_to_load_from_cache(name, file)
-        if path is None and file in GRAPHS:
-            # The hub was never asked for this graph, and may have it. Another would give other models.
-            raise FileNotFoundError
-        return Path(path) if isinstance(path, str) else None
-
-    try:
-        return _files(cached)
-    except FileNotFoundError:
-        return _Download(name).result(seconds)
+def _files(find: Find, pin: Pin | None = None) -> dict[str, Path]:
+    found = {}
+    for part, names in ({part: (file,) for part, (file, _) in pin.files.items()} if pin else FILES).items():
+        path = next((path for path in map(find, names) if path and path.is_file()), None)
+        if path is None:
+            if pin or part in ("tokenizer", "graph"):
+                raise FileNotFoundError(f"It has no {' or '.join(names)}.")
+            continue
+        if pin and hashlib.sha256(path.read_bytes()).hexdigest() != pin.files[part][1]:
+            raise ValueError(f"Its {names[0]} has the wrong checksum. Delete {path.resolve()}.")
+        found[part] = path
+    return found
 
 
-class _Download:
-    """In a thread that can be left behind, since the hub's client retries for minutes where it is blocked."""
+def _encoder(name: str, files: dict[str, Path]) -> TextEncoder:
+    """With the pooling and prefix that Sentence Transformers' files give it."""
+    pooling, prompts = _settings(files.get("pooling")), _settings(files.get("prompts"))
+    named = prompts.get("prompts") or {}
+    prefix = named.get(prompts.get("default_prompt_name")) or named.get("classification")
+    encoder = TextEncoder.of(name, files["graph"].read_bytes(), files["tokenizer"].read_bytes())
+    way = _pooling(pooling)
+    return replace(
+        encoder,
+        layers=encoder.layers if way == "mean" else (),
+        pooling=way,
+        prefix=prefix or (_E5_PREFIX if _E5.search(name) else ""),
+        pools_prefix=pooling.get("include_prompt", True),
+    )
 
-    def __init__(self, name: str) -> None:
-        self._name, self._done, self._total, self._heard = name, 0.0, 0.0, time.monotonic()
-        self._paths: Future[tuple[Path, Path]] = Future()
-        threading.Thread(target=self._run, daemon=True).start()
 
-    def result(self, seconds: float) -> tuple[Path, Path]:
-        started = time.monotonic()
-        while not wait([self._paths], timeout=0.2).done:
-            progress.report(min(self._done / (self._total or 1), 1), f"downloading {self._name}")
-            if time.monotonic() - self._heard > PATIENCE:
-                raise TimeoutError(f"The model hub sent nothing for {PATIENCE:g} seconds.")
-            if time.monotonic() - started > seconds:
-                raise TimeoutError("Its download would not fit in the time limit.")
-        return self._paths.result()
+def _settings(path: Path | None) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path else {}
 
-    def _run(self) -> None:
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-        try:
-            # Unlike a download, this fails at once where there is no network.
-            get_hf_file_metadata(hf_hub_url(self._name, TOKENIZER))
-            self._paths.set_result(_files(self._fetch))
-        except Exception as error:  # The client has errors of many kinds, and they all mean the same here.
-            self._paths.set_exception(OSError(str(error)))
-
-    def _fetch(self, file: str) -> Path | None:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import RemoteEntryNotFoundError
-        from huggingface_hub.utils.tqdm import tqdm
-
-        download, self._done, self._heard = self, 0, time.monotonic()
-
-        class Watched(tqdm):  # type: ignore[misc]
-            def update(self, n: float | None = 1) -> Any:
-                download._done += n or 0
-                download._total, download._heard = self.total or 0, time.monotonic()
-                return super().update(n)
-
-        try:
-            return Path(hf_hub_download(self._name, file, tqdm_class=Watched))
-        except RemoteEntryNotFoundError:
-            return None
+def _pooling(settings: dict[str, Any]) -> str:
+    """It is stated as `pooling_mode: cls`, or as `pooling_mode_cls_token: true`."""
+    flags = [key.split("_")[2] for key, is_on in settings.items() if "pooling_mode_" in key and is_on]
+    stated = settings.get("pooling_mode") or flags or "mean"
+    way = stated if isinstance(stated, str) else " and ".join(stated)
+    if way not in POOLINGS:
+        raise ValueError(f"Its pooling, {way}, is not one of {', '.join(POOLINGS)}.")
+    return way

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -29,6 +31,15 @@ _INNER_LAYER = re.compile(
 INNER_LAYERS = 2
 """The last layer is trained to say what a text is about. Those before it keep more of its tone."""
 
+POOLINGS: dict[str, Callable[[Floats], Floats]] = {
+    "mean": lambda states: states.mean(axis=0, dtype=np.float32),
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(axis=0),
+    "lasttoken": lambda states: states[-1],
+    "weightedmean": lambda states: np.arange(1, len(states) + 1, dtype=np.float32) @ states,
+}
+"""From a row for each token to one for the text, under the names that Sentence Transformers gives them."""
+
 
 @storable("text_encoder")
 @dataclass(frozen=True)
@@ -38,6 +49,10 @@ class TextEncoder:
     tokenizer: Attachment
     layers: tuple[str, ...] = ()
     """Values inside the graph that are added to its output, each averaged and of length 1 like that."""
+    pooling: str = "mean"
+    prefix: str = ""
+    """What the encoder was trained to find before each text."""
+    pools_prefix: bool = True
 
     @classmethod
     def of(cls, name: str, graph: bytes, tokenizer: bytes) -> Self:
@@ -65,12 +80,27 @@ class TextEncoder:
 
     @cached_property
     def _runtime(self) -> "_Runtime":
-        return _shared_runtime(self.graph, self.tokenizer, self.layers)
+        """Made at the first use and so never before a fork, and once for all the models with this encoder."""
+        key = (
+            self.graph.digest,
+            self.tokenizer.digest,
+            self.layers,
+            self.pooling,
+            self.prefix,
+            self.pools_prefix,
+        )
+        with _BUILDING:
+            return _RUNTIMES.get(key) or _RUNTIMES.setdefault(key, _Runtime(self))
+
+
+_BUILDING = threading.Lock()
+_RUNTIMES: "WeakValueDictionary[object, _Runtime]" = WeakValueDictionary()
 
 
 class _Runtime:
-    def __init__(self, graph: bytes, tokenizer: bytes, layers: tuple[str, ...]) -> None:
-        graph += b"".join(map(_further_output, layers))
+    def __init__(self, encoder: TextEncoder) -> None:
+        layers, tokenizer = encoder.layers, encoder.tokenizer.content
+        graph = encoder.graph.content + b"".join(map(_further_output, layers))
         if _EXTERNAL_DATA.search(graph):
             message = "The text encoder keeps weights in other files. It must be one ONNX file."
             raise InputError(message, code="unreadable_model")
@@ -93,6 +123,7 @@ class _Runtime:
             editable = Tokenizer.from_str(tokenizer.decode())
             editable.padding, editable.truncation = None, Truncation(MAX_TOKENS)
             self._tokenizer = editable.compile()
+            self._pool, self._prefix = POOLINGS[encoder.pooling], encoder.prefix
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             raise InputError(
                 f"The text encoder cannot be loaded: {error}", code="unreadable_model"
@@ -101,10 +132,12 @@ class _Runtime:
         outputs = [each.name for each in self._session.get_outputs()]
         self._outputs = ["sentence_embedding"] if "sentence_embedding" in outputs else [outputs[0], *layers]
         self.unknown = [at for at in map(self._tokenizer.token_to_id, UNKNOWN_TOKENS) if at is not None]
+        # The prefix alone ends in a mark, which is not counted.
+        self._skipped = 0 if encoder.pools_prefix or not self._prefix else len(self.tokens("")) - 1
 
     def tokens(self, text: str, marked: bool = True) -> list[int]:
         start = text[:MAX_CHARACTERS].encode(errors="ignore").decode()  # without half of a surrogate pair
-        return list(self._tokenizer.encode(start, add_special_tokens=marked).ids)
+        return list(self._tokenizer.encode(self._prefix * marked + start, add_special_tokens=marked).ids)
 
     def embed(self, text: str) -> Floats:
         """One text at a time: a quantised graph takes its scales from the whole batch, neighbours and all."""
@@ -112,8 +145,8 @@ class _Runtime:
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         try:
             outputs = self._session.run(self._outputs, {name: given[name] for name in self._inputs})
-            means = [np.atleast_2d(states).mean(axis=0, dtype=np.float32) for [states] in outputs]
-            return _unit(np.sum([_unit(mean) for mean in means], axis=0))
+            pooled = [self._pool(one[self._skipped :]) if one.ndim > 1 else one for [one] in outputs]
+            return _unit(np.sum([_unit(one.astype(np.float32)) for one in pooled], axis=0))
         except Exception as error:
             raise InputError(f"The text encoder failed to run: {error}", code="unreadable_model") from error
 
@@ -128,9 +161,3 @@ def _further_output(name: str) -> bytes:
     for field in 1, 12, 7:
         message = bytes([field << 3 | 2, len(message)]) + message
     return message
-
-
-@lru_cache(maxsize=2)
-def _shared_runtime(graph: Attachment, tokenizer: Attachment, layers: tuple[str, ...]) -> _Runtime:
-    """Made at the first use and so never before a fork, and once for all the models with these files."""
-    return _Runtime(graph.content, tokenizer.content, layers)

@@ -1,17 +1,24 @@
 """The pretrained encoder: where it comes from, and what a model file cannot make it do."""
 
+import hashlib
+import json
 import subprocess
 import sys
 import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import huggingface_hub
 import numpy as np
 import pytest
 from huggingface_hub import constants
+from huggingface_hub.utils import WeakFileLock
 
 from steelyard.core import InputError, progress, storable
-from steelyard.core.features.text import download
+from steelyard.core.features.text import download, sentence_encoder
+from steelyard.core.features.text import hub as hub_client
 from steelyard.core.features.text.download import DEFAULT, load_encoder
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 
@@ -92,16 +99,20 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.asked.append(self.path)
         self.server.is_open.wait()
-        self.content = self.server.files.get(self.path.partition("/resolve/main/")[2], b"")
+        self.content = self.server.files.get(self.path.split("/", 5)[5], b"")
         self.send_response(200 if self.content else 404)
-        headers = {"X-Repo-Commit": "a" * 40, "Content-Length": len(self.content), "ETag": self.content.hex()}
+        tag = hashlib.sha256(self.content).hexdigest()
+        headers = {"X-Repo-Commit": "a" * 40, "Content-Length": len(self.content), "ETag": tag}
         for name, value in (headers if self.content else headers | {"X-Error-Code": "EntryNotFound"}).items():
             self.send_header(name, value)
         self.end_headers()
 
     def do_GET(self):
         self.do_HEAD()
-        self.wfile.write(self.content)
+        self.wfile.write(self.content[:100_000])
+        if self.content[100_000:]:
+            self.server.goes_on.wait()
+            self.wfile.write(self.content[100_000:])
 
     def log_message(self, *arguments):
         pass
@@ -111,6 +122,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.asked, server.is_open, server.files = [], threading.Event(), {}
+        server.goes_on = threading.Event()
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setattr(constants, "ENDPOINT", url)
@@ -122,6 +134,7 @@ def hub(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.is_open.set()
+        server.goes_on.set()
         server.shutdown()
 
 
@@ -138,9 +151,115 @@ def test_an_encoder_is_fetched_once_with_progress(hub):
 def test_a_silent_hub_is_given_up(hub, monkeypatch):
     with pytest.raises(InputError, match="time limit"):
         load_encoder("some/encoder", 0.01)
-    monkeypatch.setattr(download, "PATIENCE", 0.01)
+    monkeypatch.setattr(hub_client, "PATIENCE", 0.01)
     with pytest.raises(InputError, match="sent nothing"):
         load_encoder("some/encoder", np.inf)
+
+
+SMALL = {"tokenizer.json": b"words", "onnx/model.onnx": b"graph"}
+
+
+def test_a_slow_download_shows_life_within_its_first_megabyte(hub):
+    hub.files = SMALL | {"onnx/model.onnx": bytes(1_000_000)}
+    hub.is_open.set()
+    # The rest comes only once the start has been noticed.
+    with progress.listen(lambda fraction, stage: 0 < fraction < 1 and hub.goes_on.set()):
+        assert len(load_encoder("some/encoder", 60).graph.content) == 1_000_000
+
+
+def test_a_download_waits_for_another_jobs_and_not_for_a_stalled_transfer(hub, tmp_path, monkeypatch):
+    hub.files, looks = SMALL, []
+    hub.is_open.set()
+    folder = tmp_path / ".locks/models--some--encoder"
+    folder.mkdir(parents=True)
+
+    def look(*_):
+        if any("model.onnx" in path for path in hub.asked):
+            looks.append(1)
+            monkeypatch.setattr(hub_client, "PATIENCE", 0 if len(looks) < 3 else 60)
+            if len(looks) == 3:
+                lock.release()
+
+    with WeakFileLock(folder / f"{hashlib.sha256(b'graph').hexdigest()}.lock") as lock, progress.listen(look):
+        assert load_encoder("some/encoder", 60).graph.content == b"graph"
+    assert len(looks) >= 3
+
+    def lose_patience(fraction, _):
+        if 0 < fraction < 1:
+            monkeypatch.setattr(hub_client, "PATIENCE", 0)
+
+    hub.files = SMALL | {"onnx/model.onnx": bytes(1_000_000)}
+    with progress.listen(lose_patience), pytest.raises(InputError, match="sent nothing"):
+        load_encoder("other/encoder", 60)
+
+
+def test_offline_the_cached_graph_serves(hub, monkeypatch):
+    hub.files = SMALL | {"onnx/model_quantized.onnx": b"small graph"}
+    hub.is_open.set()
+    for file in SMALL:
+        huggingface_hub.hf_hub_download("some/encoder", file)
+    with monkeypatch.context() as offline:
+        offline.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert load_encoder("some/encoder", np.inf).graph.content == b"graph"
+    assert load_encoder("some/encoder", np.inf).graph.content == b"small graph"
+
+
+def test_a_pinned_encoder_is_its_own_files_at_its_own_revision(hub, monkeypatch):
+    files = {"tokenizer.json": b"words", "onnx/other.onnx": b"pinned"}
+    tokenizer, graph = ((name, hashlib.sha256(data).hexdigest()) for name, data in files.items())
+    pin = download.Pin("a" * 40, {"tokenizer": tokenizer, "graph": graph})
+    monkeypatch.setattr(download, "PINNED", {"some/encoder": pin, "changed/encoder": pin})
+    hub.files = SMALL | files
+    hub.is_open.set()
+    assert load_encoder("some/encoder", np.inf).graph.content == b"pinned"
+    assert {path.partition("/resolve/")[2] for path in hub.asked} == {f"{'a' * 40}/{name}" for name in files}
+    hub.files["onnx/other.onnx"] = b"changed"
+    for _ in "downloaded", "cached":
+        with pytest.raises(InputError, match="wrong checksum"):
+            load_encoder("changed/encoder", np.inf)
+
+
+def test_an_encoders_own_pooling_and_prefix_are_followed(encoder, tmp_path):
+    import onnxruntime
+
+    (folder := tmp_path / "e5-small-v2").joinpath("1_Pooling").mkdir(parents=True)
+    (folder / "tokenizer.json").write_bytes(encoder.tokenizer.content)
+    (folder / "model.onnx").write_bytes(encoder.graph.content)
+    assert load_encoder(str(folder), np.inf).prefix == "query: "
+
+    prompts = {"prompts": {"a": "other: ", "b": "topic: "}, "default_prompt_name": "b"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    ids = np.array([encoder._runtime.tokens("topic: A fine meal")])
+    given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    [[states]] = onnxruntime.InferenceSession(encoder.graph.content, options).run(None, given)
+    for stated, expected in [
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, states[0]),
+        ({"pooling_mode": "max", "include_prompt": False}, states[3:].max(axis=0)),
+    ]:
+        (folder / "1_Pooling/config.json").write_text(json.dumps(stated))
+        loaded = storable.from_bytes(storable.to_bytes(load_encoder(str(folder), np.inf)))
+        assert np.allclose(loaded.embed(["A fine meal"]), expected / np.linalg.norm(expected), atol=1e-5)
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode": ["cls", "max"]}')
+    with pytest.raises(InputError, match="cls and max"):
+        load_encoder(str(folder), np.inf)
+
+
+def test_first_calls_at_once_build_one_session_which_ends_with_its_models(encoder, monkeypatch):
+    built, together, build = [], threading.Barrier(6), sentence_encoder._Runtime.__init__
+
+    def counted(runtime, *arguments):
+        built.append(weakref.ref(runtime))
+        build(runtime, *arguments)
+
+    monkeypatch.setattr(sentence_encoder._Runtime, "__init__", counted)
+    copies = [replace(encoder, prefix="new: ") for _ in range(2)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda copy: (together.wait(), copy.embed(["a"])), 3 * copies))
+    assert len(built) == 1
+    copies.clear()
+    assert built[0]() is None
 
 
 def test_a_table_without_text_loads_nothing_of_the_encoder():
