@@ -16,6 +16,8 @@ from steelyard.app.store.resources import ResourceType
 
 REFRESH_SECONDS = 1.0
 MAX_LOADED = 1000
+ENCODER_GROWTH = 5
+"""A text encoder in use takes this many times its files: their bytes, its session and its tokenizer."""
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Loaded:
     type: ResourceType
     value: Any
     size: int
+    attachments: dict[str, int]
+    """The stored size of each, by digest."""
     seconds: float = float("inf")
     """How long its last timed small request took."""
     inline_calls: int = 0
@@ -80,10 +84,13 @@ class Served:
         self._loaded.move_to_end(loaded.id)
         if name != loaded.id:
             self._aliases[name] = loaded.id
-        total = sum(each.size for each in self._loaded.values())
-        while len(self._loaded) > MAX_LOADED or (total > self._max_bytes and len(self._loaded) > 1):
-            total -= self._loaded.popitem(last=False)[1].size
+        while len(self._loaded) > MAX_LOADED or (len(self._loaded) > 1 and self._size() > self._max_bytes):
+            self._loaded.popitem(last=False)
         return loaded
+
+    def _size(self) -> int:
+        shared = {digest: size for each in self._loaded.values() for digest, size in each.attachments.items()}
+        return sum(each.size for each in self._loaded.values()) + ENCODER_GROWTH * sum(shared.values())
 
 
 def load(database: Database, type: ResourceType, name: str) -> Loaded:
@@ -93,4 +100,5 @@ def load(database: Database, type: ResourceType, name: str) -> Loaded:
         message = f"Weights of kind {info['kind']} belong to the job's own rows and cannot score new ones."
         raise Conflict(message, code="cannot_score")
     part = CONTENT if type == "model" else SCORER
-    return Loaded(resource_id, type, *load_stored(database, resource_id, part))
+    value, size = load_stored(database, resource_id, part)
+    return Loaded(resource_id, type, value, size, resources.attachment_sizes(database, resource_id))

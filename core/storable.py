@@ -179,6 +179,15 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
         raise InputError(message, code="unreadable_model") from error
 
 
+def loaded_size(data: bytes) -> int:
+    """About the most memory that the file's value takes in use, without detached attachments.
+
+    Arrays are held again in compiled form, and the manifest's numbers and words become objects and indexes.
+    """
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return 2 * len(data) + 12 * int(header["manifest"]["shape"][0])
+
+
 def identity(part: Any) -> Hashable:
     """Equal for a part that a model holds twice. Loading copies such a part, but not its arrays."""
     if dataclasses.is_dataclass(part):

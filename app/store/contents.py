@@ -77,17 +77,18 @@ def pack_dataset(
 
 def pack_result(result: Result, scratch: IO[bytes]) -> list[Packed]:
     packed = []
-    attachments: dict[str, bytes] = {}
     if result.dataset is not None:
         packed.append(pack_dataset(result.dataset, scratch))
     if (weights := result.weights) is not None:
         parts: dict[str, IO[bytes]] = {CONTENT: io.BytesIO()}
+        attachments: dict[str, bytes] = {}
         pq.write_table(weights.values, parts[CONTENT], use_dictionary=["dataset"])
         if weights.scorer is not None:
             parts[SCORER] = io.BytesIO(storable.to_bytes(weights.scorer, attachments))
         info = {"kind": weights.kind, "rows": weights.values.num_rows, "scores_new_rows": SCORER in parts}
         packed.append(Packed("weights", info, parts, attachments=attachments))
     if result.model is not None:
+        attachments = {}
         content = io.BytesIO(storable.to_bytes(result.model, attachments))
         info = cast(Any, result.model).describe()
         packed.append(Packed("model", info, {CONTENT: content}, attachments=attachments))
@@ -95,9 +96,9 @@ def pack_result(result: Result, scratch: IO[bytes]) -> list[Packed]:
 
 
 def load_stored(database: Database, resource_id: str, part: str = CONTENT) -> tuple[Any, int]:
-    """A model or a scorer, and its size in bytes without the attachments, which it shares with others."""
+    """A model or a scorer, and the memory that it takes without the attachments, which others share."""
     content = PartReader(database, resource_id, part).readall()
-    return storable.from_bytes(content, partial(_content, database)), len(content)
+    return storable.from_bytes(content, partial(_content, database)), storable.loaded_size(content)
 
 
 def model_file(database: Database, model_id: str) -> bytes:

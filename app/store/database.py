@@ -35,6 +35,8 @@ class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.log_holds_deleted = self.is_sqlite
+        """Whether SQLite's log may still hold rows that were deleted, perhaps by an earlier process."""
         if self.is_sqlite and self.url.database not in (None, "", ":memory:"):
             _keep_private(Path(self.url.database or ""))
             options: dict[str, Any] = {"connect_args": {"timeout": 120}, "max_overflow": -1}

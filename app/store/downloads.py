@@ -55,6 +55,11 @@ def weights(
     yield b"}"
 
 
+def model_cost(database: Database, model_id: str) -> int:
+    """A model's file is put together in memory: its parts, their arrays, and the file with its copy."""
+    return FILE_COST + 4 * resources.whole_size(database, model_id)
+
+
 def model(database: Database, model_id: str, *, as_mln: bool = False) -> Iterator[bytes]:
     if as_mln:
         return iter([load_stored(database, model_id)[0].to_mln().encode()])

@@ -225,6 +225,7 @@ def delete(database: Database, job_id: str) -> None:
     space.keep_reserve(database)
     with database.write() as connection:
         connection.execute(jobs.delete().where(jobs.c.id == job_id))
+    space.erase_deleted(database)
 
 
 def parent_of(database: Database, job_id: str) -> str | None:

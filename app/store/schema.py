@@ -37,6 +37,14 @@ chunks = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
+# An attachment is a resource whose id is its digest. It lasts while a model or a scorer holds it.
+attachment_uses = sa.Table(
+    "attachment_uses",
+    metadata,
+    sa.Column("resource_id", sa.ForeignKey("resources.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("digest", sa.ForeignKey("resources.id"), primary_key=True, index=True),
+)
+
 aliases = sa.Table(
     "aliases",
     metadata,

@@ -40,7 +40,13 @@ def keep_reserve(database: Database, *, create: bool = True) -> None:
             path.write_bytes(os.urandom(RESERVE_BYTES))  # Zeros might take no room.
 
 
-def give_back(database: Database) -> None:
+def erase_deleted(database: Database) -> None:
+    """After a deletion. If a long read such as a backup is in the way, `look_after` does it later."""
+    database.log_holds_deleted = True
+    give_back(database, patience_ms=1000)
+
+
+def give_back(database: Database, patience_ms: int = 20) -> None:
     """Shrink the file by what was deleted, in steps that each need little room in the log."""
     if not database.is_sqlite:
         return
@@ -53,6 +59,27 @@ def give_back(database: Database) -> None:
             sqlite.executescript(
                 f"PRAGMA incremental_vacuum({PAGES_AT_ONCE}); PRAGMA wal_checkpoint(PASSIVE)"
             )
+            database.log_holds_deleted = True
+        if database.log_holds_deleted:
+            database.log_holds_deleted = (
+                False  # Before the work, or another thread's deletion could be missed.
+            )
+            is_emptied = False
+            try:
+                is_emptied = _empty_log(sqlite, patience_ms)
+            finally:
+                if not is_emptied:
+                    database.log_holds_deleted = True
+
+
+def _empty_log(sqlite: sqlite3.Connection, patience_ms: int) -> bool:
+    """The log keeps old pages until it is cut. Writers wait while this waits for readers."""
+    [(usual,)] = sqlite.execute("PRAGMA busy_timeout")
+    sqlite.execute(f"PRAGMA busy_timeout={patience_ms}")
+    try:
+        return not sqlite.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+    finally:
+        sqlite.execute(f"PRAGMA busy_timeout={usual}")
 
 
 def look_after(database: Database, closing: threading.Event) -> None:

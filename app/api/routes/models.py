@@ -112,7 +112,7 @@ async def download_model(service: Service, request: Request, id: str) -> Respons
     return await answer_in_pieces(
         request,
         "download",
-        downloads.FILE_COST,
+        await to_thread.run_sync(downloads.model_cost, database, info["id"]),
         lambda: downloads.model(database, info["id"], as_mln=as_mln),
         MEDIA_TYPES["plain" if as_mln else "octet-stream"],
         saved_as(info["id"], "mln" if as_mln else "steelyard"),

@@ -212,6 +212,7 @@ def test_a_nearly_full_disk_takes_no_upload_and_still_deletes(tmp_path, monkeypa
 
     disk, log = 76 << 20, tmp_path / "test.db-wal"
     monkeypatch.setattr(space, "_free", free)
+    monkeypatch.setattr(space, "_empty_log", lambda *_: True)  # So that the log shows how large it grew.
     with opened(f"sqlite:///{tmp_path}/test.db") as database:
         space.keep_reserve(database)
         first, _ = (store(database, model(bytes(size << 20))) for size in (12, 12))
