@@ -159,14 +159,18 @@ class ReadOptions(BaseModel):
 
 def typed_options(typed: Mapping[str, list[str]], others: Iterable[str] = ()) -> ReadOptions:
     """From each option's values, as typed in a query or a command that also takes the options `others`."""
-    given: dict[str, Any] = {}
-    for name, values in typed.items():
-        if (field := ReadOptions.model_fields.get(name)) is None:
+    lists = {name for name, field in ReadOptions.model_fields.items() if get_origin(field.annotation) is list}
+    return given_options(
+        {name: one if name in lists else ",".join(one) for name, one in typed.items()}, others
+    )
+
+
+def given_options(given: Mapping[str, Any] | None, others: Iterable[str] = ()) -> ReadOptions:
+    for name in given if isinstance(given, Mapping) else ():
+        if name not in ReadOptions.model_fields:
             known = ", ".join([*others, *ReadOptions.model_fields])
-            message = f"There is no option {name!r}. The options are {known}."
-            raise InputError(message, code="unknown_option")
-        given[name] = values if get_origin(field.annotation) is list else ",".join(values)
-    return validated(ReadOptions.model_validate, given)
+            raise InputError(f"There is no option {name!r}. The options are {known}.", code="unknown_option")
+    return validated(ReadOptions.model_validate, given or {})
 
 
 def name_key(name: str) -> str:

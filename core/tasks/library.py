@@ -16,7 +16,7 @@ from steelyard.core.models.weights import Weights
 from steelyard.core.tables.catalogue import MemoryCatalogue
 from steelyard.core.tables.frames import as_table
 from steelyard.core.tables.names import listed
-from steelyard.core.tables.options import ReadOptions
+from steelyard.core.tables.options import ReadOptions, given_options
 from steelyard.core.tables.write import write_table
 from steelyard.core.tasks.suggest import USUAL_ROWS, SuggestRequest
 from steelyard.core.tasks.train import TrainRequest
@@ -30,7 +30,7 @@ def train(source: Any, target: Any, *, read: Mapping[str, Any] | None = None, **
     A table is a data frame, a path or a list of dicts, or `{"dataset": TABLE, "where": ...}` for some of
     its rows. `source` and `target` may be lists of tables.
     """
-    given = _Given(options=validated(ReadOptions.model_validate, read or {}))
+    given = _Given(options=given_options(read))
     if isinstance(params := fields.get("params"), dict) and isinstance(params.get("weights"), Weights):
         given.stored_weights, fields["params"] = params["weights"], params | {"weights": "wt_given"}
     request = validated(TrainRequest.model_validate, fields | given.domains(source=source, target=target))
@@ -42,7 +42,7 @@ def weigh(
     source: Any, target: Any = None, *, read: Mapping[str, Any] | None = None, **fields: Any
 ) -> Weights:
     """A weight for each source row, under which the source resembles the target or meets `margins`."""
-    given = _Given(options=validated(ReadOptions.model_validate, read or {}))
+    given = _Given(options=given_options(read))
     request = validated(WeighRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
         return request.weigh(given)
@@ -52,7 +52,7 @@ def suggest(
     source: Any, target: Any, *, rows: int = USUAL_ROWS, read: Mapping[str, Any] | None = None, **fields: Any
 ) -> list[dict[str, Any]]:
     """Unlabelled target rows to label next, with all their columns. The keywords are those of `train`."""
-    given = _Given(options=validated(ReadOptions.model_validate, read or {}))
+    given = _Given(options=given_options(read))
     if isinstance(params := fields.get("params", {}), Mapping):
         fields["params"] = {"rows": rows, **params}
     request = validated(SuggestRequest.model_validate, fields | given.domains(source=source, target=target))
