@@ -16,7 +16,7 @@ from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats, sample
 from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.typing.ticks import separators_of
-from steelyard.core.tables.typing.times import form_of, written_seconds
+from steelyard.core.tables.typing.times import are_padded_times, form_of, written_seconds
 from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS
 
 FEWEST_TIMES = 10
@@ -32,7 +32,7 @@ def written_form(name: str, tables: Sequence[Table]) -> tuple[Field, list[Notice
         return None
     others = [table for table in tables if table.types[name] not in STRINGS]
     if field := _as_seconds(name, strings, others):
-        what = "times of day" if field.written_as == "time" else "durations"
+        what = "durations" if field.written_as == "duration" else "times of day"
         how = f"{what}, in seconds" + (f", with {listed(field.gap_words)} as gaps" if field.gap_words else "")
     elif separators := _tick_separators(strings, any(table.types[name] == "text" for table in tables)):
         field, how = Field(name, "text", separators=separators), "lists, with a column for each option"
@@ -45,8 +45,10 @@ def written_form(name: str, tables: Sequence[Table]) -> tuple[Field, list[Notice
 def _as_seconds(name: str, strings: list[pa.ChunkedArray], others: list[Table]) -> Field | None:
     some = {text for column in strings for text in sample(column)[::10].to_pylist()} - {*GAPS_AMONG_NUMBERS}
     if all(written_seconds(text, "time") is None for text in some):
-        return None
-    texts = {text for column in strings for text in pc.unique(column).drop_null().to_pylist()} - {"0"}
+        are_figures = not others and all(text[:2].isdecimal() and len(text) < 6 for text in some)
+        is_hhmm = are_figures and are_padded_times(_distinct(strings) - {*GAPS_AMONG_NUMBERS})
+        return Field(name, "number", written_as="hhmm") if is_hhmm else None
+    texts = _distinct(strings) - {"0"}
     words = {text for text in texts if written_seconds(text, "time") is None}
     times = texts - words
     if len(words) > min(MOST_STRAYS, len(times) / 4) or (len(times) < FEWEST_TIMES and not others):
@@ -62,6 +64,10 @@ def _as_seconds(name: str, strings: list[pa.ChunkedArray], others: list[Table]) 
         if theirs / 7 < np.median([written_seconds(text, form) or 0 for text in times]) < theirs * 7:
             return replace(field, written_as=form)
     return None
+
+
+def _distinct(strings: list[pa.ChunkedArray]) -> set[str]:
+    return {text for column in strings for text in pc.unique(column).drop_null().to_pylist()}
 
 
 def _tick_separators(strings: list[pa.ChunkedArray], is_prose: bool) -> str | None:

@@ -113,7 +113,7 @@ class Numbers(ColumnEncoder):
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
         if not (names := [field.name for field in fields if field.type in NUMERIC]):
             return []
-        clocks = {field.name for field in fields if field.written_as == "time"}
+        clocks = {field.name for field in fields if field.taken_as == "time"}
         centre, spread, fill = np.zeros((3, len(names)))
         flagged, binary, cyclic, periods, limits = [], [], [], [], []
         for j, name in enumerate(names):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.core.tables.typing.cells import cast_or_none
-from steelyard.core.tables.typing.native import VECTOR, spelt
+from steelyard.core.tables.typing.native import EXACT_IN_FLOAT, VECTOR, spelt
 
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _DAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
@@ -89,7 +89,8 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
         whole = cast_or_none(values, pa.int64())
         return values.cast(pa.string()) if whole is None else whole
     if pa.types.is_decimal(form):
-        return values.cast(pa.string()).cast(pa.float64())
+        floats = (text := values.cast(pa.string())).cast(pa.float64())
+        return floats if (pc.max(pc.abs(floats)).as_py() or 0) < EXACT_IN_FLOAT else text
     if pa.types.is_timestamp(form) or pa.types.is_date(form):
         # Nanoseconds are cut off when the column is typed, which says so.
         to = form if getattr(form, "unit", None) == "ns" else pa.timestamp("us", getattr(form, "tz", None))

@@ -233,25 +233,33 @@ def _settled(
         for proven, changed in [of_all] if expected[name].is_spare else [of_all, of_needed]:
             # A column that is written as it was in training is no sign that another has changed.
             supported = changed | (proven & {trained}) if trained in column.readings else proven
-            if typed := _reading(name, column, supported, trained, separator) or column.spelled:
+            others = supported & changed & column.readings.keys()
+            is_slip = expected[name].name is not None and _is_slip(others, trained, separator)
+            typed = None if is_slip else _reading(name, column, supported, trained, separator)
+            if typed := typed or column.spelled:
                 return typed
         raise column.refusal
 
     return {name: one if isinstance(one, Typed) else settled(name, one) for name, one in found.items()}
 
 
+def _is_slip(shown: set[str], trained: str | None, separator: str | None) -> bool:
+    """Whether other columns show a new decimal mark that neither training nor the file's form bears out.
+
+    One such cell must not move a number a thousandfold.
+    """
+    if "," in shown:
+        return trained != "," and separator != ";" and (trained is not None or separator != "\t")
+    return "." in shown and trained == "," and separator != ","
+
+
 def _reading(
     name: str, column: Ambiguous, proven: set[str], trained: str | None, separator: str | None
 ) -> Typed | None:
     """The one that the rest of the file supports, else the model's training data, else common usage."""
-    is_number = column.readings.keys() <= MARK_NAMES.keys()
     if elsewhere := proven & column.readings.keys():
-        shown_by_others = elsewhere.pop()
-        # One slip in another column must not move a number a thousandfold: the file's form must agree.
-        overrules = is_number and trained not in (None, shown_by_others)
-        if elsewhere or (overrules and separator != {",": ";", ".": ","}[shown_by_others]):
-            return None
-        return column.readings[shown_by_others]
+        return column.readings[elsewhere.pop()] if len(elsewhere) == 1 else None
+    is_number = column.readings.keys() <= MARK_NAMES.keys()
     if is_number and separator == ",":
         # After training with a decimal comma, the file's form says one thing and training the other.
         return None if trained == "," else replace(column.readings["."], convention=None)

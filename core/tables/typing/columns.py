@@ -45,6 +45,7 @@ from steelyard.core.tables.typing.words import (
 
 STORED_AS = {"number": pa.int64(), "boolean": pa.bool_(), "datetime": TIMESTAMP, "vector": VECTOR}
 _FIGURE = "[0-9\uff10-\uff19∞$€£¥₹]|(?i:^[+-]?inf(inity)?$)"
+_FINE_TIME = r".*:\d\d[.,]\d{6}0*[1-9].*"
 _NANOSECONDS = "Cut the times off at microseconds."
 
 
@@ -188,7 +189,8 @@ def _finish(cells: Cells, typed: Typed, wanted: ColumnType | None) -> Typed:
 def _rounding(cells: Cells, typed: Typed) -> str | None:
     """What to say of digits in the text that the type has no room for."""
     if typed.type == "datetime":
-        return _NANOSECONDS if count(matches(cells.some, r".*:\d\d[.,]\d{6}0*[1-9].*")) else None
+        is_long = (pc.max(pc.binary_length(cells.values)).as_py() or 0) > len("1/1/24 1:00:00.123456")
+        return _NANOSECONDS if is_long and count(matches(cells.values, _FINE_TIME)) else None
     if not pa.types.is_floating(typed.values.type):
         return None
     if max(abs(end or 0) for end in pc.min_max(typed.values).as_py().values()) < EXACT_IN_FLOAT:

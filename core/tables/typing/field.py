@@ -13,6 +13,7 @@ from steelyard.core.tables.options import NO_OVERRIDES, Limits
 from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.tables.typing.build import RawTable, build_table, row_number
 from steelyard.core.tables.typing.cells import Cells, as_text, blank_out, count
+from steelyard.core.tables.typing.centuries import century_back, find_last_year
 from steelyard.core.tables.typing.columns import declared_gaps
 from steelyard.core.tables.typing.dates import clock_times
 from steelyard.core.tables.typing.times import TimeForm, read_seconds
@@ -37,13 +38,18 @@ class Field:
     separators: str = ""
     """Set for text that is a list of ticks: the marks between its options."""
 
+    last_year: int | None = None
+    """Set for dates with two-digit years, of which those after this one are a century earlier."""
+
     @property
     def is_prose(self) -> bool:
         return self.type == "text" and not self.separators
 
     @property
     def taken_as(self) -> str:
-        return "ticks" if self.separators else self.written_as or self.type
+        if self.written_as:
+            return "duration" if self.written_as == "duration" else "time"
+        return "ticks" if self.separators else self.type
 
     @property
     def read_as(self) -> ColumnType:
@@ -53,21 +59,27 @@ class Field:
         """The table's column `name`, by default this field's own, in this field's type."""
         name = name or self.name
         column, given = self._without_gaps(table.data[name]), table.types[name]
-        if self.written_as and given in STRINGS:
+        if self.written_as and (given in STRINGS or (self.written_as == "hhmm" and not _are_seconds(column))):
+            column = as_text(column)
             column = blank_out(column, pc.is_in(column, pa.array(GAPS_AMONG_NUMBERS)))
             return read_seconds(Cells(name, column, row_number), self.written_as)
         if given != self.type and not (given in STRINGS and self.type in STRINGS):
             table = convert_column(replace(table, data=pa.table({name: column})), name, self.type)
             column = self._without_gaps(table.data[name])
         if self.usual_offset is not None and name in table.offsets:
-            return clock_times(table, name, self.usual_offset)
-        return column
+            column = clock_times(table, name, self.usual_offset)
+        return column if self.last_year is None else century_back(column, self.last_year)
 
     def _without_gaps(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
         if self.gap_words and pa.types.is_string(column.type):
             words = pa.array([word.lower() for word in self.gap_words])
             column = blank_out(column, pc.is_in(pc.utf8_lower(column), words))
         return blank_out(column, declared_gaps(column, self.missing)) if self.missing else column
+
+
+def _are_seconds(times: pa.ChunkedArray) -> bool:
+    """Whether `cells` gave them. A table has 930 as an integer, and 9.30 is less than a minute's seconds."""
+    return bool(pa.types.is_floating(times.type) and (pc.max(times).as_py() or 0) >= 60)
 
 
 _ALREADY_CHECKED = Limits(cells=2**62, cell_length=2**62)
@@ -116,8 +128,14 @@ def as_read(plain: Field, tables: Sequence[Table]) -> tuple[Field, list[Notice]]
         missing += [
             word for word in GAPS_ANYWHERE if not any(_is_data(word, plain, table) for table in tables)
         ]
-    usual_offset = _usual_offset(name, tables) if plain.type == "datetime" else None
-    return replace(plain, missing=missing, usual_offset=usual_offset), notices
+    if plain.type != "datetime":
+        return replace(plain, missing=missing), notices
+    if last := find_last_year([table.data[name] for table in tables if table.types[name] == "datetime"]):
+        message = (
+            f"Took the years of {name!r} after {last} as a century earlier, as two digits leave it open."
+        )
+        notices.append(Notice("two_digit_year", message, [name]))
+    return replace(plain, missing=missing, usual_offset=_usual_offset(name, tables), last_year=last), notices
 
 
 def _is_data(value: str, plain: Field, table: Table) -> bool:

@@ -27,7 +27,10 @@ FEW_CODES = 20
 MARK_NAMES = {".": "point", ",": "comma"}
 
 _SPACES = " \u00a0\u2009\u202f"
-_SYMBOLS, _CODES = "(?:US|R|A|C)?[$]|[€£¥₹₩₽₺]", "USD|EUR|GBP|CHF"
+_SYMBOLS, _CODES = (
+    "(?:US|R|A|C)?[$]|[€£¥₹₩₽₺]",
+    "USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|CZK|PLN|SEK|NOK|DKK|Kč|zł|kr",
+)
 _CURRENCY = f"(?:{_SYMBOLS}|{_CODES})"
 _GROUPING = {".": f"[,'\u2019{_SPACES}]", ",": f"[.'\u2019{_SPACES}]"}
 EITHER_WAY = r"[+-]?(?:\d+|[1-9]\d{0,2}\.\d{3})"

@@ -68,7 +68,7 @@ def _numbers(mark: str | None, texts: Sequence[Any]) -> list[float | None]:
     return numbers
 
 
-def _seconds(usual_offset: int | None, order: str | None, value: Any) -> float | None:
+def _seconds(field: Field, order: str | None, value: Any) -> float | None:
     """`order` is that of day and month in training."""
     if value is None or value == "":
         return None
@@ -78,8 +78,10 @@ def _seconds(usual_offset: int | None, order: str | None, value: Any) -> float |
     if not _ISO_DATE.fullmatch(value):
         raise NotPlain
     moment = datetime.fromisoformat(value)
-    if usual_offset is not None:
-        moment = moment.replace(tzinfo=None) + timedelta(seconds=usual_offset * value.endswith("Z"))
+    if field.last_year and moment.year >= field.last_year:
+        raise NotPlain
+    if field.usual_offset is not None:
+        moment = moment.replace(tzinfo=None) + timedelta(seconds=field.usual_offset * value.endswith("Z"))
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND / 1e6
 
 
@@ -124,7 +126,7 @@ def _reader(field: Field, convention: str | None) -> Callable[[Any], Any]:
     readers: dict[str, Callable[[Any], Any]] = {
         "number": partial(_written, field.written_as or "duration"),
         "boolean": _boolean,
-        "datetime": partial(_seconds, field.usual_offset, convention),
+        "datetime": partial(_seconds, field, convention),
         "category": _category,
         "text": _text,
         "vector": _vector,

@@ -9,8 +9,11 @@ import pyarrow.compute as pc
 
 from steelyard.core.tables.typing.cells import Cells, accept_strays
 
-TimeForm: TypeAlias = Literal["time", "duration"]
-"""12:30 is half past twelve as a time, and twelve and a half minutes as a duration."""
+TimeForm: TypeAlias = Literal["time", "duration", "hhmm"]
+"""12:30 is half past twelve as a time, and twelve and a half minutes as a duration.
+
+In `hhmm`, that time is also 1230 or 12.30.
+"""
 
 DAY = 86_400
 _FLAGS = re.ASCII | re.IGNORECASE
@@ -18,7 +21,7 @@ _AMOUNT = r"\d{1,9}(?:[.,]\d{1,12})?"
 _COLONS = re.compile(
     r"(?P<minus>-)?(?:(?P<days>\d{1,6})(?: days?,? \+?|d |\.(?=\d\d:\d\d:)))?"
     r"(?P<first>\d{1,6}):(?P<second>[0-5]\d)(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d{1,9})?"
-    r"(?:z|(?<=:\d\d)[+-]\d\d(?::?\d\d)?)?",
+    r"(?:z|(?<=:\d\d)[+-]\d\d(?::?\d\d)?| ?(?:h|hrs|uhr|hod|utc|gmt)\.?)?",
     _FLAGS,
 )
 _HALVES = re.compile(r"(0?\d|1[0-2])(?:[:.]([0-5]\d)(?::([0-5]\d))?)?[ \xa0\u202f]?([ap])\.? ?m\.?", _FLAGS)
@@ -40,12 +43,24 @@ _ISO = re.compile(
 )
 _HOURS_AND_MINUTES = re.compile(r"(\d{1,4}) ?h ?([0-5]\d)", _FLAGS)
 _SECONDS = re.compile(r"-?\d{1,15}(?:\.\d{1,20})?(?:e[+-]\d\d?)?", _FLAGS)
+_PADDED = re.compile(r"([01]\d|2[0-3])\.?[0-5]\d|2400", _FLAGS)
 LONGEST = 80
 
 
 def seconds_in(text: str, form: TimeForm) -> float | None:
     """None if the text is no time or duration. A plain number is seconds, as a frame's durations are."""
-    return float(text) if _SECONDS.fullmatch(text) else written_seconds(text, form)
+    if not _SECONDS.fullmatch(text):
+        return written_seconds(text, "time" if form == "hhmm" else form)
+    if form != "hhmm":
+        return float(text)
+    # Whatever took them for numbers has lost their zeros.
+    hours, minutes = divmod(min(float(text) * (100 if "." in text else 1), 9999), 100)
+    return 3600 * hours + 60 * round(minutes) if 0 <= hours <= 24 and minutes < 59.5 else None
+
+
+def are_padded_times(texts: Collection[str]) -> bool:
+    """Whether they are like 0930 or 09.30. Codes would not keep to 60 minutes over so many hours."""
+    return all(map(_PADDED.fullmatch, texts)) and len({text[:2] for text in texts}) >= 6 and len(texts) > 60
 
 
 def written_seconds(text: str, form: TimeForm) -> float | None:
@@ -99,7 +114,7 @@ def read_seconds(cells: Cells, form: TimeForm) -> pa.ChunkedArray:
     values = pc.take(seconds, pc.index_in(cells.values, distinct))
     if seconds.null_count:
         fits = pc.if_else(cells.values.is_valid(), values.is_valid(), None)
-        accept_strays(cells, fits, "a time of day" if form == "time" else "a duration", imposed=True)
+        accept_strays(cells, fits, "a duration" if form == "duration" else "a time of day", imposed=True)
     return values
 
 

@@ -89,6 +89,32 @@ def test_times_of_day_are_a_cycle_however_they_are_written(rng, tmp_path):
         model.predict([{"c": "10:00"}, {"c": "noonish"}])
 
 
+@pytest.mark.parametrize(("form", "lost"), [("%H%M", int), ("%H.%M", float), ("%H:%M Uhr", str)])
+def test_other_ways_to_write_a_time(rng, tmp_path, form, lost):
+    minutes = rng.permutation(1440)[:N]
+    cells, y = [dt.time(*divmod(one, 60)).strftime(form) for one in minutes], np.cos(minutes * np.pi / 720)
+    model = train(cells, y)
+    for sent in cells, list(map(lost, cells)):
+        assert answers(model, sent, tmp_path) == pytest.approx(y, abs=0.05)
+    assert not field_of([f"{code:04}" for code in range(0, 2400, 7)]).written_as
+
+
+def test_a_label_may_be_a_duration(rng):
+    seconds = rng.integers(9000, size=N)
+    spans = [str(dt.timedelta(seconds=one)) for one in seconds.tolist()]
+    model = train(seconds + 0.5, spans)
+    assert model.predict([{"c": 600}]).output == pytest.approx(600, abs=60)
+    assert model.evaluate(pd.DataFrame({"c": seconds, "y": spans}))["metrics"]["rmse"]["value"] < 60
+
+
+def test_two_digit_years_of_birth_keep_their_order(rng, tmp_path):
+    born = pd.Timestamp("1935-01-01") + pd.to_timedelta(days := rng.integers(25_000, size=N), "D")
+    model = train(list(born.strftime("%d/%m/%y")), days / 25_000)
+    for form in "%d/%m/%y", "%Y-%m-%d":
+        assert answers(model, list(born.strftime(form)), tmp_path) == pytest.approx(days / 25_000, abs=0.03)
+    assert field_of(pd.date_range("1970", "2068", 50)).last_year is None
+
+
 @pytest.mark.parametrize("written", [str, pd.Timedelta.isoformat, lambda span: span])
 def test_durations_are_seconds_whether_text_or_not(rng, tmp_path, written):
     seconds = rng.integers(200_000, size=N)
