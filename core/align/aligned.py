@@ -10,6 +10,7 @@ import pyarrow as pa
 from steelyard.core.align.label import Label, gap_words
 from steelyard.core.align.reconcile import respellings
 from steelyard.core.align.roles import ROLES, Roles
+from steelyard.core.align.row_order import PLACE, TWINS, deal
 from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
 from steelyard.core.align.stacking import stack_targets
 from steelyard.core.align.where import Part, SourceSelection
@@ -49,6 +50,7 @@ class AlignedTables:
         """`kept` narrows the job to some of its rows, counted through the sources and then the target.
 
         Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
+        A check also leaves the rows in the order given.
         """
         self.roles = roles
         self.sources, targets = (
@@ -76,6 +78,7 @@ class AlignedTables:
         self._check_shared_rows(targets)
         self.target = stack_targets(targets, self.label, self.id_column) if targets[1:] else targets[0]
         self.parts = [*self.sources, self.target]
+        self._ranks = {} if is_check else self.deal_rows()
         for source in self.sources:
             if source.mapping != {} and not self.is_svmlight and (not is_check or self._disagree(source)):
                 self.notices += map_by_inference(source, self.target, self._comparable_names(), self.label)
@@ -86,6 +89,11 @@ class AlignedTables:
     @property
     def source_rows(self) -> int:
         return sum(part.rows for part in self.sources)
+
+    def deal_rows(self) -> dict[Part, Ints]:
+        """Put each data set's rows in an order that follows from their content. Equal rows share a rank."""
+        traits = [name for name in self._comparable_names() if name != self.label]
+        return {part: deal(part, traits, [self.label, self.weight_column]) for part in self.parts}
 
     def find(self, names: Iterable[str]) -> list[str]:
         """The job's names for columns that the request names, as the target or as a mapped source does."""
@@ -166,9 +174,12 @@ class AlignedTables:
         )
 
     def source_index(self) -> pa.Table:
-        """`dataset` and `row_id` of each source row; with an id column, its `position` as well."""
+        """`dataset` and `row_id` of each source row; with an id column, its `position` as well.
+
+        `PLACE` and `TWINS` serve to give results back in the caller's order.
+        """
         datasets = [pa.repeat(part.dataset, part.rows) for part in self.sources]
-        positions = np.concatenate([part.scan.positions for part in self.sources])
+        positions = np.concatenate([part.scan.positions[part.places] for part in self.sources])
         index = {"dataset": pa.chunked_array(datasets), "row_id": positions}
         if (name := self.id_column) is not None and self._has_source_ids():
             ids = [as_typed(part.column(name), name) for part in self.sources]
@@ -176,6 +187,10 @@ class AlignedTables:
                 ids = [as_text(column) for column in ids]
             chunks = [chunk for column in ids for chunk in column.chunks]
             index |= {"row_id": pa.chunked_array(chunks, ids[0].type), "position": positions}
+        starts = np.cumsum([0, *(part.scan.rows for part in self.sources)])
+        for key, by_part in (PLACE, {part: part.places for part in self.sources}), (TWINS, self._ranks):
+            own = (by_part.get(part, part.places) for part in self.sources)
+            index[key] = np.concatenate([start + rows for start, rows in zip(starts, own, strict=False)])
         return pa.table(index)
 
     def _comparable_names(self) -> list[str]:
@@ -204,6 +219,7 @@ class AlignedTables:
             part.keep(rows - start)
         self.sources = [part for part in self.sources if part.rows]
         self.parts = [*self.sources, self.target]
+        self._ranks = self.deal_rows()
 
     def _target_gap_words(self, name: str) -> list[str]:
         columns = (Field(name, "category").cells(part.column(name)) for part in self.sources)

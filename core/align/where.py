@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -77,10 +78,16 @@ class Part:
         self.suggested: TableMapping = {}
         self.sparse: Matrix = self.scan.table([]).sparse
         self._columns: dict[str, Table] = {}
+        self._order: Ints | None = None
 
     @property
     def rows(self) -> int:
-        return self.scan.rows
+        return self.scan.rows if self._order is None else len(self._order)
+
+    @property
+    def places(self) -> Ints:
+        """Of each row, among those that were selected."""
+        return np.arange(self.rows) if self._order is None else self._order
 
     def has(self, name: str) -> bool:
         return name in self.own_names
@@ -105,7 +112,7 @@ class Part:
         table = replace(self.scan.table(list(wanted.values())), sparse=None, notes=[], lines=None)
         for name, own in wanted.items():
             change = (self.mapping or {}).get(own, UNCHANGED)
-            self._columns[name] = change.rewrite(table.select({name: own}), name)
+            self._columns[name] = self._in_order(change.rewrite(table.select({name: own}), name))
 
     def column(self, name: str) -> Table:
         """A table of that one column, all gaps if this data set lacks it."""
@@ -116,14 +123,20 @@ class Part:
 
     def table(self) -> Table:
         """The selected rows, with all their columns under this data set's own names."""
-        return replace(self.scan.table(), notes=[], lines=None)
+        return self._in_order(replace(self.scan.table(), notes=[], lines=None))
 
     def filled(self, name: str) -> int:
         return self.rows - int(self.column(name).data[name].null_count)
 
     def keep(self, rows: Ints) -> None:
-        self.scan, self._columns = self.scan.take(rows), {}
+        """From now on have these rows, in this order."""
+        self._order = self.places[rows]
+        for name, column in self._columns.items():
+            self._columns[name] = column.take(rows)
         self.sparse = None if self.sparse is None else self.sparse[rows]
 
     def forget(self) -> None:
         self._columns, self.sparse = {}, None
+
+    def _in_order(self, table: Table) -> Table:
+        return table if self._order is None else table.take(self._order)

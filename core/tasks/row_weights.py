@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.core.align.aligned import Labels
+from steelyard.core.align.row_order import PLACE, TWINS, as_given
 from steelyard.core.arrays import Floats, Ints, mean_one
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
@@ -16,30 +17,40 @@ from steelyard.core.transfer.base import Trainer
 
 
 def weights_table(data: Encoded, weights: Floats, **further: Floats) -> pa.Table:
-    """`further` are other values for each source row."""
-    table = data.index.add_column(2, "weight", pa.array(weights, pa.float64()))
+    """`further` are other values for each source row.
+
+    Rows that are equal in every cell get their mean, since only their order could tell them apart.
+    """
+    twins = data.index[TWINS].to_numpy()
+    counts = np.bincount(twins)[twins]
+
+    def shared(values: Floats) -> pa.Array:
+        means = np.bincount(twins, values)[twins] / counts if counts.max() > 1 else values
+        return pa.array(means, pa.float64(), from_pandas=True)
+
+    table = data.index.add_column(2, "weight", shared(weights))
     if data.source.features.weight is not None:
         further["prior_weight"] = data.source.features.weight
     for name, values in further.items():
-        table = table.append_column(name, pa.array(values, pa.float64(), from_pandas=True))
+        table = table.append_column(name, shared(values))
     return table
 
 
 def matching_weights(stored: Weights, weights_id: str, index: pa.Table) -> Weights:
-    """`stored`, if they weigh the rows of `index`."""
+    """`stored`, in the order of `index`, if they weigh its rows."""
 
     def rows(table: pa.Table) -> pa.Table:
         position = "position" if "position" in table.column_names else "row_id"
         return pa.table([table["dataset"].cast(pa.string()), table[position]], ["dataset", "position"])
 
-    if not rows(stored.values).equals(rows(index)):
+    if not rows(stored.values).equals(rows(as_given(index))):
         made_for = ", ".join(pc.unique(stored.values["dataset"]).to_pylist())
         raise InputError(
             f"{weights_id} weighs {stored.values.num_rows:,} rows of {made_for}, which are not this job's "
             f"{index.num_rows:,} source rows. Give `source` as the job that made them did.",
             code="weights_mismatch",
         )
-    return stored
+    return replace(stored, values=stored.values.take(index[PLACE]))
 
 
 def published_weights(method: Trainer, data: Encoded, labels: Labels, kind: str | None) -> Weights | None:
@@ -71,12 +82,13 @@ class GivenRows:
         return kept_rows(self.counted_as)
 
     def spread(self, weights: Weights) -> Weights:
-        """For every row. A copy weighs as its original does, or 0 if that is in the target."""
+        """For every row, as given. A copy weighs as its original does, or 0 if that is in the target."""
         if len(kept := self.kept) == len(self.counted_as):
-            return weights
+            return replace(weights, values=as_given(weights.values))
         places = pa.array(kept.searchsorted(self.counted_as), mask=~np.isin(self.counted_as, kept))
         taken = weights.values.take(places)
         values = taken["weight"].fill_null(0).to_numpy()
         columns = {name: self.index[name] for name in self.index.column_names}
         columns["weight"] = mean_one(values) if values.any() else values
-        return replace(weights, values=pa.table({name: taken[name] for name in taken.column_names} | columns))
+        table = pa.table({name: taken[name] for name in taken.column_names} | columns)
+        return replace(weights, values=as_given(table))

@@ -26,11 +26,13 @@ SCORE_BANDS = 8
 class SuggestRequest(TrainRequest):
     def check(self, inputs: Inputs) -> None:
         self._training().check(inputs)
-        self._unlabelled(inputs)
+        self._unlabelled(AlignedTables(self, inputs, is_check=True))
 
     def suggest(self, inputs: Inputs) -> tuple[Table, TrainReport]:
         """The rows with all their columns, and the report of the model that they were spread by."""
-        tables, unlabelled = self._unlabelled(inputs)
+        tables = AlignedTables(self, inputs, is_check=True)
+        tables.deal_rows()
+        unlabelled = self._unlabelled(tables)
         model = self._training().train(inputs)
         count = min(self._rows(), len(unlabelled))
         # The same seed would else repeat the last round's places among the rows that are left.
@@ -57,14 +59,13 @@ class SuggestRequest(TrainRequest):
             raise InputError(f"rows must be a whole number from 1; got {rows!r}.", code="invalid_params")
         return rows
 
-    def _unlabelled(self, inputs: Inputs) -> tuple[AlignedTables, Ints]:
-        tables = AlignedTables(self, inputs, is_check=True)
+    def _unlabelled(self, tables: AlignedTables) -> Ints:
         rows = np.flatnonzero(np.isnan(tables.read_labels(self.task or self.params.get("task")).target))
         if not len(rows):
             raise InputError(
                 "Every target row has a label, so there is none to suggest.", code="all_labelled"
             )
-        return tables, rows
+        return rows
 
 
 def spread_draw(points: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -11,6 +11,7 @@ from steelyard.core.align import roles
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.label import Label
 from steelyard.core.align.roles import Roles
+from steelyard.core.align.row_order import as_given
 from steelyard.core.align.where import Selection
 from steelyard.core.arrays import Floats, as_weights, mean_one
 from steelyard.core.diagnostics.shift import Shift, diagnose
@@ -84,7 +85,7 @@ class WeighRequest(TableRequest):
         first, *others = (part.mapping or {} for part in tables.sources)
         if weights.scorer and all(other == first for other in others):
             weights = replace(weights, scorer=replace(weights.scorer, mapping=first))
-        return replace(weights, report=with_trust(plain(report)))
+        return replace(weights, values=as_given(weights.values), report=with_trust(plain(report)))
 
     def _weigh_to_target(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
