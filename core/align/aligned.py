@@ -78,11 +78,16 @@ class AlignedTables:
         self._check_shared_rows(targets)
         self.target = stack_targets(targets, self.label, self.id_column) if targets[1:] else targets[0]
         self.parts = [*self.sources, self.target]
+        self._starts = dict(zip(self.parts, np.cumsum([0, *(part.rows for part in self.parts)]), strict=False))
         self._ranks = {} if is_check else self.deal_rows()
+        given = [source.mapping for source in self.sources]
         for source in self.sources:
             if source.mapping != {} and not self.is_svmlight and (not is_check or self._disagree(source)):
                 self.notices += map_by_inference(source, self.target, self._comparable_names(), self.label)
         self.names = list(dict.fromkeys(name for part in self.parts for name in part.own_names))
+        if self._ranks and given != [source.mapping for source in self.sources]:
+            # So that the inferred mapping gives the same model when it is given.
+            self._ranks = self.deal_rows()
         if kept is not None:
             self._keep(kept)
 
@@ -187,10 +192,9 @@ class AlignedTables:
                 ids = [as_text(column) for column in ids]
             chunks = [chunk for column in ids for chunk in column.chunks]
             index |= {"row_id": pa.chunked_array(chunks, ids[0].type), "position": positions}
-        starts = np.cumsum([0, *(part.scan.rows for part in self.sources)])
-        for key, by_part in (PLACE, {part: part.places for part in self.sources}), (TWINS, self._ranks):
-            own = (by_part.get(part, part.places) for part in self.sources)
-            index[key] = np.concatenate([start + rows for start, rows in zip(starts, own, strict=False)])
+        starts = {part: self._starts[part] for part in self.sources}.items()
+        index[PLACE] = np.concatenate([start + part.places for part, start in starts])
+        index[TWINS] = np.concatenate([start + self._ranks.get(part, part.places) for part, start in starts])
         return pa.table(index)
 
     def _comparable_names(self) -> list[str]:

@@ -19,11 +19,15 @@ PLACE, TWINS = "\tplace", "\ttwins"
 """Columns of a job's index: where the caller had the row, and a code that equal rows share."""
 
 
+def fixed_shuffle(rows: int) -> Ints:
+    return np.random.default_rng(SHUFFLE_SEED).permutation(rows)
+
+
 def deal(part: Part, traits: list[str], roles: list[str | None]) -> Ints:
     """Put the rows in the order in which a job takes them, and give their ranks."""
     part.load(traits)
     ranks = content_ranks(part.rows, _by_priority(part, traits, roles))
-    order = np.argsort(ranks)[np.random.default_rng(SHUFFLE_SEED).permutation(part.rows)]
+    order = np.argsort(ranks)[fixed_shuffle(part.rows)]
     part.keep(order)
     return ranks[order]
 
@@ -69,7 +73,8 @@ def _by_priority(part: Part, traits: list[str], roles: list[str | None]) -> Iter
         else:
             rest.append((pa.types.is_string(column.type), name, column))
     for _, name, column in sorted(rest, key=lambda each: each[0]):
-        if part.column(name).types[name] in ("text", "vector") or len(pc.unique(column)) < 0.9 * part.rows:
+        is_trait = len(traits) == 1 or part.column(name).types[name] in ("text", "vector")
+        if is_trait or len(pc.unique(column)) < 0.9 * part.rows:
             yield column
         else:
             keys.append(name)

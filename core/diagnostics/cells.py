@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from steelyard.core.align.row_order import fixed_shuffle
 from steelyard.core.arrays import Floats, Ints, Matrix, subsample
 from steelyard.core.independence import row_hashes
 
@@ -32,8 +33,10 @@ def as_rows(counts: Floats) -> tuple[Ints, Floats]:
     """The cell of each row of the population, and the weights that make the cells' shares exact.
 
     Counts that are not whole are shares, or are in thousands, and so stand for a large population.
+    The rows come in the order in which a job would have taken them, had it been given them.
     """
     size = MAX_ROWS if (counts % 1).any() else min(counts.sum(), MAX_ROWS)
     copies = np.ceil(counts * (size / counts.sum()) - 1e-9).astype(np.intp)
-    cells = np.repeat(np.arange(len(counts)), copies)
+    in_order = np.argsort(fixed_shuffle(len(counts)))
+    cells = np.repeat(in_order, copies[in_order])[fixed_shuffle(copies.sum())]
     return cells, counts[cells] / copies[cells]

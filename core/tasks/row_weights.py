@@ -83,10 +83,10 @@ class GivenRows:
 
     def spread(self, weights: Weights) -> Weights:
         """For every row, as given. A copy weighs as its original does, or 0 if that is in the target."""
-        if len(kept := self.kept) == len(self.counted_as):
+        if weights.values.num_rows == len(self.counted_as):
             return replace(weights, values=as_given(weights.values))
-        places = pa.array(kept.searchsorted(self.counted_as), mask=~np.isin(self.counted_as, kept))
-        taken = weights.values.take(places)
+        originals = pa.array(self.counted_as, mask=self.counted_as >= len(self.counted_as))
+        taken = weights.values.take(pc.index_in(self.index[PLACE].take(originals), weights.values[PLACE]))
         values = taken["weight"].fill_null(0).to_numpy()
         columns = {name: self.index[name] for name in self.index.column_names}
         columns["weight"] = mean_one(values) if values.any() else values

@@ -113,6 +113,18 @@ def test_any_shuffle_of_any_table_gives_the_same(shape, seed):
     )
 
 
+def test_weights_go_to_their_own_rows_and_back_though_copies_are_left_out():
+    source, target, _ = tables("copies")
+    sources = [{"dataset": source, "where": {"plan": [plan]}} for plan in ("plus", "basic")]
+    weights = steelyard.weigh(sources, target, label="churn", method="rake", features=["age"])
+    assert weights.row_ids == [*source.index[source.plan == "plus"], *source.index[source.plan == "basic"]]
+    assert weights.weights == pytest.approx(weights.score(source.iloc[weights.row_ids]), rel=1e-4)
+    model = steelyard.train(sources, target, label="churn", method="weighted", params={"weights": weights})
+    assert "repeated_rows" in [warning["code"] for warning in model.report["warnings"]]
+    ratio = (model.weights.weights / weights.weights)[np.array(weights.row_ids) < 140]
+    assert model.weights.row_ids == weights.row_ids and ratio == pytest.approx(ratio[0])
+
+
 def test_raking_to_margins_ignores_the_order_of_rows():
     weighs_alike(*tables("plain")[:2], 0, margins={"plan": {"basic": 0.3, "plus": 0.7}}, outcomes=["spend"])
 

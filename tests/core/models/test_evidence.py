@@ -122,9 +122,9 @@ def test_row_numbers_that_restart_in_each_file_link_nothing(spelt):
 
 def test_a_key_links_source_and_target():
     source = SOURCE.assign(who=[f"k{i * 37}" for i in range(300)])
-    units = review(
-        source, TARGET.assign(who=source.who[200:].tolist() + [None] * 40), id_column="who"
-    ).evidence.units
+    found = review(source, TARGET.assign(who=source.who[200:].tolist() + [None] * 40), id_column="who")
+    places = np.r_[found.tables.sources[0].places, 300 + found.tables.target.places]
+    units = found.evidence.units[places.argsort()]
     assert np.array_equal(units[200:300], units[300:400]) and len(np.unique(units)) == 340
 
 

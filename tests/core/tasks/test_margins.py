@@ -120,7 +120,8 @@ CELLS = pd.DataFrame({"sex": list("fffmmm"), "region": list("nswnsw"), "n": [200
 
 @pytest.mark.parametrize("method", sorted(METHODS["weights"].keys() - {"bbse", "em"}))
 def test_cells_with_counts_give_the_weights_of_the_same_population_as_rows(method):
-    source, rows = SAMPLE[["sex", "region"]], CELLS.loc[CELLS.index.repeat(CELLS.n), ["sex", "region"]]
+    source = people(2000 if method == "rulsif" else 600)[["sex", "region"]]
+    rows = CELLS.loc[CELLS.index.repeat(CELLS.n), ["sex", "region"]]
     weights = steelyard.weigh(source, CELLS, weight_column="n", method=method)
     assert weights.report["shift"]["verdict"] == "correctable"
     assert weights.weights == pytest.approx(steelyard.weigh(source, rows, method=method).weights, abs=0.02)
