@@ -10,9 +10,9 @@ import pyarrow as pa
 from steelyard.core.align.label import Label, gap_words
 from steelyard.core.align.reconcile import respellings
 from steelyard.core.align.roles import ROLES, Roles
-from steelyard.core.align.row_order import PLACE, TWINS, deal
+from steelyard.core.align.row_order import KEY, PLACE, TWINS, deal
 from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
-from steelyard.core.align.stacking import stack_targets
+from steelyard.core.align.stacking import Stack
 from steelyard.core.align.where import Part, SourceSelection
 from steelyard.core.arrays import Floats, Ints, as_weights, mean_one
 from steelyard.core.errors import InputError, Notice
@@ -76,9 +76,15 @@ class AlignedTables:
         if self._has_source_ids():
             self._role(self.id_column, self.sources)
         self._check_shared_rows(targets)
-        self.target = stack_targets(targets, self.label, self.id_column) if targets[1:] else targets[0]
+        stack = Stack(targets, self.sources, self.label, self.id_column)
+        self.target, self.added = stack.target, stack.added
+        self.notices += stack.notices
+        self.source_key: str | None = None
+        """A key that was recognised, once the columns have been reviewed."""
         self.parts = [*self.sources, self.target]
-        self._starts = dict(zip(self.parts, np.cumsum([0, *(part.rows for part in self.parts)]), strict=False))
+        self._starts = dict(
+            zip(self.parts, np.cumsum([0, *(part.rows for part in self.parts)]), strict=False)
+        )
         self._ranks = {} if is_check else self.deal_rows()
         given = [source.mapping for source in self.sources]
         for source in self.sources:
@@ -187,15 +193,19 @@ class AlignedTables:
         positions = np.concatenate([part.scan.positions[part.places] for part in self.sources])
         index = {"dataset": pa.chunked_array(datasets), "row_id": positions}
         if (name := self.id_column) is not None and self._has_source_ids():
-            ids = [as_typed(part.column(name), name) for part in self.sources]
-            if len({column.type for column in ids}) > 1 or ids[0].type not in (pa.int64(), pa.float64()):
-                ids = [as_text(column) for column in ids]
-            chunks = [chunk for column in ids for chunk in column.chunks]
-            index |= {"row_id": pa.chunked_array(chunks, ids[0].type), "position": positions}
+            index |= {"row_id": self._source_ids(name), "position": positions}
+        elif self.source_key is not None:
+            index[KEY + self.source_key] = self._source_ids(self.source_key)
         starts = {part: self._starts[part] for part in self.sources}.items()
         index[PLACE] = np.concatenate([start + part.places for part, start in starts])
         index[TWINS] = np.concatenate([start + self._ranks.get(part, part.places) for part, start in starts])
         return pa.table(index)
+
+    def _source_ids(self, name: str) -> pa.ChunkedArray:
+        ids = [as_typed(part.column(name), name) for part in self.sources]
+        if len({column.type for column in ids}) > 1 or ids[0].type not in (pa.int64(), pa.float64()):
+            ids = [as_text(column) for column in ids]
+        return pa.chunked_array([chunk for column in ids for chunk in column.chunks], ids[0].type)
 
     def _comparable_names(self) -> list[str]:
         """The label, and the columns that may become features."""
@@ -223,7 +233,8 @@ class AlignedTables:
             part.keep(rows - start)
         self.sources = [part for part in self.sources if part.rows]
         self.parts = [*self.sources, self.target]
-        self._ranks = self.deal_rows()
+        # Stored weights are picked by the kept rows' earlier places.
+        self._ranks = {} if getattr(self.roles, "_weights_id", None) else self.deal_rows()
 
     def _target_gap_words(self, name: str) -> list[str]:
         columns = (Field(name, "category").cells(part.column(name)) for part in self.sources)

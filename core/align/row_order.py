@@ -17,6 +17,8 @@ SHUFFLE_SEED = 7919
 """Not one that a job is likely to have, whose own first shuffle would be the same."""
 PLACE, TWINS = "\tplace", "\ttwins"
 """Columns of a job's index: where the caller had the row, and a code that equal rows share."""
+KEY = "\tkey\t"
+"""Comes before the name of a recognised key there, which could be that of another column."""
 
 
 def fixed_shuffle(rows: int) -> Ints:
@@ -33,11 +35,16 @@ def deal(part: Part, traits: list[str], roles: list[str | None]) -> Ints:
 
 
 def as_given(table: pa.Table) -> pa.Table:
-    """Rows with a `PLACE`, back in the caller's order."""
+    """Rows of an index in the caller's order, with any key under its own name beside `row_id`."""
     places = table[PLACE].to_numpy()
     order = np.empty_like(places)
     order[places] = np.arange(len(places))
-    return table.drop_columns([name for name in (PLACE, TWINS) if name in table.column_names]).take(order)
+    columns = {name: table[name] for name in table.column_names if not name.startswith("\t")}
+    for key in (name for name in table.column_names if name.startswith(KEY)):
+        name = key.removeprefix(KEY)
+        named = {f"id_{name}" if name in {*columns, "position", "prior_weight"} else name: table[key]}
+        columns = {"dataset": table["dataset"], "row_id": table["row_id"]} | named | columns
+    return pa.table(columns).take(order)
 
 
 def content_ranks(rows: int, columns: Iterable[pa.ChunkedArray]) -> Ints:

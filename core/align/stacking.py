@@ -1,5 +1,6 @@
 """Several target tables as one, in which later labels find the earlier rows that they belong to."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,50 +8,163 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from steelyard.core.align.cell_pairs import CellPair, plain_words
 from steelyard.core.align.reconcile import reconcile
-from steelyard.core.align.row_codes import RowCodes
+from steelyard.core.align.same_rows import NEW, SEVERAL, SameRows, shared_key, typed_ids
 from steelyard.core.align.where import Part, Selection
 from steelyard.core.arrays import Ints, stack_sparse
-from steelyard.core.errors import InputError
+from steelyard.core.errors import InputError, Notice
 from steelyard.core.tables.catalogue import MemoryCatalogue
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_text
-from steelyard.core.tables.typing.field import Field
+from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.typing.originals import as_typed
 
 
-def stack_targets(parts: Sequence[Part], label: str | None, id_column: str | None) -> Part:
-    """The parts must know the job's names for their columns, and the result has those names."""
-    names = list(dict.fromkeys(name for part in parts for name in part.own_names))
-    if parts[0].sparse is None and set(parts[0].own_names) <= {label, id_column}:
-        message = (
-            f"{parts[0].name} has no features. In `target`, labels go after the rows that they belong to."
+class Stack:
+    """The parts must know the job's names for their columns, and `target` has those names."""
+
+    def __init__(
+        self, parts: Sequence[Part], sources: Sequence[Part], label: str | None, id_column: str | None
+    ) -> None:
+        self.target, self._sources, self._label, self._id_column = parts[0], sources, label, id_column
+        self.notices: list[Notice] = []
+        self.added: Counter[str] = Counter()
+        """What the later data sets brought: `labels`, `changed_labels` and `rows`."""
+        if parts[1:] and parts[0].sparse is None and set(parts[0].own_names) <= {label, id_column}:
+            message = "has no features. In `target`, labels go after the rows that they belong to."
+            raise InputError(f"{parts[0].name} {message}", code="unmatched_label")
+        for part in parts[1:]:
+            self._add(self.target, part)
+
+    def _add(self, earlier: Part, later: Part) -> None:
+        for part in earlier, later:
+            part.load(part.own_names)
+        name, count = self._label or "", earlier.rows
+        labels = self._labels(earlier, later)
+        codes = CellPair.of_words(as_text(labels.data[name]), count)
+        found = self._match(earlier, later, codes)
+        new, is_labelled = np.flatnonzero(found == NEW), ~np.isnan(codes.later)
+        labelled_by, giving = np.arange(count), np.flatnonzero(is_labelled & (found >= 0))
+        labelled_by[found[giving]] = count + giving
+        before, after = codes.earlier, np.r_[codes.earlier, codes.later][labelled_by]
+        added = {
+            "labels": int((np.isnan(before) & ~np.isnan(after)).sum() + is_labelled[new].sum()),
+            "changed_labels": int((np.abs(before - after) > 0).sum()),
+            "rows": len(new),
+        }
+        if not any(added.values()):
+            why = "their labels are known already" if len(giving) else f"none has a label in {name!r}"
+            message = f"{later.name} adds nothing: the target has all its rows"
+            raise InputError(f"{message}, and {why}." if name else f"{message}.", code="nothing_added")
+        self.added.update(added)
+
+        later.keep(new)
+        # Rows that only brought labels have no say in the columns or their types.
+        parts = [earlier, later] if len(new) else [earlier]
+        names = [own for part in parts for own in part.own_names if part is earlier or part.filled(own)]
+        names += [name] if later.has(name) else []
+        labels = labels.take(np.r_[labelled_by, count + new])
+        columns = [labels if own == name else _column(parts, own) for own in dict.fromkeys(names)]
+        catalogue = MemoryCatalogue({earlier.dataset: _joined(columns, parts)})
+        self.target = Part(
+            Selection(dataset=earlier.dataset), catalogue, "target", f"{earlier.name} + {later.name}"
         )
-        raise InputError(message, code="unmatched_label")
-    for part in parts:
-        part.load(names)
-    table = _joined([_column(parts, name, is_label=name == label) for name in names], parts)
-    kept, labelled_by = _Merger(table, parts, label, id_column).merge()
-    merged = table.take(kept)
-    if label in names:
-        labels = table.data[label].take(labelled_by[kept])
-        merged = replace(merged, data=merged.data.set_column(names.index(label), label, labels))
-    # A column that only came along with some labels is no trait of the target.
-    names = [name for name in names if parts[0].has(name) or merged.data[name].null_count < merged.rows]
-    first = parts[0].dataset
-    catalogue = MemoryCatalogue({first: merged.select({name: name for name in names})})
-    stacked = Part(Selection(dataset=first), catalogue, "target", " + ".join(part.name for part in parts))
-    stacked.own_names = {name: name for name in names}
-    stacked.where = {
-        name: name for part in parts for name, own in part.own_names.items() if own in part.where.values()
-    }
-    return stacked
+        self.target.own_names = {own: own for own in names}
+        self.target.where = {
+            own: own
+            for part in (earlier, later)
+            for own, there in part.own_names.items()
+            if there in part.where.values()
+        }
+
+    def _match(self, earlier: Part, later: Part, labels: CellPair) -> Ints:
+        """For each later row the earlier one that it is, `NEW`, or `SEVERAL` for one that can be dropped."""
+        named = self._id_column or ""
+        traits = [name for name in earlier.own_names if name not in (self._label, named)]
+        shared = list(filter(later.has, traits))
+        only_labels = later.sparse is None and 2 * len(shared) < len(traits)
+        is_named = earlier.has(named) and later.has(named)
+        key = named if is_named else shared_key(earlier, later, shared, any_type=only_labels)
+        only_labels |= later.sparse is None and shared == [key] != traits
+        if only_labels:
+            self._check_labels(later, key)
+        same = SameRows(earlier, later, [name for name in shared if name != key], key, labels)
+        if key is not None:
+            same.by_id()
+            self._check_ids(same, key, only_labels=only_labels)
+        if only_labels:
+            return np.where(same.found == NEW, SEVERAL, same.found)
+        same.by_cells()
+        if same.reused_ids and is_named:
+            message = (
+                f"{same.reused_ids:,} rows of {later.name} have an earlier row's {key!r}, but other cells."
+            )
+            self.notices.append(Notice("ids_reused", f"{message} They were added as new rows.", [named]))
+        return same.found
+
+    def _check_labels(self, part: Part, key: str | None) -> None:
+        """A data set without the features can only be there for its labels."""
+        message = f"{part.name} has too few of the target's columns to add rows to it"
+        if not part.has(self._label or ""):
+            wanted = f"no column {self._label!r}" if self._label else "the job names no `label`"
+            raise InputError(f"{message}, and {wanted}. It has {listed(part.stored)}.", code="missing_column")
+        if key is None:
+            message += ". To add its labels, set `id_column` to a column that both have."
+            raise InputError(message, code="unmatched_label")
+
+    def _check_ids(self, same: SameRows, key: str, *, only_labels: bool) -> None:
+        found, labels = same.found, same.labels.later
+        giving, last = same.is_labelled & (found >= 0), np.full(same.earlier.rows, np.nan)
+        last[found[giving]] = labels[giving]
+        lacking = "no target row with its other cells has" if same.reused_ids else "no target row has"
+        for is_faulty, fault, code in (
+            (same.is_labelled & (found == SEVERAL), "several target rows have", "ambiguous_label"),
+            (same.is_labelled & (found == NEW) & only_labels, lacking, "unmatched_label"),
+            (giving & (last[found.clip(0)] != labels), "it also gives another label for", "ambiguous_label"),
+        ):
+            if is_faulty.any():
+                ids = listed(pc.unique(typed_ids(same.later, key).filter(is_faulty)).to_pylist())
+                raise InputError(
+                    f"{same.later.name} gives a label, but {fault} its {key!r}: {ids}.", code=code
+                )
+
+    def _labels(self, earlier: Part, later: Part) -> Table:
+        """Of both parts. Later ones are typed by hand, and take the spelling that their class has."""
+        name = self._label or ""
+        table = _column([earlier, later], name, is_label=True)
+        if table.types[name] not in STRINGS:
+            return table
+        cells, theirs = (
+            table.data[name],
+            [Field(name, "category").cells(p.column(name)) for p in self._sources],
+        )
+        ours, sources = _by_plain_form(cells[: earlier.rows]), _by_plain_form(_chained(theirs))
+        given, spelt = _by_plain_form(cells[earlier.rows :]), {}
+        for form, words in given.items():
+            # Classes such as a and A, which some file uses side by side, stay apart.
+            if len(known := ours.get(form) or sources.get(form, [])) == 1 >= len(sources.get(form, [])):
+                spelt |= {word: known[0] for word in words if word != known[0]}
+        if not spelt:
+            return table
+        shown = ", ".join(f"{word!r} as {spelt[word]!r}" for word in sorted(spelt)[:8])
+        self.notices.append(
+            Notice("values_matched", f"In {later.name}, labels were read so: {shown}.", [name])
+        )
+        right = pc.take(pa.array(spelt.values()), pc.index_in(cells, pa.array(spelt.keys())))
+        return table.with_column(name, table.types[name], pc.coalesce(right, cells))
 
 
-def _column(parts: Sequence[Part], name: str, *, is_label: bool) -> Table:
+def _by_plain_form(cells: pa.ChunkedArray) -> dict[str, list[str]]:
+    words, found = pa.chunked_array([pc.unique(cells).drop_null()]), dict[str, list[str]]()
+    for form, word in zip(plain_words(words).to_pylist(), words.to_pylist(), strict=True):
+        found.setdefault(form, []).append(word)
+    return found
+
+
+def _column(parts: Sequence[Part], name: str, *, is_label: bool = False) -> Table:
     files = [part.column(name) for part in parts]
     filled = [table for table in files if table.data[name].null_count < table.rows] or files
     if is_label and len({table.types[name] for table in filled}) > 1:
@@ -97,92 +211,3 @@ def _joined(columns: list[Table], parts: Sequence[Part]) -> Table:
         coded=[name for table in columns for name in table.coded],
         **by_column,
     )
-
-
-def _look_up(given: pa.ChunkedArray, known: pa.ChunkedArray) -> tuple[Ints, Ints]:
-    """Where each given id first stands among the known ones, and how often."""
-    places = pc.index_in(given, known, skip_nulls=True).fill_null(-1).to_numpy()
-    counts = np.bincount(pc.index_in(known, known).to_numpy(), minlength=len(known))
-    return places, np.where(places < 0, 0, counts[places])
-
-
-class _Merger:
-    def __init__(self, table: Table, parts: Sequence[Part], label: str | None, id_column: str | None) -> None:
-        self.table, self.parts, self.label, self.id_column = table, parts, label, id_column
-        self.labels = table.data[label] if label in table.types else pa.chunked_array([pa.nulls(table.rows)])
-        self.has_label: NDArray[np.bool_] = self.labels.is_valid().to_numpy()
-        self.traits = [name for name in parts[0].own_names if name not in (label, id_column)]
-        columns = [[table.data[name]] for name in self.traits]
-        columns += [] if table.sparse is None else [[table.sparse]]
-        self.hashes = RowCodes.of(columns).hashes if columns else np.arange(table.rows, dtype=np.uint64)
-        self.ids = None
-        if id_column is not None and id_column in table.types:
-            # A CSV file that Steelyard wrote has an apostrophe before an id such as +44.
-            self.ids = pc.utf8_ltrim(as_text(as_typed(table, id_column)), "'")
-
-    def merge(self) -> tuple[Ints, Ints]:
-        """The rows that remain, and for each row the one whose label it takes."""
-        is_kept, labelled_by = np.ones(self.table.rows, bool), np.arange(self.table.rows)
-        start = self.parts[0].rows
-        for part in self.parts[1:]:
-            earlier, later = np.flatnonzero(is_kept[:start]), np.arange(start, start := start + part.rows)
-            only_labels = part.sparse is None and 2 * sum(map(part.has, self.traits)) < len(self.traits)
-            by_id = self.ids is not None and part.has(self.id_column or "")
-            if only_labels:
-                self._check_labels(part, by_id=by_id)
-            rows, own = (
-                self._by_id(earlier, later, part, only_labels=only_labels) if by_id else (later[:0],) * 2
-            )
-            if not only_labels:
-                free = np.setdiff1d(earlier[~self.has_label[labelled_by[earlier]]], own)
-                more, places = self._by_cells(free, np.setdiff1d(later, rows))
-                rows, own = np.r_[rows, more], np.r_[own, places]
-            is_kept[later if only_labels else rows] = False
-            labelled_by[own[self.has_label[rows]]] = rows[self.has_label[rows]]
-        return np.flatnonzero(is_kept), labelled_by
-
-    def _check_labels(self, part: Part, *, by_id: bool) -> None:
-        """A data set without the features can only be there for its labels."""
-        message = f"{part.name} has too few of the target's columns to add rows to it"
-        if not part.has(self.label or ""):
-            wanted = f"no column {self.label!r}" if self.label else "the job names no `label`"
-            raise InputError(f"{message}, and {wanted}. It has {listed(part.stored)}.", code="missing_column")
-        if not by_id:
-            message += ". To add its labels, set `id_column` to a column that both have."
-            raise InputError(message, code="unmatched_label")
-
-    def _by_cells(self, unlabelled: Ints, later: Ints) -> tuple[Ints, Ints]:
-        """A labelled row takes the place of one unlabelled row that is equal to it."""
-        later = later[self.has_label[later]]
-        _, rows, own = np.intersect1d(self.hashes[later], self.hashes[unlabelled], return_indices=True)
-        return later[rows], unlabelled[own]
-
-    def _by_id(self, earlier: Ints, later: Ints, part: Part, *, only_labels: bool) -> tuple[Ints, Ints]:
-        """The later rows that are earlier ones, and which."""
-        assert self.ids is not None
-        known, given = self.ids.take(earlier), self.ids.take(later)
-        places, matches = _look_up(given, known)
-        # A spreadsheet drops an id's leading zeros.
-        loose = _look_up(*(pc.utf8_ltrim(ids, "0") for ids in (given, known)))
-        places, matches = np.where(matches > 0, (places, matches), loose)
-        labelled = self.has_label[later]
-        self._refuse(later[labelled & (matches > 1)], part, "several target rows have", "ambiguous_label")
-        self._refuse(
-            later[labelled & (matches == 0) & only_labels], part, "no target row has", "unmatched_label"
-        )
-        # An unlabelled row with other cells is news of the same customer, and is kept beside the first.
-        is_same = (matches == 1) & (labelled | (self.hashes[later] == self.hashes[earlier[places]]))
-        rows, own = later[is_same], earlier[places[is_same]]
-        said = pa.table({"row": own, "label": self.labels.take(rows)}).drop_null()
-        said = said.group_by("row").aggregate([("label", "count_distinct")]) if said.num_rows else None
-        if said is not None:
-            torn = said["row"].filter(pc.greater(said["label_count_distinct"], 1)).to_numpy()
-            self._refuse(torn, part, "it also gives another label for", "ambiguous_label")
-        return rows, own
-
-    def _refuse(self, rows: Ints, part: Part, fault: str, code: str) -> None:
-        if len(rows) and self.ids is not None:
-            ids = listed(dict.fromkeys(self.ids.take(rows).to_pylist()))
-            raise InputError(
-                f"{part.name} gives a label, but {fault} its {self.id_column!r}: {ids}.", code=code
-            )

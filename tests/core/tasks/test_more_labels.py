@@ -71,11 +71,16 @@ def test_another_months_rows_of_the_same_customers_are_stacked():
 @pytest.mark.parametrize(
     ("targets", "key", "code", "named"),
     [
-        ([pd.concat([NEW, NEW[3:4].assign(age=1)]), TRUTH[:5]], "key", "ambiguous_label", "3.30"),
+        (
+            [pd.concat([NEW, NEW[3:4].assign(age=1)]), TRUTH[:5][["key", "churn"]]],
+            "key",
+            "ambiguous_label",
+            "3.30",
+        ),
         ([NEW[1:], TRUTH[["key", "churn"]]], "key", "unmatched_label", "0.00"),
         ([NEW, [{"key": "1.10", "churn": y} for y in ("left", "stayed")]], "key", "ambiguous_label", "1.10"),
         ([NEW.drop(columns="key"), TRUTH[["key", "churn"]]], None, "unmatched_label", "id_column"),
-        ([NEW, TRUTH[["key", "churn"]]], None, "unmatched_label", "id_column"),
+        ([NEW, TRUTH[["plan", "churn"]]], None, "unmatched_label", "id_column"),
         ([NEW, TRUTH[["key"]].assign(churned="left")], "key", "missing_column", "no column 'churn'"),
         ([TRUTH[["key", "churn"]], NEW], "key", "unmatched_label", "labels go after"),
     ],
