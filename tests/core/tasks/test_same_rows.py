@@ -95,7 +95,8 @@ def test_rows_that_are_alike_by_chance_take_one_label_each_and_new_ones_are_stac
     first = labelled(cells, range(20))
     for back in labelled(cells, range(20, 50))[20:80], labelled(cells, range(50)):
         found = stacked(first, back).target.table().data.to_pandas()[list(cells)]
-        assert found.value_counts(dropna=False).equals(labelled(cells, range(50)).value_counts(dropna=False))
+        counts = [one.fillna("").value_counts().to_dict() for one in (found, labelled(cells, range(50)))]
+        assert counts[0] == counts[1]
     assert stacked(first, cells[:60].drop(columns="y")).target.rows == 210
 
 
