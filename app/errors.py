@@ -24,6 +24,12 @@ class QueueFull(SteelyardError):
     pass
 
 
+class Busy(SteelyardError):
+    """The request waited too long for its turn, and nothing of it was done."""
+
+    code = "busy"
+
+
 class StartupError(SteelyardError):
     """The process cannot start as it is configured."""
 

@@ -1,6 +1,7 @@
 """The operator's settings, read from STEELYARD_* variables."""
 
 import base64
+import contextlib
 import os
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Annotated, Literal
 import joblib
 import psutil
 from pydantic import (
-    AliasChoices,
     AnyHttpUrl,
     BeforeValidator,
     Field,
@@ -28,11 +28,19 @@ def _split(keys: object) -> object:
     return keys.replace(",", " ").split() if isinstance(keys, str) else keys
 
 
-def _signing_key(secret: SecretStr | None) -> bytes:
+def _signing_keys(secret: SecretStr | None) -> list[bytes]:
+    """The standard's libraries read any secret as base64. Without `whsec_`, a receiver may use its bytes."""
     text = secret.get_secret_value() if secret else ""
-    return (
-        base64.b64decode(text.removeprefix("whsec_") + "==") if text.startswith("whsec_") else text.encode()
-    )
+    keys = [] if text.startswith("whsec_") else [text.encode()]
+    with contextlib.suppress(ValueError):
+        keys.append(base64.b64decode(text.removeprefix("whsec_") + "=="))
+    return [key for key in keys if key]
+
+
+def _outer_threads() -> int | None:
+    """OpenMP takes a list, with a number for each level of nesting."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) or None if first.isdecimal() else None
 
 
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
@@ -56,11 +64,10 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 1000
     model_cache_mb: PositiveFloat = 1024
     request_memory_mb: PositiveFloat = 768
+    request_wait: PositiveFloat = 45  # Proxies commonly give up after a minute.
 
     slots: PositiveInt = Field(default_factory=lambda: min(4, max(1, joblib.cpu_count() // 2)))
-    job_threads: PositiveInt | None = Field(
-        default=None, validation_alias=AliasChoices("STEELYARD_JOB_THREADS", "OMP_NUM_THREADS")
-    )
+    job_threads: PositiveInt | None = Field(default_factory=_outer_threads)
     job_time_limit: PositiveFloat = 6 * 3600
     job_memory_mb: PositiveFloat | None = None
     worker_timeout: PositiveFloat = 10
@@ -68,13 +75,13 @@ class Settings(BaseSettings):
     @field_validator("callback_secret")
     @classmethod
     def _can_sign(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
-        if info.data.get("callback_urls") and not _signing_key(secret):
+        if info.data.get("callback_urls") and not _signing_keys(secret):
             raise ValueError("it must be set, to sign the callbacks that STEELYARD_CALLBACK_URLS allows")
         return secret
 
     @property
-    def callback_key(self) -> bytes:
-        return _signing_key(self.callback_secret)
+    def callback_keys(self) -> list[bytes]:
+        return _signing_keys(self.callback_secret)
 
     @property
     def url(self) -> str:

@@ -66,7 +66,7 @@ def allowed_threads() -> int:
 
     if _has_one_thread.get():
         return 1
-    given = os.environ.get("OMP_NUM_THREADS", "")
+    given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # It may list nested levels.
     return max(int(given), 1) if given.isdecimal() else min(int(joblib.cpu_count()), MAX_THREADS)
 
 

@@ -132,7 +132,7 @@ class Receiver(ThreadingHTTPServer):
 
     def __init__(self, *statuses):
         super().__init__(("127.0.0.1", 0), _Recording)
-        self.statuses, self.calls = list(statuses), []
+        self.statuses, self.calls, self.retry_after = list(statuses), [], None
         self.url = f"http://127.0.0.1:{self.server_port}/hooks"
         secret = f"whsec_{base64.b64encode(os.urandom(24)).decode()}"
         self.settings = {"callback_urls": self.url, "callback_secret": secret}
@@ -154,6 +154,8 @@ class _Recording(BaseHTTPRequestHandler):
         self.server.calls.append((self.path, self.headers["webhook-id"], job))
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
         self.send_header("Location", "/elsewhere")
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
 
     def log_message(self, *_):

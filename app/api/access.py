@@ -63,9 +63,13 @@ class Access:
 
 
 def _is_from_another_site(method: str, headers: dict[bytes, bytes]) -> bool:
-    origin = headers.get(b"origin")
-    if origin is not None and origin.partition(b"://")[2] != headers.get(b"host", b""):
-        return True
+    origin, host = headers.get(b"origin"), headers.get(b"host", b"")
+    if origin is not None and (named := origin.partition(b"://")[2]) != host:
+        # A proxy may drop the port from Host. The browser then vouches for the page, or has let it add
+        # a header, which it lets no other origin's page do unless the service agrees.
+        is_vouched_for = headers.get(b"sec-fetch-site") == b"same-origin" or b"x-requested-with" in headers
+        if not (is_vouched_for and named.rpartition(b":")[0] == host):
+            return True
     # Behind a proxy the scheme is unknown, so only the browser can tell http://host from https://host.
     return method not in ("GET", "HEAD") and headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
 

@@ -27,6 +27,8 @@ class Context:
     memory: MemoryBudget
     quick: CapacityLimiter
     """Threads for small predictions alone, which must not wait behind calls that wait for the database."""
+    quickest: CapacityLimiter
+    """And for a handful of rows, which must not wait behind a thousand texts."""
     figures: Probe[Figures]
     database_answers: Probe[object]
     endings: Endings

@@ -76,9 +76,10 @@ def create_app(settings: Settings, database: Database, queue: Queue, closing: th
         served,
         metrics,
         Limits(rows=settings.max_prediction_rows),
-        MemoryBudget(settings.request_memory_mb * MEGABYTE),
+        MemoryBudget(settings.request_memory_mb * MEGABYTE, settings.request_wait),
         CapacityLimiter(QUICK_THREADS),
-        Probe(lambda: read_figures(database)),
+        CapacityLimiter(QUICK_THREADS),
+        Probe(lambda: read_figures(database, settings.worker_timeout)),
         Probe(lambda: database.first(sa.select(workers).limit(1))),
         Endings(database, closing.is_set),
     )

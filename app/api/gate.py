@@ -4,8 +4,10 @@ It is one plain ASGI layer, because each layer costs the one-row prediction a fe
 """
 
 import random
+import re
 import time
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -39,6 +41,10 @@ class Gate:
                 if scope["state"].get("is_negotiated"):
                     ours.append((b"vary", b"Accept"))
                 message["headers"] = [*message["headers"], *ours]
+                if status == 307:
+                    # The router names a scheme and a host, which behind a proxy are not the caller's.
+                    headers = MutableHeaders(scope=message)
+                    headers["location"] = re.sub(r"^https?://[^/]*", "", headers["location"])
             await send(message)
 
         try:

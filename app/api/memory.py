@@ -9,10 +9,11 @@ from typing import Any, Literal, TypeAlias, get_args
 import pyarrow as pa
 from anyio import CapacityLimiter, to_thread
 
+from steelyard.app.errors import Busy
 from steelyard.app.settings import MEGABYTE, machine_bytes
 from steelyard.core.errors import LimitError
 
-Purpose = Literal["upload", "download", "prediction"]
+Purpose = Literal["upload", "download", "prediction", "submission"]
 Run: TypeAlias = Callable[..., Awaitable[Any]]
 """Calls a function with its arguments in a thread."""
 
@@ -22,7 +23,8 @@ THREADS_PER_LANE = 2
 class MemoryBudget:
     """Each purpose has an equal part, so that none waits for another. A quarter of it is for small work."""
 
-    def __init__(self, total: float) -> None:
+    def __init__(self, total: float, patience: float | None = None) -> None:
+        self._patience = patience
         part = int(total) // len(get_args(Purpose))
         self._small = part // 8
         self._lanes = {
@@ -40,7 +42,11 @@ class MemoryBudget:
         """Holds `cost` bytes until the block ends."""
         is_small = cost <= self._small
         lane = self._lanes[purpose, is_small]
-        held = await lane.take(cost)
+        try:
+            async with asyncio.timeout(self._patience):
+                held = await lane.take(cost)
+        except TimeoutError:
+            raise Busy(f"Other {purpose}s have kept the service busy for too long. Send it again.") from None
         try:
             yield functools.partial(to_thread.run_sync, limiter=lane.threads)
         finally:

@@ -26,8 +26,10 @@ class Figures(NamedTuple):
     workers: int
 
 
-def read_figures(database: Database) -> Figures:
-    return Figures(jobs.counts(database), len(database.rows(sa.select(workers))))
+def read_figures(database: Database, worker_timeout: float) -> Figures:
+    """A killed worker's row stays until another worker strikes it off, so its last beat decides."""
+    is_live = workers.c.beat > database.now_ns() - int(worker_timeout * 1e9)
+    return Figures(jobs.counts(database), len(database.rows(sa.select(workers).where(is_live))))
 
 
 class Metrics:

@@ -20,17 +20,14 @@ RETRY_SOON = {"Retry-After": "2"}
 
 # The first class that fits gives the status, its meaning and its headers.
 REFUSALS: dict[type[Exception], tuple[int, str, dict[str, str]]] = {
-    errors.Unauthenticated: (
-        401,
-        "No key, or an unknown one.",
-        {"WWW-Authenticate": 'Basic realm="Steelyard"'},
-    ),
+    errors.Unauthenticated: (401, "No key, or an unknown one.", {}),
     errors.Forbidden: (403, "A predict-only key, or a foreign Host or Origin.", {}),
     errors.NotFound: (404, "No such resource.", {}),
     errors.Conflict: (409, "It is in use, or not in a state that allows this.", {}),
     LimitError: (413, "Past a size limit.", {}),
     InputError: (422, "Something in the request is wrong; `detail` names it.", {}),
     errors.QueueFull: (429, "The queue is full.", RETRY_SOON),
+    errors.Busy: (503, "The service is busy, or its database is out of reach.", RETRY_SOON),
 }
 
 
@@ -48,7 +45,11 @@ def problem(status: int, code: str, detail: str, headers: dict[str, str] | None 
     # A message may quote a request, whose text need not be valid Unicode.
     detail = detail[:2000].encode(errors="replace").decode()
     body = ProblemDocument(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    response = Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    # A header each, since browsers read only the first challenge of one.
+    for scheme in ("Basic", "Bearer") if status == 401 else ():
+        response.headers.append("WWW-Authenticate", f'{scheme} realm="Steelyard"')
+    return response
 
 
 def explain(error: Exception) -> Response:
@@ -92,7 +93,6 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     meanings |= {
         400: "Malformed HTTP.",
         415: "An unknown Content-Encoding.",
-        503: "The database is out of reach.",
         507: "The disk is full.",
     }
     statuses += (415,) * (413 in statuses)  # Both are for routes that take a body.

@@ -1,4 +1,4 @@
-"""Answers made piece by piece, which hold their memory only while the caller is there to take them."""
+"""Answers made piece by piece, which hold their memory only while they are made."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
@@ -9,13 +9,13 @@ from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from steelyard.app.api.backlog import Backlog
 from steelyard.app.api.context import context_of
 from steelyard.app.api.memory import Purpose, Run
 from steelyard.app.settings import MEGABYTE
 
 HELD_BYTES = 4 * MEGABYTE
 """This much is made before the status is sent, so that a fault in it is answered as one."""
-SENT_BYTES = 1 << 18
 STALL_SECONDS = 30
 
 
@@ -66,6 +66,8 @@ async def answer_in_pieces(
 
 
 class _Streamed(Response):
+    """Is made at the service's pace and sent at the caller's, so that a slow link holds no memory."""
+
     def __init__(
         self,
         head: bytearray,
@@ -77,16 +79,26 @@ class _Streamed(Response):
     ) -> None:
         super().__init__(None, 200, headers, media_type)
         del self.headers["content-length"]
-        self._piece, self._rest, self._run, self._held = head, rest, run, held
+        self._piece: bytes | bytearray | None = head
+        self._rest, self._run, self._held = rest, run, held
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._held:
-            with while_connected(receive):
-                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-                while self._piece is not None:
-                    for start in range(0, len(self._piece), SENT_BYTES):
-                        body = bytes(self._piece[start : start + SENT_BYTES])
+        with Backlog() as backlog, while_connected(receive):
+            try:
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._make, backlog)
+                    await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+                    async for body in backlog.bodies():
                         with anyio.fail_after(STALL_SECONDS):
                             await send({"type": "http.response.body", "body": body, "more_body": True})
-                    self._piece = await self._run(next, self._rest, None)
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
         await send({"type": "http.response.body"})
+
+    async def _make(self, backlog: Backlog) -> None:
+        async with self._held:
+            while self._piece is not None:
+                await backlog.add(self._piece)
+                self._piece = await self._run(next, self._rest, None)
+        del self._rest
+        backlog.end()

@@ -59,8 +59,11 @@ class Connection:
                     response.read()
                 told = response.headers.get("Retry-After", "")
                 pause = max(int(told), 0.1) if told.isdecimal() else 1
-                if response.status_code not in BUSY or not repeatable or time.monotonic() + pause > deadline:
-                    raise self._refusal(response)
+                refusal = self._refusal(response)
+                # A request that only waited has done nothing, whatever its method.
+                may_repeat = repeatable or (refusal.code == "busy" and _rewound(request.get("content")))
+                if response.status_code not in BUSY or not may_repeat or time.monotonic() + pause > deadline:
+                    raise refusal
                 time.sleep(pause)
         except httpx.RequestError as error:
             cause = str(error).rstrip(".") or type(error).__name__
@@ -80,6 +83,13 @@ class Connection:
             )
         error.status, error.request_id = response.status_code, response.headers.get("X-Request-Id")
         return error
+
+
+def _rewound(content: Any) -> bool:
+    """Whether the body can be sent again, as one from a pipe cannot."""
+    if hasattr(content, "seek"):
+        return bool(content.seek(0) == 0)
+    return isinstance(content, bytes | str | None)
 
 
 def _parse(url: str) -> httpx.URL:

@@ -5,6 +5,8 @@ import hmac
 import re
 import ssl
 import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from functools import cache
 from urllib.parse import unquote
 
@@ -45,35 +47,48 @@ def send(settings: Settings, database: Database, job_id: str) -> None:
         return
     outcome: int | str
     try:
-        outcome = _post(settings, JobSchema.model_validate(owed.job))
+        response = _post(settings, JobSchema.model_validate(owed.job))
+        outcome, asked = response.status_code, _seconds(response.headers.get("retry-after", ""))
     except (httpx.HTTPError, InputError) as error:
-        outcome = getattr(error, "code", type(error).__name__)
+        outcome, asked = getattr(error, "code", type(error).__name__), 0
     has_arrived, failures = outcome in range(200, 300), owed.failures + 1
-    if has_arrived or failures > len(callbacks.RETRY_SECONDS):
+    if has_arrived or outcome == httpx.codes.GONE or failures > len(callbacks.RETRY_SECONDS):
         patiently(lambda: callbacks.settle(database, job_id))
         event = "callback sent" if has_arrived else "callback given up"
     else:
-        patiently(lambda: callbacks.put_off(database, job_id, failures))
+        patiently(lambda: callbacks.put_off(database, job_id, failures, asked))
         event = "callback failed"
     logs.log(event, outcome=outcome)
 
 
-def _post(settings: Settings, job: JobSchema) -> int:
+def _seconds(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        date = parsedate_to_datetime(retry_after)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _post(settings: Settings, job: JobSchema) -> httpx.Response:
     url = allowed_url(job.request["callback_url"], settings)
     body, message_id, now = job.model_dump_json(), f"msg_{job.id}", str(int(time.time()))
-    signature = hmac.digest(settings.callback_key, f"{message_id}.{now}.{body}".encode(), "sha256")
+    signed = f"{message_id}.{now}.{body}".encode()
+    signatures = [base64.b64encode(hmac.digest(key, signed, "sha256")) for key in settings.callback_keys]
     headers = {
         "content-type": "application/json",
         "webhook-id": message_id,
         "webhook-timestamp": now,
-        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        "webhook-signature": " ".join(f"v1,{one.decode()}" for one in signatures),
     }
     # No proxy, no redirect, and the answer's body is not read.
     with (
         httpx.Client(trust_env=False, verify=_authorities(), timeout=TIMEOUT_SECONDS) as client,
         client.stream("POST", url, content=body, headers=headers) as response,
     ):
-        return response.status_code
+        return response
 
 
 @cache

@@ -1,5 +1,6 @@
 """The durable queue. This is the only module that knows DBOS."""
 
+import hashlib
 from collections.abc import Callable
 
 import sqlalchemy as sa
@@ -13,7 +14,8 @@ QUEUE = "jobs"
 WORKFLOW = "run_job"
 CALLBACK_QUEUE = "callbacks"
 CALLBACK_WORKFLOW = "send_callback"
-CALLBACKS_AT_ONCE = 16
+CALLBACKS_AT_ONCE, FOR_ONE_RECEIVER = 256, 16
+"""A silent receiver holds each of its calls until they time out, so it may have only some of the threads."""
 FIRST_SECOND = 1_700_000_000
 # DBOS recovers only its own version's workflows, so this never changes with a release.
 VERSION = "1"
@@ -45,10 +47,10 @@ class Queue:
         )
         self._enqueue(connection, options, job_id)
 
-    def enqueue_callback(self, connection: sa.Connection, job_id: str) -> None:
-        self._enqueue(
-            connection, EnqueueOptions(queue_name=CALLBACK_QUEUE, workflow_name=CALLBACK_WORKFLOW), job_id
-        )
+    def enqueue_callback(self, connection: sa.Connection, job_id: str, receiver: str) -> None:
+        options = EnqueueOptions(queue_name=CALLBACK_QUEUE, workflow_name=CALLBACK_WORKFLOW)
+        options["queue_partition_key"] = hashlib.sha256(receiver.encode()).hexdigest()  # A URL may be secret.
+        self._enqueue(connection, options, job_id)
 
     def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, job_id: str) -> None:
         options["app_version"], options["serialization_type"] = VERSION, WorkflowSerializationFormat.PORTABLE
@@ -77,10 +79,12 @@ class Queue:
         def send_callback(job_id: str) -> None:
             call_back(job_id)
 
-        for name, at_once, seconds in ((QUEUE, slots, POLL_SECONDS), (CALLBACK_QUEUE, CALLBACKS_AT_ONCE, 1)):
-            self._client.register_queue(
-                name, worker_concurrency=at_once, polling_interval_sec=seconds, on_conflict="always_update"
-            )
+        self._client.register_queue(QUEUE, worker_concurrency=slots, polling_interval_sec=POLL_SECONDS)
+        self._client.register_queue(
+            CALLBACK_QUEUE,
+            worker_concurrency=CALLBACKS_AT_ONCE,
+            partition_worker_concurrency=FOR_ONE_RECEIVER,
+        )
         DBOS(
             config={
                 "name": APPLICATION,

@@ -25,7 +25,7 @@ class Worker:
         self._supervisor = Supervisor(settings, database, queue)
         self._stopping = threading.Event()
         self._keeper = threading.Thread(target=self._keep_house, name="housekeeping", daemon=True)
-        # Each worker's last beat, and when this one first saw it: machines' clocks need not agree.
+        # Each worker's last beat, and when this one first saw it, so that an outage is not taken for silence.
         self._seen: dict[str, tuple[int, float]] = {}
 
     def start(self) -> None:
@@ -62,7 +62,7 @@ class Worker:
             self._stopping.wait(min(1, self._settings.worker_timeout / 5))
 
     def _beat(self) -> None:
-        self._database.upsert(workers, id=self._id, beat=time.time_ns())
+        self._database.upsert(workers, id=self._id, beat=self._database.now_ns())
 
     def _take_over(self) -> None:
         busy = self._queue.busy_workers()

@@ -19,13 +19,14 @@ def owe(connection: sa.Connection, job: dict[str, Any]) -> None:
     connection.execute(callbacks.insert().values(job_id=job["id"], job=job, failures=0, due_at=0))
 
 
-def queue_due(database: Database, enqueue: Callable[[sa.Connection, str], None]) -> None:
+def queue_due(database: Database, enqueue: Callable[[sa.Connection, str, str], None]) -> None:
+    """`enqueue` gets each job's id and its receiver, which is the URL without its query."""
     is_due = callbacks.c.due_at <= (now := time.time())
     if database.first(sa.select(callbacks.c.job_id).where(is_due).limit(1)):
         lease = callbacks.update().where(is_due).values(due_at=now + LEASE_SECONDS)
         with database.write() as connection:
-            for job_id in connection.scalars(lease.returning(callbacks.c.job_id)).all():
-                enqueue(connection, job_id)
+            for job_id, job in connection.execute(lease.returning(callbacks.c.job_id, callbacks.c.job)).all():
+                enqueue(connection, job_id, job["request"]["callback_url"].partition("?")[0])
 
 
 def owed(database: Database, job_id: str) -> Any:
@@ -38,7 +39,9 @@ def settle(database: Database, job_id: str) -> None:
         connection.execute(callbacks.delete().where(callbacks.c.job_id == job_id))
 
 
-def put_off(database: Database, job_id: str, failures: int) -> None:
-    later = {"failures": failures, "due_at": time.time() + RETRY_SECONDS[failures - 1]}
+def put_off(database: Database, job_id: str, failures: int, asked: float) -> None:
+    """For longer than usual if the receiver has `asked` for more seconds."""
+    seconds = max(RETRY_SECONDS[failures - 1], min(asked, RETRY_SECONDS[-1]))
+    later = {"failures": failures, "due_at": time.time() + seconds}
     with database.write() as connection:
         connection.execute(callbacks.update().where(callbacks.c.job_id == job_id).values(later))

@@ -71,6 +71,12 @@ class Database:
     def first(self, query: sa.Executable) -> Any:
         return next(iter(self.rows(query)), None)
 
+    def now_ns(self) -> int:
+        """By the one clock that all its processes share."""
+        if self.is_sqlite:
+            return time.time_ns()
+        return int(self.first(sa.select(sa.extract("epoch", sa.func.clock_timestamp())))[0] * 10**9)
+
     def page(
         self, query: sa.Select[Any], cursor: str | int | None, limit: int
     ) -> tuple[list[Any], str | None]:

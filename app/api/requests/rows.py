@@ -27,10 +27,14 @@ from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError
 from steelyard.core.models.batches import Batches
 from steelyard.core.tables.read import memory_needed, read_table
+from steelyard.core.tables.table import Table
 from steelyard.core.validation import validated
 
 SMALL_BODY_BYTES = 1 << 16
 SMALL_ANSWER_VALUES = 20_000
+FEW_ROWS = 16
+"""So few are quick with any model, even one that embeds texts."""
+SMALL_FILE_COST = 8 * SMALL_BODY_BYTES
 # Handing a call to a thread costs about this much itself.
 INLINE_SECONDS = 0.002
 CALLS_PER_TIMING = 8
@@ -50,29 +54,34 @@ async def answer_rows(
     """`ask` gets the `own_options`, from the query or a form. All other options are about reading a file."""
     query: Mapping[str, str] = request.query_params if request.scope["query_string"] else {}
     use = await ask({name: value for name, value in query.items() if name in own_options})
-    body, media_type = await small_body(request), MEDIA_TYPES[use.format]
+    body = await small_body(request)
     match None if query.keys() - own_options else _plain_json(body):
         case {"rows": list(rows), **others} if _are_few(rows, use):
             _refuse_in_body(others, own_options)
             service.prediction_limits.check_shape(len(rows), 0)
-            content = await call_model(service, loaded, use, len(rows), lambda: use.answer(lambda: [rows]))
-            return Response(
-                content, 200, None if use.format == "json" else notes_header(use.notes), media_type
-            )
+            return await _answer_few(service, loaded, use, len(rows), lambda: [rows])
     async with spooled(request, service.settings.max_upload_mb, body) as upload:
         if is_form(request):
             use = await ask({k: values[-1] for k, values in upload.options.items() if k in own_options})
         upload = upload.without(own_options)
         with _explaining_format(upload, use):
             if (selection := _selection(upload)) is None:
-                cost, read = await to_thread.run_sync(
-                    _sent, service, loaded, use, upload, limiter=service.quick
+                cost, read, few = await to_thread.run_sync(
+                    _sent, service, loaded, use, upload, limiter=service.quickest
                 )
+                if few is not None:
+                    return await _answer_few(service, loaded, use, few.rows, use.of_table(few))
             elif request.scope["role"] == "full":
                 cost, read = await to_thread.run_sync(_stored, service, use, selection)
             else:
                 raise Forbidden("This key may not read stored data sets. Send the rows.", code="predict_only")
             return await _answer_batches(request, use, cost, read)
+
+
+async def _answer_few(service: Context, loaded: Loaded, use: Use, rows: int, batches: Batches) -> Response:
+    content = await call_model(service, loaded, use, rows, lambda: use.answer(batches))
+    headers = None if use.format == "json" else notes_header(use.notes)
+    return Response(content, 200, headers, MEDIA_TYPES[use.format])
 
 
 def _refuse_in_body(keys: Iterable[object], own_options: Collection[str]) -> None:
@@ -149,19 +158,24 @@ def _stored(service: Context, use: Use, selection: Selection) -> tuple[int, Call
     return table_cost + _cost(use, rows), read
 
 
-def _sent(service: Context, loaded: Loaded, use: Use, upload: Upload) -> tuple[int, Callable[[], Batches]]:
+def _sent(
+    service: Context, loaded: Loaded, use: Use, upload: Upload
+) -> tuple[int, Callable[[], Batches], Table | None]:
+    """The file's cost, how to read it, and its rows if they are too few to wait their turn."""
     options = use.read_options(upload.read_options())
 
-    def read() -> Batches:
+    def read() -> Table:
         table = read_table(upload.path, options, service.prediction_limits)
         beside_rows = (key for note in table.notes if note.code == "other_keys" for key in note.columns)
         _refuse_in_body(beside_rows, upload.other_options)
         within_machine(_cost(use, table.rows))
-        return use.of_table(table)
+        return table
 
     needed = within_machine(memory_needed(upload.path))
     most_rows = needed // (8 * max(len(loaded.value.encoder.fields), 1))
-    return needed + _cost(use, most_rows), read
+    table = read() if needed <= SMALL_FILE_COST else None
+    is_few = table is not None and table.rows <= FEW_ROWS and table.rows * use.width <= SMALL_ANSWER_VALUES
+    return needed + _cost(use, most_rows), lambda: use.of_table(read()), table if is_few else None
 
 
 async def call_model(
@@ -180,7 +194,8 @@ async def call_model(
     if use.is_plain and rows * loaded.seconds < INLINE_SECONDS:
         loaded.inline_calls += 1
         return b"".join(call()) if loaded.inline_calls % CALLS_PER_TIMING else timed()
-    return await to_thread.run_sync(timed, limiter=service.quick)
+    is_quickest = use.is_plain and rows <= FEW_ROWS
+    return await to_thread.run_sync(timed, limiter=service.quickest if is_quickest else service.quick)
 
 
 async def small_body(request: Request) -> bytes | None:

@@ -1,5 +1,6 @@
 """/v2: the REST calls of the Open Inference Protocol, with one tensor for each column."""
 
+import math
 import struct
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -16,7 +17,7 @@ from steelyard.app.api import problems
 from steelyard.app.api.answers import json_answer, notes_header
 from steelyard.app.api.context import Context, Service, context_of
 from steelyard.app.api.requests.bodies import spooled
-from steelyard.app.api.requests.rows import SMALL_ANSWER_VALUES, call_model, small_body
+from steelyard.app.api.requests.rows import SMALL_ANSWER_VALUES, SMALL_BODY_BYTES, call_model, small_body
 from steelyard.app.api.routes import status
 from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.served import Loaded
@@ -83,7 +84,7 @@ _BODY = {
     "/models/{name}/infer", responses=_documented(404, 413, 422), openapi_extra={"requestBody": _BODY}
 )
 async def infer(request: Request, name: str) -> Response:
-    """One input per column, of shape [rows] or [rows, 1]. The outputs are the columns of /v1's CSV answer."""
+    """One input per column, of shape [rows], or [rows, d] for vectors. The outputs are /v1's CSV columns."""
     service = await context_of(request)
     loaded = await _table_model(service, name)
     use = Predict(loaded.value, NO_OPTIONS, service.metrics.watcher(name, loaded.id))
@@ -98,18 +99,25 @@ async def infer(request: Request, name: str) -> Response:
             yield start + orjson.dumps(output, option=orjson.OPT_SERIALIZE_NUMPY)
         yield b"]}"
 
-    if (body := await small_body(request)) is not None:
-        asked, rows = _read(body, json_length, limits, width)
-        if len(rows) * width <= SMALL_ANSWER_VALUES:
-            content = await call_model(service, loaded, use, len(rows), lambda: answer(asked, rows))
-            return Response(content, 200, notes_header(use.notes), "application/json")
+    async def answer_if_few(body: bytes) -> Response | None:
+        asked, rows = _read(body, json_length, limits, use)
+        if len(rows) * width > SMALL_ANSWER_VALUES:
+            return None
+        content = await call_model(service, loaded, use, len(rows), lambda: answer(asked, rows))
+        return Response(content, 200, notes_header(use.notes), "application/json")
+
+    if (body := await small_body(request)) is not None and (response := await answer_if_few(body)):
+        return response
     async with spooled(request, min(MAX_BODY_MB, service.settings.max_upload_mb), body, "") as upload:
+        size = upload.path.stat().st_size
+        is_unseen = body is None and size <= SMALL_BODY_BYTES  # It came in chunks, or compressed.
+        if is_unseen and (response := await answer_if_few(upload.path.read_bytes())):
+            return response
 
         def answer_batch() -> Iterator[bytes]:
-            asked, rows = _read(upload.path.read_bytes(), json_length, limits, width)
+            asked, rows = _read(upload.path.read_bytes(), json_length, limits, use)
             return answer(asked, table_from_rows(rows, model.read_options(), limits))
 
-        size = upload.path.stat().st_size
         most_values = min(size // (2 * max(len(model.encoder.fields), 1)) * width, MAX_OUTPUT_VALUES)
         cost = 30 * size + 24 * most_values
         return await answer_in_pieces(
@@ -165,7 +173,7 @@ async def _table_model(service: Context, name: str) -> Loaded:
 
 
 def _read(
-    body: bytes, json_length: str | None, limits: Limits, width: int
+    body: bytes, json_length: str | None, limits: Limits, use: Predict
 ) -> tuple[InferenceRequest, list[dict[str, Any]]]:
     """With `json_length`, raw tensors follow the JSON, which is how Triton's client sends them by default."""
     if json_length is not None and not (json_length.isdecimal() and len(json_length) < 20):
@@ -176,34 +184,47 @@ def _read(
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, one['loc'])) or 'body'}: {one['msg']}" for one in error.errors()[:10])
         raise InputError("; ".join(faults), code="invalid_request") from error
-    count = next(iter(asked.inputs[0].shape), 1)
+    count, width = next(iter(asked.inputs[0].shape), 1), use.width
     limits.check_shape(count, len(asked.inputs))
     if count * width > MAX_OUTPUT_VALUES:
         raise LimitError(
             f"The answer would have {count * width:,} values; the limit here is {MAX_OUTPUT_VALUES:,}. "
             "Send fewer rows, or send them to /v1."
         )
-    columns = _columns(asked.inputs, count, body, at)
+    columns = _columns(asked.inputs, count, body, at, use.model)
     return asked, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _columns(tensors: list[Input], count: int, body: bytes, at: int) -> dict[str, list[Any]]:
+def _columns(tensors: list[Input], count: int, body: bytes, at: int, model: Model) -> dict[str, list[Any]]:
     """Each with `count` values. Raw tensors lie one after another in the body, from `at` on."""
     columns: dict[str, list[Any]] = {}
     for tensor in tensors:
         if tensor.parameters and (size := tensor.parameters.binary_data_size) is not None:
             values = _unpack(tensor, body[at : (at := at + size)])
         else:
-            values = [one[0] if type(one) is list and len(one) == 1 else one for one in tensor.data or []]
-        if tensor.shape not in ([count], [count, 1]) or len(values) != count or not count:
+            values = tensor.data or []
+        given, values = len(values), _by_row(tensor, values, model)
+        if tensor.shape[:1] != [count] or len(tensor.shape) > 2 or len(values) != count or not count:
             raise InputError(
-                f"Input {tensor.name!r} has shape {tensor.shape[:9]} and {len(values):,} values. Send one "
-                "input for each column, all of one shape, [rows] or [rows, 1], with a value for each row.",
+                f"Input {tensor.name!r} has shape {tensor.shape[:9]} and {given:,} values. Send one "
+                "input for each column, all with the same rows: [rows], [rows, 1], or [rows, d] for vectors.",
                 code="bad_tensor",
             )
         if columns.setdefault(tensor.name, values) is not values:
             raise InputError(f"Two inputs are named {tensor.name!r}.", code="duplicate_column")
     return columns
+
+
+def _by_row(tensor: Input, values: list[Any], model: Model) -> list[Any]:
+    """The data may be nested, or flat in row-major order. What does not fit its shape gives no rows."""
+    width = math.prod(tensor.shape[1:2])
+    if width == 1:
+        return [one[0] if type(one) is list and len(one) == 1 else one for one in values]
+    if not width or any(one.name == tensor.name and one.type != "vector" for one in model.encoder.fields):
+        return []
+    if not any(type(one) is list for one in values):
+        values = [values[start : start + width] for start in range(0, len(values), width)]
+    return values if all(type(one) is list and len(one) == width for one in values) else []
 
 
 def _unpack(tensor: Input, raw: bytes) -> list[Any]:

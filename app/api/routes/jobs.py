@@ -1,13 +1,15 @@
 """/v1/jobs"""
 
 import asyncio
+import contextlib
 from typing import Annotated, Any, Literal
 
+from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from steelyard.app import logs
 from steelyard.app.api.answers import LINK_FORMAT, preferred
-from steelyard.app.api.context import Service
+from steelyard.app.api.context import Context, Service
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests.bodies import JsonRoute
 from steelyard.app.api.routes.pages import show_report
@@ -17,9 +19,12 @@ from steelyard.app.client.answers import JobStatus
 from steelyard.app.errors import NotFound
 from steelyard.app.jobs.answer import JobSchema
 from steelyard.app.jobs.callbacks import allowed_url
+from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.jobs.specs.request import JobRequest
-from steelyard.app.store import jobs
+from steelyard.app.settings import MEGABYTE
+from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs
+from steelyard.app.store.database import Database
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.models.reports import GenerateReport, RelationalReport, Report, TrainReport, WeightsReport
 
@@ -30,7 +35,7 @@ ReportFormat = Literal["json", "html"]
 
 
 @router.post("", status_code=202, response_model=JobSchema, responses=documented(413, 429, 507))
-def submit_job(
+async def submit_job(
     service: Service,
     response: Response,
     spec: JobRequest,
@@ -39,7 +44,25 @@ def submit_job(
     ] = None,
 ) -> Any:
     """Check the job and queue it."""
-    database, key = service.database, idempotency_key or None
+    cost = await to_thread.run_sync(_check_cost, service.database, spec)
+    async with service.memory.admit("submission", cost) as run:
+        job = await run(submit, service, spec, idempotency_key or None)
+    response.headers["Location"] = f"{router.prefix}/{job['id']}"
+    return job
+
+
+def _check_cost(database: Database, spec: JobSpec) -> int:
+    """A check may read its tables whole."""
+    cost = MEGABYTE
+    for one in spec.input_ids():
+        with contextlib.suppress(NotFound):
+            info = resources.get(database, "dataset", one)
+            cost += 48 * info["rows"] * len(info["columns"]) + 4 * resources.whole_size(database, one)
+    return cost
+
+
+def submit(service: Context, spec: JobSpec, key: str | None) -> dict[str, Any]:
+    database = service.database
     request = spec.model_dump(mode="json", exclude_unset=True)
     job_id = jobs.find_repeat(database, key, request)
     if job_id is None:
@@ -59,7 +82,6 @@ def submit_job(
         job_id = jobs.add(database, request, input_ids, key, room, service.queue.enqueue, requests)
         logs.log("job queued", job_id=job_id)
         service.queue.wake()
-    response.headers["Location"] = f"{router.prefix}/{job_id}"
     return jobs.get(database, job_id)
 
 

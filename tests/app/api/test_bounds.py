@@ -78,7 +78,7 @@ def test_a_caller_who_stops_reading_is_dropped(monkeypatch):
 
 def test_work_waits_only_for_its_like():
     async def scenario():
-        budget, started, done = MemoryBudget(1200), [], asyncio.Event()
+        budget, started, done = MemoryBudget(1600), [], asyncio.Event()
 
         async def work(purpose, cost):
             async with budget.admit(purpose, cost):

@@ -1,6 +1,7 @@
 import json
 import struct
 
+import numpy as np
 import pytest
 
 from tests.tables import customers, quick_job
@@ -144,3 +145,29 @@ def test_every_refusal_has_the_protocols_shape(service, model):
         assert (response.status_code, response.headers["content-type"]) == (status, "application/json")
         assert set(response.json()) == {"error", "code"}
         assert response.headers["x-request-id"]
+
+
+def test_a_vector_column_is_a_tensor_of_rows_by_its_length(service):
+    photos = np.random.default_rng(0).normal(size=(60, 3)).astype("<f4")
+    rows = [{"photo": photo.tolist(), "y": float(photo[0])} for photo in photos]
+    table = service.upload(rows)
+    model = service.run(kind="train", source=table, target=table, label="y", method="source_only")["model_id"]
+    path, tensor = f"/v2/models/{model}/infer", {"name": "photo", "shape": [2, 3], "datatype": "FP32"}
+    head = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": 24}}]}).encode()
+    for request in [
+        {"json": {"inputs": [tensor | {"data": photos[:2].tolist()}]}},
+        {"json": {"inputs": [tensor | {"data": photos[:2].ravel().tolist()}]}},
+        {
+            "content": head + photos[:2].tobytes(),
+            "headers": {"Inference-Header-Content-Length": str(len(head))},
+        },
+    ]:
+        [output] = service.call("POST", path, **request)["outputs"]
+        assert output["data"] == pytest.approx(service.predict(model, rows[:2])["predictions"], abs=1e-5)
+    for shape, count, code in (
+        ([2, 3], 5, "bad_tensor"),
+        ([2, 0], 0, "bad_tensor"),
+        ([2, 4], 8, "vector_length"),
+    ):
+        body = {"inputs": [tensor | {"shape": shape, "data": count * [1]}]}
+        assert service.http.post(path, json=body).json()["code"] == code

@@ -8,11 +8,10 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from fastapi import Response
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steelyard.app.api.routes.jobs import submit_job
+from steelyard.app.api.routes.jobs import submit
 from steelyard.app.errors import StartupError
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.settings import Settings
@@ -91,7 +90,7 @@ def test_a_submission_that_races_a_delete_is_the_requests_fault(database, delete
 
     service = SimpleNamespace(database=database, settings=Settings(), queue=SimpleNamespace(enqueue=None))
     with pytest.raises(InputError, match="just been deleted"):
-        submit_job(service, Response(), Racing())
+        submit(service, Racing(), None)
 
 
 def test_a_newer_schema_is_refused(database):

@@ -17,7 +17,9 @@ class Refusal extends Error {
 }
 
 async function send(method, path, body) {
-  const response = await fetch(address(path), { method, body, headers: { Accept: ACCEPT } });
+  // No other site's page can add a header, so it shows the origin where a proxy has hidden the port.
+  const headers = { Accept: ACCEPT, "X-Requested-With": "fetch" };
+  const response = await fetch(address(path), { method, body, headers });
   if (response.ok) return response.status === 204 ? {} : response.json();
   const words = parsed(await response.text()).getElementById("problem")?.childNodes;
   throw new Refusal(words ?? [`The service answered with the status ${response.status}.`]);
