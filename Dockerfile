@@ -32,9 +32,11 @@ CMD ["predict", "--help"]
 FROM base AS replica
 COPY --from=whole-build /opt/steelyard /opt/steelyard
 ENV STEELYARD_DATA_DIR=/data NUMBA_CACHE_DIR=/home/steelyard/.numba
+# A new volume takes the owner of the folder that it covers.
+RUN mkdir -p /home/steelyard/.cache/huggingface
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready', timeout=5)"]
+HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/ready', timeout=5)"]
 CMD ["serve", "--host", "0.0.0.0", "--no-worker"]
 
 FROM replica AS service

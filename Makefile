@@ -1,7 +1,8 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 
-.PHONY: serve test test-lowest test-light lint lock
+.PHONY: serve test test-lowest test-newest test-light lint lock
 
 serve: .venv/.serve
 	$(BIN)/steelyard serve $(ARGS)
@@ -15,6 +16,11 @@ test: .venv/.dev
 test-lowest: .venv/lowest/.installed
 	.venv/lowest/bin/pytest -q -n 2 --dist loadfile -W default tests/fixtures tests/test_docs.py tests/core/models/test_library.py \
 		tests/core/tables/test_formats.py tests/core/tables/test_columns.py tests/core/features/test_encoder.py
+
+# A short set on the newest Python, with the tests of threads and of the event loop.
+test-newest: .venv/newest/.installed
+	.venv/newest/bin/pytest -q -n 2 --dist loadfile tests/fixtures tests/core/models/test_library.py \
+		tests/core/features/test_text_encoder.py tests/app/api/test_fairness.py tests/app/api/test_bounds.py
 
 # The installs of docs/installing.md, made afresh from the wheel. `old-client` joins a user's old packages.
 LIGHT := $(CURDIR)/.venv/light
@@ -55,6 +61,11 @@ $(BIN)/python:
 
 .venv/.dev: .venv/.serve requirements-dev.lock
 	$(BIN)/pip install -q -r requirements-dev.lock
+	touch $@
+
+.venv/newest/.installed: pyproject.toml requirements.lock requirements-dev.lock | $(BIN)/python
+	$(NEWEST_PYTHON) -m venv .venv/newest
+	.venv/newest/bin/pip install -q -r requirements.lock -c requirements-dev.lock -e . hypothesis openpyxl pandas polars pytest pytest-xdist standardwebhooks
 	touch $@
 
 .venv/lowest/.installed: pyproject.toml | $(BIN)/python

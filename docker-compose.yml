@@ -43,9 +43,14 @@ services:
     <<: *steelyard
     command: [worker]
     environment: *shared
+    # Its jobs share most of this. Without a cap, each worker would count on the whole host.
+    mem_limit: ${WORKER_MEMORY:-4g}
+    volumes:
+      - encoders:/home/steelyard/.cache/huggingface
     # A worker has no port; the others notice when it falls silent.
     healthcheck:
       disable: true
 
 volumes:
   database:
+  encoders:
