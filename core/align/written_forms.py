@@ -16,7 +16,7 @@ from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats, sample
 from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.typing.ticks import separators_of
-from steelyard.core.tables.typing.times import are_padded_times, form_of, written_seconds
+from steelyard.core.tables.typing.times import form_of, padded_form, written_seconds
 from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS
 
 FEWEST_TIMES = 10
@@ -46,8 +46,8 @@ def _as_seconds(name: str, strings: list[pa.ChunkedArray], others: list[Table]) 
     some = {text for column in strings for text in sample(column)[::10].to_pylist()} - {*GAPS_AMONG_NUMBERS}
     if all(written_seconds(text, "time") is None for text in some):
         are_figures = not others and all(text[:2].isdecimal() and len(text) < 6 for text in some)
-        is_hhmm = are_figures and are_padded_times(_distinct(strings) - {*GAPS_AMONG_NUMBERS})
-        return Field(name, "number", written_as="hhmm") if is_hhmm else None
+        padded = padded_form(_distinct(strings) - {*GAPS_AMONG_NUMBERS}) if are_figures else None
+        return padded and Field(name, "number", written_as=padded)
     texts = _distinct(strings) - {"0"}
     words = {text for text in texts if written_seconds(text, "time") is None}
     times = texts - words

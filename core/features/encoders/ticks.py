@@ -36,10 +36,10 @@ class Ticks(ColumnEncoder):
 
     @classmethod
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
-        return [cls._of_column(f, [table.data[f.name] for table in tables]) for f in fields if f.separators]
+        return [cls._of_field(f, [table.data[f.name] for table in tables]) for f in fields if f.separators]
 
     @classmethod
-    def _of_column(cls, field: Field, columns: Sequence[pa.ChunkedArray]) -> Self:
+    def _of_field(cls, field: Field, columns: Sequence[pa.ChunkedArray]) -> Self:
         spellings: Counter[str] = Counter()
         for column in columns:
             for cell, rows in count_values(column).items():
@@ -68,10 +68,14 @@ class Ticks(ColumnEncoder):
 
     def encode(self, cells: CellReader, surprises: Surprises) -> Matrix:
         if cells.rows == 1:
-            distinct, rows = cells.values(self.name), np.zeros(1, np.intp)
-        else:
-            coded = pc.dictionary_encode(cells.column(self.name), "encode").combine_chunks()
-            distinct, rows = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+            return self._of_cells(cells.values(self.name), np.zeros(1, np.intp), surprises)
+        return self.of_column(cells.column(self.name), surprises)
+
+    def of_column(self, column: pa.ChunkedArray, surprises: Surprises) -> Matrix:
+        coded = pc.dictionary_encode(column, "encode").combine_chunks()
+        return self._of_cells(coded.dictionary.to_pylist(), coded.indices.to_numpy(), surprises)
+
+    def _of_cells(self, distinct: list[str | None], rows: Ints, surprises: Surprises) -> Matrix:
         codes = [set(map(self.options.code, ticks_in(cell, self.separators))) for cell in distinct]
         if not self.has_rare and any(unseen := [UNSEEN in own for own in codes]):
             surprises.setdefault("unseen_values", Counter())[self.name] += int(np.array(unseen)[rows].sum())

@@ -9,6 +9,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.features.encoded import Encoded, Side
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import LARGEST
+from steelyard.core.features.encoders.ticks import Ticks
 from steelyard.core.models.reports import ColumnGap, Distribution, ValueAxis
 from steelyard.core.tables.typing.cells import as_floats, as_text
 from steelyard.core.tables.typing.levels import GAP
@@ -19,8 +20,35 @@ SHOWN_COLUMNS, BINS, MAX_VALUES = 6, 20, 12
 def distributions(data: Encoded, gaps: list[ColumnGap], weights: Floats | None) -> list[Distribution]:
     """Of the columns with the largest gaps, apart from texts and vectors."""
     types = data.source.sample.types
-    names = [gap["name"] for gap in gaps if types.get(gap["name"], "text") not in ("text", "vector")]
-    return [_distribution(data, name, weights) for name in names[:SHOWN_COLUMNS]]
+    ticks = {block.name: block for block in data.encoder.blocks if isinstance(block, Ticks)}
+    shown = {*ticks, *(name for name, kind in types.items() if kind not in ("text", "vector"))}
+    return [
+        _of_ticks(data, ticks[name], weights) if name in ticks else _distribution(data, name, weights)
+        for name in [gap["name"] for gap in gaps if gap["name"] in shown][:SHOWN_COLUMNS]
+    ]
+
+
+def _of_ticks(data: Encoded, ticks: Ticks, weights: Floats | None) -> Distribution:
+    """The share of the rows that ticked each option."""
+
+    def shares(side: Side, given: Floats | None) -> Floats:
+        own = np.ones(side.sample.rows) if given is None else given[side.sampled]
+        ticked = ticks.of_column(side.sample.data[ticks.name], {})
+        return np.asarray(own @ ticked / (own.sum() or 1)).round(5)
+
+    source, target = (shares(side, side.features.weight) for side in (data.source, data.target))
+    shown = _worth_showing(source, target)
+    found: Distribution = {
+        "name": ticks.name,
+        "type": "category",
+        "values": [ticks.options.names[at] for at in shown],
+        "source": source[shown].tolist(),
+        "target": target[shown].tolist(),
+        "missing": {"source": 0.0, "target": 0.0},
+    }
+    if weights is not None:
+        found["weighted"], found["missing"]["weighted"] = shares(data.source, weights)[shown].tolist(), 0.0
+    return found
 
 
 def _distribution(data: Encoded, name: str, weights: Floats | None) -> Distribution:

@@ -16,7 +16,7 @@ from steelyard.core.tables.typing.cells import Cells, as_text, blank_out, count
 from steelyard.core.tables.typing.centuries import century_back, find_last_year
 from steelyard.core.tables.typing.columns import declared_gaps
 from steelyard.core.tables.typing.dates import clock_times
-from steelyard.core.tables.typing.times import TimeForm, read_seconds
+from steelyard.core.tables.typing.times import IN_FIGURES, TimeForm, read_seconds
 from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS, GAPS_ANYWHERE
 
 STRINGS, NUMERIC = ("category", "text"), ("number", "boolean", "datetime")
@@ -59,7 +59,8 @@ class Field:
         """The table's column `name`, by default this field's own, in this field's type."""
         name = name or self.name
         column, given = self._without_gaps(table.data[name]), table.types[name]
-        if self.written_as and (given in STRINGS or (self.written_as == "hhmm" and not _are_seconds(column))):
+        in_figures = self.written_as in IN_FIGURES and not _are_seconds(column)
+        if self.written_as and (given in STRINGS or in_figures):
             column = as_text(column)
             column = blank_out(column, pc.is_in(column, pa.array(GAPS_AMONG_NUMBERS)))
             return read_seconds(Cells(name, column, row_number), self.written_as)

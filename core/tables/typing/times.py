@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 from steelyard.core.tables.typing.cells import Cells, accept_strays
 
-TimeForm: TypeAlias = Literal["time", "duration", "hhmm"]
+TimeForm: TypeAlias = Literal["time", "duration", "hhmm", "hh.mm"]
 """12:30 is half past twelve as a time, and twelve and a half minutes as a duration.
 
-In `hhmm`, that time is also 1230 or 12.30.
+In the last two forms, that time is also 1230 or 12.30.
 """
+IN_FIGURES = {"hhmm": 1, "hh.mm": 100}
 
 DAY = 86_400
 _FLAGS = re.ASCII | re.IGNORECASE
@@ -50,17 +51,20 @@ LONGEST = 80
 def seconds_in(text: str, form: TimeForm) -> float | None:
     """None if the text is no time or duration. A plain number is seconds, as a frame's durations are."""
     if not _SECONDS.fullmatch(text):
-        return written_seconds(text, "time" if form == "hhmm" else form)
-    if form != "hhmm":
+        return written_seconds(text, "time" if form in IN_FIGURES else form)
+    if form not in IN_FIGURES:
         return float(text)
     # Whatever took them for numbers has lost their zeros.
-    hours, minutes = divmod(min(float(text) * (100 if "." in text else 1), 9999), 100)
+    hours, minutes = divmod(min(float(text) * IN_FIGURES[form], 9999), 100)
     return 3600 * hours + 60 * round(minutes) if 0 <= hours <= 24 and minutes < 59.5 else None
 
 
-def are_padded_times(texts: Collection[str]) -> bool:
-    """Whether they are like 0930 or 09.30. Codes would not keep to 60 minutes over so many hours."""
-    return all(map(_PADDED.fullmatch, texts)) and len({text[:2] for text in texts}) >= 6 and len(texts) > 60
+def padded_form(texts: Collection[str]) -> TimeForm | None:
+    """If they are like 0930 or 09.30. Codes would not keep to 60 minutes over so many hours."""
+    if len(texts) <= 60 or len({text[:2] for text in texts}) < 6 or not all(map(_PADDED.fullmatch, texts)):
+        return None
+    forms: dict[frozenset[int], TimeForm] = {frozenset([4]): "hhmm", frozenset([5]): "hh.mm"}
+    return forms.get(frozenset(map(len, texts)))
 
 
 def written_seconds(text: str, form: TimeForm) -> float | None:

@@ -50,7 +50,10 @@ class Raking:
     def to_target(cls, tables: AlignedTables, data: Encoded) -> Self | None:
         """None if no feature is a number or a category."""
         weight = as_weights(data.target.features.weight, "target_weight", tables.target.rows)
-        fields = [field for field in data.encoder.fields if field.type in (*NUMERIC, "category")]
+        whole = [
+            replace(f, type="category", separators="") if f.separators else f for f in data.encoder.fields
+        ]
+        fields = [field for field in whole if field.type in (*NUMERIC, "category")]
         tables.load(field.name for field in fields)
         margins: list[Margin] = []
         for field in fields:
@@ -58,7 +61,7 @@ class Raking:
             margins += filter(None, [Margin.of_target(field, sources, target, weight)])
         if not margins:
             return None
-        if others := [field.name for field in data.encoder.fields if field not in fields]:
+        if others := [field.name for field in whole if field not in fields]:
             message = f"rake matches numbers and categories, and left out {listed(others)}."
             tables.notices.append(Notice("not_raked", message, others))
         return cls._encoded(tables, margins, data.index)

@@ -176,4 +176,6 @@ def test_auto_serves_and_explains_times_and_ticks(rng):
     model = steelyard.train(rows.assign(y=y)[:250], rows.assign(y=y)[250:], label="y")
     answer = model.predict(rows, explain=2)
     assert answer.output.ravel() == pytest.approx(y, abs=0.3)
+    chart = next(one for one in model.report["distributions"] if one["name"] == "by")
+    assert chart["target"][chart["values"].index("chat")] == pytest.approx(ticked[250:, 3].mean())
     assert {one["name"] for one in model.report["important_columns"][:2]} == {"at", "by"}
