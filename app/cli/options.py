@@ -82,7 +82,7 @@ def json_or_file(option: str, given: str | None) -> Any:
 def margins(given: str | None) -> Any:
     if given is None or is_json(given):
         return json_or_file("--margins", given)
-    from steelyard.core.tasks.rake.margins import read_margins
+    from steelyard.core.tasks.rake.margins_file import read_margins
 
     with about("--margins"):
         return read_margins(given)

@@ -46,7 +46,7 @@ def population_mean(
     if ((y == 0) | (y == 1)).all():
         # The few rows of a rare answer may all happen to be light, which must not narrow its interval.
         if_even = np.average((errors.values - means[0].value) ** 2, weights=errors.weight)
-        variance = max(parts @ parts, if_even / effective_size(errors.weight))
+        variance = float(max(parts @ parts, if_even / effective_size(errors.weight)))
         rows = value * (1 - value) / variance if 0 < value < 1 and variance else freedom + 1
         return PopulationMean(value, _korn_graubard(value, rows, freedom))
     error = float(np.linalg.norm(parts))

@@ -136,10 +136,10 @@ class ReadOptions(BaseModel):
         options._expected = {name_key(name): column for name, column in expected.items()} | expected
         return options
 
-    def keeping_others(self) -> Self:
+    def keeping_others(self, kind: ColumnType | None = None) -> Self:
         """These options for a model, with the columns that it has no use for read too."""
         options = self.model_copy()
-        options._others = Expected(None, None, is_spare=True)
+        options._others = Expected(kind, None, is_spare=True)
         return options
 
     @property

@@ -120,7 +120,7 @@ class WeighRequest(TableRequest):
 
     def _rake_to_margins(self, method: Rake, tables: AlignedTables) -> Raking:
         raking = Raking.to_margins(tables, self.margins or {})
-        method.fit_means(raking.data.source.features, raking.means)
+        method.fit_means(raking.data.source.features, raking.means, raking.rounding)
         return raking
 
     def _roles(self) -> Roles:

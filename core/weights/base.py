@@ -92,7 +92,7 @@ class WeightEstimator(Method, ABC):
     kind = "weights"
     needs_labels: ClassVar[bool] = False
     meets_margins: ClassVar[bool] = False
-    """Such a method gets a table's columns as they are, since scaling would move their means."""
+    """Such a method has `fit_means`, and gets columns as they are, since scaling would move their means."""
 
     flatten: Annotated[
         float, Field(ge=0, le=1, description="Raise the ratio to this power: 0 gives equal weights.")
@@ -152,6 +152,10 @@ class WeightEstimator(Method, ABC):
             copies = first_copies(domains.source)
             raw = np.bincount(copies, raw)[copies] / np.bincount(copies)[copies]
         return self._keep(estimate, raw, source, domains, scale)
+
+    def fit_means(self, X_source: Features, means: Floats, rounding: Floats | None = None) -> Self:
+        """`fit`, for a population that is known only by its mean in each column, to within `rounding`."""
+        raise InputError(f"{self.name} needs the target's rows, and cannot meet margins. Use rake.")
 
     def _keep(
         self,

@@ -36,6 +36,7 @@ class Respondents:
         if domains.m > 1:  # Margins are all kept, however many.
             both = _narrowed(both)
         ratio = Rake().estimate(both, np.random.default_rng(0)).values
+        assert ratio is not None
         found[rows] *= ratio
         return cls(found, _silent_columns(both))
 

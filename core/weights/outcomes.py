@@ -28,7 +28,7 @@ PENALTY = 3.0
 """In rows, for standardised columns."""
 BENDS = (0.2, 0.5, 0.8)
 """The quantiles at which the regression may bend in each number."""
-MAX_BENT_COLUMNS = 20
+MAX_BENT_COLUMNS, MAX_PAIRED_COLUMNS = 20, 6
 UNSEEN_SHIFT = 0.5
 """Margins fix a number's mean but not its shape. The shift in shape is taken to be about this much of the
 shift that the margins show."""
@@ -99,10 +99,13 @@ def _design(domains: Domains, bends: Sequence[float], rng: np.random.Generator) 
     knots: Iterable[Floats] = (
         np.quantile(dense(sample.source[:, columns[bent]]), bends, axis=0) if len(bent) else []
     )
+    paired = bent[: MAX_PAIRED_COLUMNS if bends and domains.m == 1 else 0]
+    first, second = (paired[side] for side in np.triu_indices(len(paired), 1))
 
     def raw(X: Matrix) -> Floats:
         values = dense(X[:, columns]).astype(np.float64)
-        return np.hstack([values, *(np.maximum(values[:, bent] - knot, 0) for knot in knots)])
+        hinges = [np.maximum(values[:, bent] - knot, 0) for knot in knots]
+        return np.hstack([values, *hinges, values[:, first] * values[:, second]])
 
     # Over both domains, so that a level which the source hardly has is not stretched without bound.
     features = raw(sample.pooled().X)

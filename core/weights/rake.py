@@ -69,13 +69,14 @@ class Rake(WeightEstimator, name="rake"):
         notices = [Notice("margins_not_met", message, missed)] if missed else []
         return FittedRatio(ratio, {"largest_miss": float(gaps.max())}, values, notices=notices)
 
-    def fit_means(self, X_source: Features, means: Floats) -> Self:
-        """`fit`, for a population that is known only by its mean in each column."""
+    def fit_means(self, X_source: Features, means: Floats, rounding: Floats | None = None) -> Self:
         self.check_params()
         prior = as_weights(X_source.weight, "sample_weight", len(X_source))
         domains = Domains(X_source.X, means[None], prior, np.ones(1), X_source.layout)
         with threads_for(X_source.X):
             balance = self._balance(domains)
+            given = balance.goal.copy()
+            notices = self._reconciled(balance, rounding, domains.layout)
             ratio, values = balance.solve()
             if (miss := float(balance.gaps().max())) > MET:
                 # With a little slack, the gaps stay in just those margins that conflict.
@@ -87,7 +88,29 @@ class Rake(WeightEstimator, name="rake"):
                 raise InputError(
                     f"{message} Merge rare values, or leave a margin out.", code="margins_not_met"
                 )
-            return self._keep(FittedRatio(ratio, {"largest_miss": miss}), values, X_source, domains, None)
+            details = {"largest_miss": miss, "rounding": float(np.abs(balance.goal - given).max())}
+            fitted = FittedRatio(ratio, details, notices=notices)
+            return self._keep(fitted, values, X_source, domains, None)
+
+    def _reconciled(self, balance: "Balance", rounding: Floats | None, layout: Layout) -> list[Notice]:
+        """Margins that share a factor must agree on it, which their rounded figures seldom do exactly."""
+        if rounding is None:
+            return []
+        change = balance.least_change(rounding)
+        if not (names := _missed(np.abs(change) / balance.spread, layout)):
+            return []
+        if (np.abs(change) > rounding * (1 + 1e-6)).any():
+            message = (
+                f"These rows tie together the margins of {listed(names)}. Those contradict one another by "
+                "more than their rounding, so correct the figures, or leave a margin out."
+            )
+            raise InputError(message, code="margins_not_met")
+        balance.goal += change
+        message = (
+            f"The margins of {listed(names)} disagree by no more than their rounding. "
+            f"They were met to within {np.abs(change).max():.1g} of each share."
+        )
+        return [Notice("margins_rounded", message, names)]
 
     def _balance(self, domains: Domains) -> "Balance":
         if domains.width > MAX_WIDTH:
@@ -146,6 +169,15 @@ class Balance:
         self.basis = np.block([[slopes, np.zeros((len(mean), 1))], [-mean @ slopes, 1]])
         """From the unknowns to v and c."""
         self.penalty = np.append(1 / values[real], 0)
+        self.mean, self.ties = mean, unit[:, None] * vectors[:, ~real]
+        """The combinations of columns that have one value in every row, and so under any weights."""
+
+    def least_change(self, leeway: Floats) -> Floats:
+        """Of the goal, so that it keeps the rows' ties. Each mean moves in proportion to its `leeway`."""
+        root = np.sqrt(leeway)
+        moves = np.linalg.lstsq(self.ties.T * root, self.ties.T @ (self.mean - self.goal), rcond=1e-9)[0]
+        change: Floats = root * moves
+        return change
 
     def solve(self, slack: float = 0.0) -> tuple[RakedRatio, Floats]:
         """The ratio and its values. With `slack`, a gap costs its square over twice that, and may stay."""

@@ -87,8 +87,9 @@ def _doubts(report: WeightsReport) -> list[Doubt]:
 def _misses_margins(report: WeightsReport) -> bool:
     """A margin is met once a tenth of its miss is left, or no more than rounding."""
     figures = ((one["wanted"], one["before"], one["after"]) for one in report.get("margins", []))
+    rounding = report["details"].get("rounding", 0)
     return any(warning["code"] == "margins_not_met" for warning in report["warnings"]) or any(
-        abs(after - wanted) > abs(before - wanted) / 10 + 1e-4 * abs(wanted or 1)
+        abs(after - wanted) > abs(before - wanted) / 10 + 1e-4 * abs(wanted or 1) + rounding
         for wanted, before, after in figures
         if wanted is not None and before is not None and after is not None
     )

@@ -48,7 +48,9 @@ def refuse_totals(raw: RawTable, line: int, options: ReadOptions) -> None:
     words = [
         name for name, cell in last.items() if cell not in ("", *GAPS_AMONG_NUMBERS) and name not in figures
     ]
-    if not figures or len(words) > 1:
+    if len(words) > 1 or all(
+        (read := options.expected(name)) and read.type == "category" for name in figures
+    ):
         return
     name = words[0] if words else next(iter(last))
     if name in options.types or name in figures:

@@ -1,7 +1,7 @@
 """The encoder for raking. It leaves numbers as they are, since their true means are to be met."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from steelyard.core.storable import storable
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import Field
 from steelyard.core.tables.typing.levels import UNSEEN, Levels
+from steelyard.core.tasks.rake.bands import band_codes
 
 
 @storable("margin_columns")
@@ -26,6 +27,8 @@ class MarginColumns(ColumnEncoder):
     names: list[str]
     levels: list[Levels | None]
     means: Floats
+    bands: dict[str, Floats] = field(default_factory=dict)
+    """For the numbers whose levels are ranges."""
 
     @classmethod
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
@@ -51,13 +54,20 @@ class MarginColumns(ColumnEncoder):
         ends, shape = self.ends, (cells.rows, len(self.names))
         places, values = np.empty(shape, np.int32), np.ones(shape)
         numbers = [index for index, levels in enumerate(self.levels) if levels is None]
-        for rows, given in cells.numbers([self.names[index] for index in numbers]) if numbers else ():
+        # A reader gives all the numbers at once. Those with a mean come first, and then those in bands.
+        read = [*(self.names[index] for index in numbers), *self.bands]
+        banded = {name: np.empty(cells.rows, np.intp) for name in self.bands}
+        for rows, block in cells.numbers(read) if read else ():
+            given = block[:, : len(numbers)]
             gaps = np.isnan(given)
             places[rows, numbers] = ends[numbers] - 2 + gaps
             values[rows, numbers] = np.where(gaps, 1, given - self.means[numbers])
-        for index, levels in enumerate(self.levels):
+            for (name, bands), column in zip(self.bands.items(), block.T[len(numbers) :], strict=True):
+                banded[name][rows] = band_codes(column, bands)
+        for index, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
             if levels is not None:
-                codes, last = np.asarray(cells.codes(self.names[index], levels)), ends[index] - 1
+                codes = banded[name] if name in banded else np.asarray(cells.codes(name, levels))
+                last = ends[index] - 1
                 # The two negative codes, which are no level, count from the end.
                 places[:, index] = np.r_[last - len(levels.names) : last, last, last].astype(np.int32)[codes]
                 values[codes == UNSEEN, index] = 0

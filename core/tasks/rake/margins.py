@@ -1,31 +1,27 @@
 """A population's margins, its shares and means, from what a user gives or from a target table."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
-import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 import pydantic
 from pydantic import BeforeValidator
 
 from steelyard.core.align.reconcile import reconcile
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError
-from steelyard.core.tables.frames import as_table
-from steelyard.core.tables.names import listed, require_names
-from steelyard.core.tables.options import DEFAULT_LIMITS, NO_OVERRIDES
-from steelyard.core.tables.table import ColumnType, Table
-from steelyard.core.tables.typing.build import RawTable, build_table, row_number
+from steelyard.core.tables.names import listed
+from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.field import Field
-from steelyard.core.tables.typing.levels import Levels, count_values
+from steelyard.core.tables.typing.levels import NUMBER, UNSEEN, Levels, count_values
 from steelyard.core.tables.typing.native import spelt
+from steelyard.core.tasks.rake.bands import band_codes, read_bands
+from steelyard.core.tasks.rake.rounding import half_step, is_total
 
 MEAN = "mean"
 ROUNDING = 0.02
@@ -64,29 +60,38 @@ class Margin:
     """Each level's share, or the mean."""
     gap_share: float | None = None
     """Of rows with no value. None keeps the source's own."""
+    rounding: Floats | None = None
+    """How far rounding may have moved each of the given shares."""
+    bands: Floats | None = None
+    """Where the levels are ranges of a number, their ends."""
+    total: str | None = None
+    """A given value that was the sum of the others."""
 
     @classmethod
     def given(cls, name: str, figures: Mapping[str, float], files: Mapping[str, Table]) -> Self:
         """`files` hold the source's column."""
-        if list(figures) == [MEAN] and (field := reconcile(name, files)[0]).type in ("number", "boolean"):
-            values = np.concatenate([as_floats(field.cells(table)) for table in files.values()])
-            _check_mean(name, figures[MEAN], values[~np.isnan(values)])
-            return cls(field, None, np.array([figures[MEAN]]))
+        if list(figures) == [MEAN] and (numbers := _numbers(name, files)):
+            _check_mean(name, figures[MEAN], numbers[1][~np.isnan(numbers[1])])
+            return cls(numbers[0], None, np.array([figures[MEAN]]))
+        if negative := [value for value, figure in figures.items() if figure < 0]:
+            raise _invalid(name, f"gives {negative[0]!r} a negative share")
         field = Field(name, "category")
         known = Levels.fit(count_values(field.cells(table)) for table in files.values())
-        totals: dict[str, float] = {}
-        for value, figure in figures.items():
-            if figure < 0:
-                raise _invalid(name, f"gives {value!r} a negative share")
-            if (code := known.code(value)) >= 0:
-                totals[known.names[code]] = totals.get(known.names[code], 0) + figure
-            elif value == MEAN:
-                raise _invalid(name, "asks for a mean, but has shares too or is not of numbers")
-            elif figure:
-                held = listed(known.names)
-                raise _invalid(name, f"has a share for {value!r}, which no row has. The rows have {held}")
-        others = [value for value in known.names if value not in totals]
-        return cls(field, Levels(list(totals)), _as_shares(name, np.array(list(totals.values())), others))
+        total = _total_among(figures, known)
+        figures = {value: figure for value, figure in figures.items() if value != total}
+        names_ranges = any(known.code(value) < 0 and not re.fullmatch(NUMBER, value) for value in figures)
+        bands = read_bands(list(figures)) if names_ranges else None
+        if bands is not None and (numbers := _numbers(name, files)):
+            field, others = numbers[0], _outside_bands(name, figures, bands, numbers[1])
+        else:
+            figures, bands = _by_level(name, figures, known), None
+            others = [value for value in known.names if value not in figures]
+        given = np.array(list(figures.values()))
+        shares = _as_shares(name, given, others)
+        # The total that the shares are taken of was rounded too.
+        step = half_step(given.tolist()) * shares.sum() / (given.sum() or 1)
+        rounding = step * (1 + shares * len(shares)) * (shares > 0)
+        return cls(field, Levels(list(figures)), shares, None, rounding, bands, total)
 
     @classmethod
     def of_target(
@@ -111,6 +116,47 @@ def _invalid(name: str, fault: str) -> InputError:
     return InputError(f"The margin of {name!r} {fault}.", code="invalid_margins")
 
 
+def _numbers(name: str, files: Mapping[str, Table]) -> tuple[Field, Floats] | None:
+    field = reconcile(name, files)[0]
+    if field.type not in ("number", "boolean"):
+        return None
+    return field, np.concatenate([as_floats(field.cells(table)) for table in files.values()])
+
+
+def _total_among(figures: Mapping[str, float], known: Levels) -> str | None:
+    """The first or last value, if no row has it and its figure is the sum of the others, in any language."""
+    values = list(figures)
+    if any(abs(sum(figures.values()) / whole - 1) <= ROUNDING for whole in (1, 100)):
+        return None
+    for value in (values[-1], values[0]):
+        is_word = known.code(value) < 0 and not re.search(r"\d", value)
+        if is_word and is_total(figures[value], [figures[other] for other in values if other != value]):
+            return value
+    return None
+
+
+def _by_level(name: str, figures: Mapping[str, float], known: Levels) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for value, figure in figures.items():
+        if (code := known.code(value)) >= 0:
+            totals[known.names[code]] = totals.get(known.names[code], 0) + figure
+        elif value == MEAN:
+            raise _invalid(name, "asks for a mean, but has shares too or is not of numbers")
+        elif figure:
+            held = listed(known.names)
+            raise _invalid(name, f"has a share for {value!r}, which no row has. The rows have {held}")
+    return totals
+
+
+def _outside_bands(name: str, figures: Mapping[str, float], bands: Floats, values: Floats) -> list[str]:
+    codes = band_codes(values, bands)
+    held = set(np.unique(codes).tolist())
+    for code, (value, figure) in enumerate(figures.items()):
+        if figure and code not in held:
+            raise _invalid(name, f"has a share for {value!r}, in which no row lies")
+    return [f"{value:g}" for value in np.unique(values[codes == UNSEEN])[:100]]
+
+
 def _check_mean(name: str, mean: float, values: Floats) -> None:
     if not values.size:
         raise _invalid(name, "cannot be met, since no row has a value")
@@ -132,49 +178,3 @@ def _as_shares(name: str, figures: Floats, others: list[str]) -> Floats:
     if not total or (figures.max() < 1 and abs(total - 1) > ROUNDING):
         raise _invalid(name, f"has shares that add up to {total:g}, not 1")
     return figures / total
-
-
-def read_margins(path: str | PathLike[str]) -> dict[str, dict[str, float]]:
-    """From JSON that holds the field `margins`, or from a table with the columns column, value and share."""
-    if Path(path).suffix.lower() == ".json":
-        try:
-            given = orjson.loads(Path(path).read_text("utf-8-sig"))
-        except ValueError as error:
-            raise InputError(f"{path} is not JSON: {error}.", code="invalid_margins") from error
-        if isinstance(given, dict):
-            return given
-    try:
-        cells = _margin_cells(path, "number")
-    except InputError as error:
-        if error.code != "ambiguous_number":
-            raise
-        cells = _with_percentages(_margin_cells(path, "category"), error)
-    margins: dict[str, dict[str, float]] = {}
-    for place, row in enumerate(cells.to_pylist(), 1):
-        name, value, figure = row.values()
-        if None in (name, value, figure) or value in margins.setdefault(name, {}):
-            message = f"Row {place} of {path} has an empty cell, or repeats a value."
-            raise InputError(message, code="invalid_margins")
-        margins[name][value] = figure
-    return margins
-
-
-def _margin_cells(path: str | PathLike[str], share: ColumnType) -> pa.Table:
-    types: dict[str, ColumnType] = {"column": "category", "value": "category", "share": share}
-    table = as_table(path, NO_OVERRIDES.expecting(types))
-    found = require_names(types, table.types, str(path))
-    return table.data.select(list(found.values())).rename_columns(list(types))
-
-
-def _with_percentages(cells: pa.Table, refusal: InputError) -> pa.Table:
-    """Unlike a table's column, `share` may have percent signs for one margin and none for another."""
-    is_percent = pc.match_substring(cells["share"], "%").fill_null(False).to_numpy()
-    names = cells["column"].to_pylist()
-    if not is_percent.any() or len(set(zip(names, is_percent, strict=True))) > len(set(names)):
-        raise refusal
-    # As if between semicolons, so that a decimal mark in doubt is refused and not guessed.
-    raw = RawTable(
-        {"share": pc.replace_substring(cells["share"], "%", "")}, len(cells), row_number, separator=";"
-    )
-    figures = build_table(raw, NO_OVERRIDES.expecting({"share": "number"}), DEFAULT_LIMITS).data["share"]
-    return cells.set_column(2, "share", pc.divide(figures, np.where(is_percent, 100.0, 1.0)))

@@ -44,6 +44,10 @@ class Raking:
             Margin.given(name, given[typed], {part.title: part.column(name) for part in tables.sources})
             for typed, name in names.items()
         ]
+        for margin in margins:
+            if margin.total is not None:
+                message = f"In the margin of {margin.field.name!r}, {margin.total!r} was taken for the total."
+                tables.notices.append(Notice("margin_total", message, [margin.field.name]))
         return cls._encoded(tables, margins, tables.source_index())
 
     @classmethod
@@ -69,12 +73,13 @@ class Raking:
     @classmethod
     def _encoded(cls, tables: AlignedTables, margins: list[Margin], index: pa.Table) -> Self:
         # The numbers come first, in the order in which an encoder reads them from rows.
-        margins = sorted(margins, key=lambda margin: margin.levels is not None)
+        margins = sorted(margins, key=lambda margin: (margin.levels is not None, margin.bands is None))
         fields = [margin.field for margin in margins]
         block = MarginColumns(
             [field.name for field in fields],
             [margin.levels for margin in margins],
             np.array([margin.figures[0] for margin in margins]),
+            {margin.field.name: margin.bands for margin in margins if margin.bands is not None},
         )
         sources = [_table(part, fields) for part in tables.sources]
         encoder = replace(Encoder.fit([table.slice(0, 1) for table in sources], fields), blocks=[block])
@@ -91,6 +96,15 @@ class Raking:
     def means(self) -> Floats:
         means: Floats = self.data.target.features.X[0]
         return means
+
+    @property
+    def rounding(self) -> Floats:
+        """How far each of `means` may be moved, so that the margins agree."""
+        rounding, columns = np.zeros(len(self.means)), self.data.encoder.layout.columns
+        for margin in self.margins:
+            if margin.rounding is not None:
+                rounding[columns[margin.field.name][:-1]] = margin.rounding
+        return rounding
 
     def in_units(self, tables: AlignedTables, outcome: Floats) -> Encoded:
         """`data` with the source's units, for an outcome's interval."""

@@ -7,7 +7,7 @@ import pytest
 import steelyard
 from steelyard.core import InputError
 from steelyard.core.methods import METHODS
-from steelyard.core.tasks.rake.margins import read_margins
+from steelyard.core.tasks.rake.margins_file import read_margins
 
 MARGINS = {"sex": {"f": 0.51, "m": 0.49}, "region": {"n": 300, "s": 500, "w": 200}, "age": {"mean": 47.2}}
 
@@ -196,3 +196,89 @@ def test_messages_on_a_request_speak_plainly():
         steelyard.weigh(SAMPLE)
     assert "margins" in str(refusal.value)
     assert not any(noise in str(refusal.value) for noise in ("Value error", "body:"))
+
+
+def crossed_margins(rounded, seed=0):
+    """Region by sex and region by age, of one population, with a sample of it."""
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(20_000, 200_000, (4, 2, 3))
+    region, sex, age = (rng.integers(size, size=900) for size in counts.shape)
+    table = pd.DataFrame({"by_sex": region * 10 + sex, "by_age": region * 10 + age}).map("c{:02}".format)
+    return table, {
+        name: {f"c{i}{j}": rounded(n, counts.sum()) for (i, j), n in np.ndenumerate(counts.sum(axis))}
+        for name, axis in (("by_sex", 2), ("by_age", 1))
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("rounded", "step"),
+    [
+        (lambda n, total: round(int(n), -2), 100 / 2e6),
+        (lambda n, total: 5 * round(n / 5), 5 / 2e6),
+        (lambda n, total: round(n / total, 3), 0.001),
+        (lambda n, total: round(100 * n / total), 0.01),
+    ],
+)
+def test_margins_that_share_a_factor_are_met_to_within_their_rounding(rounded, step, seed):
+    table, margins = crossed_margins(rounded, seed)
+    report = steelyard.weigh(table, margins=margins).report
+    assert max(abs(one["after"] - one["wanted"]) for one in report["margins"]) <= step
+    assert report["trust"]["verdict"] == "trust"
+
+
+def test_a_contradiction_beyond_the_rounding_is_refused():
+    table, margins = crossed_margins(lambda n, total: round(int(n), -2))
+    margins["by_sex"]["c00"] += 2000
+    with pytest.raises(InputError, match="more than their rounding"):
+        steelyard.weigh(table, margins=margins)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["0-34", "35-54", "55+"],
+        ["<35", "35 to 54", ">=55"],
+        ["under 35", "35\N{EN DASH}54 years", "55 and over"],
+        ["bis 34", "35 - 54", "ab 55"],
+        ["[0, 35)", "[35, 55)", "[55,120)"],
+        ["0-35", "35-55", "55-120"],
+    ],
+)
+def test_a_number_may_have_its_shares_in_bands(names):
+    table = SAMPLE.assign(age=SAMPLE.age.clip(1).mask(SAMPLE.index == 0))
+    margins = {"age": dict(zip(names, [30, 45, 25], strict=True)), "income": {"mean": 50_000}}
+    weights = steelyard.weigh(table, margins=margins | {"sex": MARGINS["sex"]})
+    shares = pd.Series(weights.weights).groupby(pd.cut(table.age, [0, 35, 55, 120], right=False)).sum()
+    assert (shares / shares.sum()).tolist() == pytest.approx([0.3, 0.45, 0.25])
+    assert weights.score(table[1:9].to_dict("records")) == pytest.approx(weights.weights[1:9])
+
+
+@pytest.mark.parametrize(
+    ("figures", "message"),
+    [
+        ({"30-49": 60, "50+": 40}, "leaves nothing for"),
+        ({"0-49": 60, "50-149": 30, "150+": 10}, "'150\\+', in which no row lies"),
+        ({"0-49": 60, "40+": 40}, "which no row has"),
+    ],
+)
+def test_bands_must_hold_every_row_once(figures, message):
+    with pytest.raises(InputError, match=message):
+        steelyard.weigh(SAMPLE, margins={"age": figures})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "column,value,count\nsex,f,600\nsex,m,400\n",
+        "Variable,Level,N\nsex,f,600\nsex,m,400\nsex,Total,1000\n",
+        "column,value,count\nsex,f,600\nsex,m,400\nTotal,,1000\n",
+        "column,value,count\nsex,f,600\n,m,400\n,,1000\nregion,n,300\n,s,300\n,w,400\n",
+        "sloupec;hodnota;podíl\nsex;Celkem;100%\nsex;f;60%\nsex;m;40%\n",
+        "sex,count\nf,600\nm,400\nAll,1000\n",
+    ],
+)
+def test_a_file_as_people_type_it(tmp_path, text):
+    (tmp_path / "m.csv").write_text(text)
+    weights = steelyard.weigh(SAMPLE, margins=read_margins(tmp_path / "m.csv"))
+    assert mean(SAMPLE.sex == "f", weights) == pytest.approx(0.6)
