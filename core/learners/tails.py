@@ -2,10 +2,12 @@
 
 The scale squeezes far values, which protects distances and fits from a wild one but bends a straight line.
 Where the labelled rows show a real tail, a linear model gets the column unsqueezed, and beside it what the
-squeeze took, so that it can flatten the tail again. A value far past the tail counts as a gap.
+squeeze took, so that it can flatten the tail again. A value far past the tail counts as a gap,
+unless a label has borne out one like it.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from steelyard.core.storable import storable
 
 SHORTEST_REACH = 3 * LINEAR_RANGE
 """A normal column's reach stays below this, and it is left as it is."""
+_SQUEEZED_REACH = LINEAR_RANGE + np.log1p(np.log1p(SHORTEST_REACH - LINEAR_RANGE))
 STEPS = 2, 10
 """The least and the most by which a believable value may exceed the one before it, as factors."""
 LEAST_EFFECT, JUDGED_ROWS = 0.03, 20_000
@@ -41,16 +44,23 @@ class Tails(Expansion):
         if sample.n_classes or not layout.is_scaled:
             return NO_TAILS
         numbers, found = [dense(X[:, : layout.dense_width]) for X in (sample.X, *others)], []
+        labelled = replace(sample, X=numbers[0])
+        line = cache(lambda: _line_through_bulk(labelled))
         for column in layout.of_kind(Kind.NUMBER):
             values = np.concatenate([part[:, column] for part in numbers])
             if np.abs(values).max() <= LINEAR_RANGE:
                 continue
-            if max(reach := (_reach(-values[values < 0]), _reach(values[values > 0]))) > SHORTEST_REACH:
+            reach = [_reach(-values[values < 0]), _reach(values[values > 0])]
+            for side, sign in enumerate((-1, 1)):
+                beyond = sign * unsqueezed(labelled.X[:, column]) > max(reach[side], SHORTEST_REACH)
+                if beyond.any():
+                    reach[side] = max(reach[side], _borne_out(labelled.take(beyond), column, line()))
+            if max(reach) > SHORTEST_REACH:
                 found.append((column, *map(_believed, reach, (-values, values))))
         if not found:
             return NO_TAILS
         columns, low, high = np.array(found).T
-        some = replace(sample, X=numbers[0]).at_most(JUDGED_ROWS, np.random.default_rng(0))
+        some = labelled.at_most(JUDGED_ROWS, np.random.default_rng(0))
         return cls(columns.astype(np.intp), -low, high)._that_matter(some, numbers)
 
     def rows(self, X: Matrix) -> Matrix:
@@ -75,6 +85,25 @@ class Tails(Expansion):
 
 
 NO_TAILS = Tails(np.zeros(0, np.intp), np.zeros(0), np.zeros(0))
+
+
+def _line_through_bulk(sample: Sample) -> Floats | None:
+    """Its slopes and then its intercept."""
+    is_near = (np.abs(sample.X) <= _SQUEEZED_REACH).all(axis=1) & (sample.weight > 0)
+    if is_near.sum() < len(sample) / 2:
+        return None
+    line = Linear().fit(sample.take(is_near).at_most(JUDGED_ROWS, np.random.default_rng(0)))
+    return np.append(line.coef, line.predict(np.zeros_like(sample.X[:1])))
+
+
+def _borne_out(far: Sample, column: int, line: Floats | None) -> float:
+    """One step past the furthest value whose label lies where the line of the other rows leads."""
+    if line is None:
+        return 0.0
+    values, slope = unsqueezed(far.X[:, column]), line[column]
+    left = far.y - (far.X @ line[:-1] + line[-1] - slope * far.X[:, column])
+    is_borne_out = np.abs(left - slope * values) < np.abs(left) / 3
+    return STEPS[0] * float(np.abs(values[is_borne_out]).max(initial=0))
 
 
 def _believed(reach: float, values: Floats) -> float:

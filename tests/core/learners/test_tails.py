@@ -52,3 +52,12 @@ def test_only_long_tails_that_matter_are_restored_and_sparse_rows_get_the_same()
         tails.rows(X)[:, 1], (raw[:, 1] - scale.centre[1]) / scale.spread[1], rtol=1e-4
     )
     np.testing.assert_allclose(tails.rows(sparse.csr_array(X)).toarray(), tails.rows(X), rtol=1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_lone_far_value_is_believed_if_its_label_bears_it_out(sign):
+    rng = np.random.default_rng(0)
+    amount = np.r_[rng.normal(10, 2, 399), sign * 300]
+    source = {"amount": amount, "other": rng.normal(size=400), "y": 3 * amount + rng.normal(size=400)}
+    rows = [{"amount": sign * 250, "other": 0}, {"amount": 12, "other": 0}]
+    assert train(source, "pooled").predict(rows).predictions == pytest.approx([sign * 750, 36], rel=0.05)
