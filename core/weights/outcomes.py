@@ -29,9 +29,9 @@ PENALTY = 3.0
 BENDS = (0.2, 0.5, 0.8)
 """The quantiles at which the regression may bend in each number."""
 MAX_BENT_COLUMNS, MAX_PAIRED_COLUMNS = 20, 6
-UNSEEN_SHIFT = 0.5
-"""Margins fix a number's mean but not its shape. The shift in shape is taken to be about this much of the
-shift that the margins show."""
+UNSEEN_SHIFT, MOST_UNSEEN_SHIFT = 1.5, 0.3
+"""Margins fix a number's mean but not its shape. The shift in shape is taken to be so many times the shift
+that the margins show, up to so many standard deviations: a small shift of means can hide a large one."""
 
 
 def outcome_intervals(
@@ -48,7 +48,7 @@ def outcome_intervals(
         bent, (residuals, expected) = residuals, regress(bends=())
         by_bends = np.average(residuals**2 - bent**2, 0, weights).clip(min=0)
         shift = weights @ (weights / domains.source_weight) * domains.n / weights.sum() ** 2 - 1
-        doubts = UNSEEN_SHIFT * np.sqrt(by_bends * max(shift, 0))
+        doubts = np.sqrt(by_bends) * min(UNSEEN_SHIFT * max(shift, 0) ** 0.5, MOST_UNSEEN_SHIFT)
 
     def interval(y: Floats, residual: Floats, explained: Floats, doubt: float) -> tuple[float, float]:
         errors = WeightedValues(residual, weights, domains.source_units)

@@ -102,3 +102,15 @@ def test_a_silent_group_gives_a_warning_and_no_interval(silent, population):
     table = poll(600)
     found, warned = outcome(table.assign(y=table.y.mask(table.eval(silent))), **population)
     assert found["interval"] is None and "silent_group" in warned
+
+
+def test_means_alone_allow_for_a_shape_that_they_do_not_show():
+    """The sample lacks both tails of x, so its mean is nearly right and its mean square is not."""
+    held = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(0.2, 0.8, 1000)
+        table = pd.DataFrame({"x": x, "y": x**2 + rng.normal(size=1000)})
+        low, high = outcome(table, margins={"x": {"mean": 0}})[0]["interval"]
+        held.append(low < 1 < high)
+    assert sum(held) >= 18
