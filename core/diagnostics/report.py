@@ -31,4 +31,5 @@ class ShiftReport(ShiftTests):
     effective_sample_size: float
     effective_sample_share: float
     design_effect: NotRequired[Figure]
+    not_compared: NotRequired[list[str]]
     columns: list[ColumnGap]

@@ -60,14 +60,21 @@ def no_overlap(shift: ShiftReport) -> str:
     return f"The source has no rows like most of the target's{where}, and no weights can mend that."
 
 
+def uncompared(shift: ShiftReport) -> str:
+    names = shift.get("not_compared")
+    return f"The tables may still differ in {in_words(names)}, which could not be compared." if names else ""
+
+
 def _doubts(report: WeightsReport) -> list[Doubt]:
     shift, doubts = report["shift"], []
+    if shift["verdict"] == "no_shift" and (left_out := uncompared(shift)):
+        doubts.append(Doubt(left_out))
     if shift["verdict"] == "too_little_data":
         return [Doubt(TOO_LITTLE_DATA)]
     if shift["verdict"] == "no_overlap":
         return [Doubt(no_overlap(shift), is_grave=True)]
     if has_equal_weights(report):
-        return [Doubt(f"{UNCORRECTED}.")] if shift["verdict"] == "correctable" else []
+        return [Doubt(f"{UNCORRECTED}.")] if shift["verdict"] == "correctable" else doubts
     if (uncovered := shift.get("outside_support") or 0) >= SOME_UNCOVERED:
         lack = f"The source has no rows like {percent(uncovered)} of the target"
         doubts.append(Doubt(f"{lack}, so the weights miss that part.", uncovered >= MUCH_UNCOVERED))
@@ -87,7 +94,7 @@ def _doubts(report: WeightsReport) -> list[Doubt]:
 def _misses_margins(report: WeightsReport) -> bool:
     """A margin is met once a tenth of its miss is left, or no more than rounding."""
     figures = ((one["wanted"], one["before"], one["after"]) for one in report.get("margins", []))
-    rounding = report["details"].get("rounding", 0)
+    rounding = report.get("details", {}).get("rounding", 0)
     return any(warning["code"] == "margins_not_met" for warning in report["warnings"]) or any(
         abs(after - wanted) > abs(before - wanted) / 10 + 1e-4 * abs(wanted or 1) + rounding
         for wanted, before, after in figures

@@ -95,6 +95,7 @@ def _transfer(report: TrainReport) -> Verdict:
 def _shift(report: WeightsReport) -> Verdict:
     shift, are_equal = report["shift"], trust.has_equal_weights(report)
     judged = trust.with_trust(report).get("trust")  # The command may be asking an older service.
+    left_out = trust.uncompared(shift)
     match shift["verdict"]:
         case "too_little_data":
             return Verdict("unsure", "There are too few rows to compare", trust.TOO_LITTLE_DATA)
@@ -102,7 +103,13 @@ def _shift(report: WeightsReport) -> Verdict:
             advice = " Do not rely on these weights: they correct nothing." if are_equal else ""
             return Verdict("bad", "The target lies outside the source", trust.no_overlap(shift) + advice)
         case "no_shift":
-            found = "No shift was found in the columns. That says nothing of how labels follow from them."
+            asked = report.get("margins") or report.get("features", [])
+            compared = in_words(list(dict.fromkeys(each["name"] for each in asked))) or "the columns"
+            found = (
+                f"No shift was found in {compared}. That says nothing of how labels follow from the columns."
+            )
+            if left_out and (judged is None or judged["reasons"] == [left_out]):
+                return Verdict("unsure", "Only some columns could be compared", f"{found} {left_out}")
             if judged is None or judged["verdict"] == "trust":
                 return Verdict("good", "The target looks like the source", found)
         case "correctable":
@@ -110,7 +117,7 @@ def _shift(report: WeightsReport) -> Verdict:
                 return Verdict("unsure", trust.UNCORRECTED, f"It differs {_where(shift)}.")
             if judged is None:
                 return Verdict("plain", "The target differs from the source", f"It differs {_where(shift)}.")
-            found = f"The target differs from the source {_where(shift)}."
+            found = f"The target differs from the source {_where(shift)}. {left_out}".strip()
     detail = " ".join([*judged["reasons"], found, _effect(shift)])
     if judged["verdict"] == "do_not_trust":
         return Verdict("bad", "Do not trust these weights", detail)
