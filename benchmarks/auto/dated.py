@@ -55,7 +55,9 @@ def jobs_of(name, rows, label, when, task):
 def jobs(name):
     folder = data_folder() / "dated"
     about = pd.read_csv(folder / "index.csv", index_col="name").loc[name]
-    return list(jobs_of(name, pd.read_parquet(folder / f"{name}.parquet"), about.label, about.time, about.task))
+    return list(
+        jobs_of(name, pd.read_parquet(folder / f"{name}.parquet"), about.label, about.time, about.task)
+    )
 
 
 def run_peer(job, environment, script, **options):
@@ -63,14 +65,18 @@ def run_peer(job, environment, script, **options):
     with tempfile.TemporaryDirectory() as folder:
         pd.concat([job.source, job.labelled]).to_parquet(Path(folder, "train.parquet"))
         job.scored.drop(columns=job.label).to_parquet(Path(folder, "test.parquet"))
-        subprocess.run([peer_python(environment), HERE / "peers" / script, folder, json.dumps(options)], check=True)
+        subprocess.run(
+            [peer_python(environment), HERE / "peers" / script, folder, json.dumps(options)], check=True
+        )
         with np.load(Path(folder, "out.npz")) as made:
             return {name: job.loss(value) if value.ndim else float(value) for name, value in made.items()}
 
 
 def yardstick(own):
     """Each job's loss under the calendar model that is best for the table."""
-    losses = [saved("dated", job.key, partial(run_peer, job, "lightgbm", "calendar_models.py")) for job in own]
+    losses = [
+        saved("dated", job.key, partial(run_peer, job, "lightgbm", "calendar_models.py")) for job in own
+    ]
     return min(([each[name] for each in losses] for name in losses[0]), key=geometric_mean)
 
 
@@ -79,7 +85,9 @@ def measure(job):
     model = job.train()
     found = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
     answer, y = model.predict(job.scored, interval=0.9), job.scored[job.label].to_numpy()
-    inside = answer.in_set[np.arange(len(y)), y] if answer.classes else (answer.lower <= y) & (y <= answer.upper)
+    inside = (
+        answer.in_set[np.arange(len(y)), y] if answer.classes else (answer.lower <= y) & (y <= answer.upper)
+    )
     transfer = model.report["transfer"]
     truth = model.evaluate(job.scored)["metrics"][transfer["metric"]]["value"]
     low, high = transfer["model"]["interval"]
@@ -125,7 +133,9 @@ def main():
         return [title, *(part[k].mean() if k in shares else np.exp(np.log(part[k]).mean()) for k in part)]
 
     groups = {"**Tuned on**": TUNED_ON, "**Held out**": HELD_OUT, "**All**": options.tables}
-    print_table(["Table", *frame], [means(*each) for each in ({n: [n] for n in options.tables} | groups).items()])
+    print_table(
+        ["Table", *frame], [means(*each) for each in ({n: [n] for n in options.tables} | groups).items()]
+    )
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ y, n = train.pop(options["label"]), len(train)
 rows = pd.concat([train, test], ignore_index=True)
 time = rows.pop(options["time"]).dt
 rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude=["number", "bool"]), "category"))
-rows = rows.assign(hour=time.hour, minute=60 * time.hour + time.minute, weekday=time.weekday)
-rows = rows.assign(month=time.month, day=time.dayofyear, elapsed=time.as_unit("s").astype("int64"))
+rows = rows.assign(hour=time.hour, minute=60 * time.hour + time.minute, weekday=time.day_of_week)
+rows = rows.assign(month=time.month, day=time.day_of_year, elapsed=time.as_unit("s").astype("int64"))
 
 
 def boosted(X):

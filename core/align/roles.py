@@ -48,6 +48,10 @@ class Roles(BaseModel):
         examples=[{"weight_kg": {"name": "grams", "factor": 1000}, "sex": {"values": {"F": "female"}}}],
     )
 
+    def time_names(self) -> list[str]:
+        """The columns that were named as saying when each row happened. Only a train job has any."""
+        return []
+
     def selections(self, role: Role) -> list[Selection]:
         given = getattr(self, role)
         kind = SourceSelection if role == "source" else Selection

@@ -56,6 +56,26 @@ def is_leak(columns: list[pa.ChunkedArray], y_source: Floats, y_target: Floats, 
     return bool(gives_away and (share >= STUCK or np.isinf(stuck)) and not (is_chance or is_stuck_throughout))
 
 
+def rests_as_long(columns: list[pa.ChunkedArray], y: Floats, time: Floats) -> bool:
+    """Whether the labelled rows too have long spells of the value that most rows to predict have.
+
+    A holiday flag has, and a column that is filled in with the label has not.
+    """
+    known, unknown = ~np.isnan(y + time), np.isnan(y) & ~np.isnan(time)
+    unknown[: len(y) - len(columns[-1])] = False
+    if not (known.any() and unknown.any()) or pa.types.is_nested(columns[-1].type):
+        return False
+    values = _as_numbers(columns)
+    seen, counts = np.unique(values[unknown], return_counts=True)
+    rests = values[known] == seen[counts.argmax()]
+    if not rests.any():
+        return False
+    # A spell is as long as its own times reach, so a pause in the rows is none.
+    breaks, calm = np.unique(time[known][~rests]), np.setdiff1d(time[known][rests], time[known][~rests])
+    spells = np.split(calm, np.flatnonzero(np.diff(breaks.searchsorted(calm))) + 1) if len(calm) else []
+    return any(2 * np.ptp(spell) >= np.ptp(time[unknown]) for spell in spells)
+
+
 def _as_numbers(columns: list[pa.ChunkedArray]) -> Floats:
     """With infinity for gaps, so that they equal one another. Words are numbered."""
     if pa.types.is_primitive(columns[0].type):

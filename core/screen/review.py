@@ -8,6 +8,7 @@ from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.arrays import Floats
 from steelyard.core.screen.column_choice import ColumnChoice, cells_of
 from steelyard.core.screen.keys import KEY, RUNNING_NUMBER, STAMP, recurs_as_key
+from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.screen.units import RowUnits
 from steelyard.core.tables.typing.cells import as_floats
 from steelyard.core.tables.typing.field import Field
@@ -22,26 +23,33 @@ class Review:
     stamps: list[str]
     """The time stamps that were left out of the features."""
     evidence: RowUnits
+    time: TimeColumn | None = None
+    """Its fields are among `fields`."""
 
     @classmethod
-    def of(cls, tables: AlignedTables, labels: Labels | None = None) -> Self:
+    def of(cls, tables: AlignedTables, labels: Labels | None = None, time: TimeColumn | None = None) -> Self:
         """With `labels`, for a job that learns to predict them."""
         progress.report(0, "reading the tables")
-        choice = ColumnChoice(tables, labels)
+        choice = ColumnChoice(tables, labels, time)
         fields = choice.choose()
         keys = choice.left_out.get(KEY, []) + choice.left_out.get(RUNNING_NUMBER, [])
         numbers = [field for field in fields if field.type == "number"]
         keys += [field.name for field in numbers if recurs_as_key(cells_of(tables, field))]
         keys += [] if tables.id_column is None else [tables.id_column]
+        fields = [*time.fields, *fields] if time else fields
+        keys = [key for key in keys if not (time and key in time.names)]
         evidence = RowUnits.find(tables, fields, keys, choice.y)
-        return cls(tables, fields, keys, choice.left_out.get(STAMP, []), evidence)
+        return cls(tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time)
 
     def target_times(self) -> dict[str, Floats]:
         """The target's dates and time stamps as numbers, whether they are features or not."""
         names = [field.name for field in self.fields if field.type == "datetime"] + self.stamps
         columns = {name: self.tables.target.column(name) for name in names}
-        return {
+        times = {
             name: as_floats(table.data[name])
             for name, table in columns.items()
             if table.types[name] in ("number", "datetime")
         }
+        if self.time:
+            times[self.time.names[0]] = self.time.of_rows(self.tables)[self.tables.source_rows :]
+        return times

@@ -35,8 +35,11 @@ class TimeColumn:
     per_second: float = 1.0
 
     @classmethod
-    def named(cls, tables: AlignedTables, given: str | list[str]) -> Self:
-        names = tables.find([given] if isinstance(given, str) else given)
+    def of(cls, tables: AlignedTables) -> Self | None:
+        return cls._named(tables, tables.time_columns) if tables.time_columns else cls._found(tables)
+
+    @classmethod
+    def _named(cls, tables: AlignedTables, names: list[str]) -> Self:
         if tables.label in names:
             raise _invalid(names, "is the label")
         fields = [_field(tables, name, is_month=at == 1) for at, name in enumerate(names)]
@@ -50,12 +53,13 @@ class TimeColumn:
         return found
 
     @classmethod
-    def found(cls, tables: AlignedTables, names: list[str]) -> Self | None:
-        """Of these columns, the date in which the target lies most clearly after or before the source."""
-        best, most = None, (BEYOND, 0)
-        for name in names:
+    def _found(cls, tables: AlignedTables) -> Self | None:
+        """The date in which the target lies most clearly after or before the source."""
+        best, most, asked = None, (BEYOND, 0), tables.roles
+        others = {tables.label, tables.weight_column, *tables.find(asked.ignore)}
+        for name in tables.names if asked.features is None else tables.find(asked.features):
             types = {part.has(name) and part.stored[part.own_names[name]].type for part in tables.parts}
-            if types != {"datetime"}:
+            if types != {"datetime"} or name in others:
                 continue
             own = cls([reconcile(name, tables.files(name))[0]])
             source, target = own.of_sides(tables)

@@ -30,13 +30,15 @@ class Appraisal:
         is_balanced = method.get_params().get("metric") == "balanced_accuracy"
 
         def judged(own: HeldOut, is_like_target: bool, factor: Any = 1) -> Judged:
-            side = problem.source if own.side == "source" else problem.target
+            side = problem.pooled() if own.side == "both" else getattr(problem, own.side)
             # Balancing the classes serves the metric, but new rows come in their true shares.
             weight = own.weights * factor * (class_totals(side)[own.labels] if is_balanced else 1)
             kept = np.flatnonzero(weight)
             rows = Sample(side.X[own.rows], own.labels, weight, problem.n_classes, own.units)
             return Judged(rows.take(kept), own.outputs[kept], is_like_target)
 
+        if held and held.side == "both":
+            return cls(problem, None, judged(held, True), held)
         # A source of one row was judged on itself.
         if held is None or source is None or (held.side == "source" and len(problem.source) < 2):
             return cls(problem, None, None, None)
@@ -51,17 +53,24 @@ class Appraisal:
 
     def coverage(self, seed: int) -> Coverage | None:
         width = self.problem.layout.dense_width
-        return Coverage.fit(self.source, self.target, width, seed) if self.source else None
+        if self.source:
+            return Coverage.fit(self.source, self.target, width, seed)
+        if not self.target:
+            return None
+        # A few spells of time would support no high level, and their differences are in the misses already.
+        rows = replace(self.target, rows=replace(self.target.rows, groups=None))
+        return replace(Coverage.fit(rows, None, width, seed), assumption=None)
 
     def findings(self, costs: Costs | None) -> ModelFindings:
         """For the report. These are claims about the target, so they need labels that can speak for it."""
         target, held = self.target, self.held_out
-        if target is None or held is None or held.source_outputs is None or not target.is_like_target:
+        if target is None or held is None or not target.is_like_target:
             return {}
         rows, found = target.rows, ModelFindings()
-        source_outputs = held.source_outputs[np.flatnonzero(held.weights)]
-        if (differing := differing_columns(rows, source_outputs, self.problem.layout)) is not None:
-            found["differing_columns"] = differing
+        if held.source_outputs is not None:
+            source_outputs = held.source_outputs[np.flatnonzero(held.weights)]
+            if (differing := differing_columns(rows, source_outputs, self.problem.layout)) is not None:
+                found["differing_columns"] = differing
         if classes := self.problem.classes:
             decided = decide(target.outputs, costs)
             tables = decision_tables(classes, rows.y, target.outputs, decided, rows.weight, rows.groups)

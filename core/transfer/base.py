@@ -132,6 +132,8 @@ class Outcome:
     transfer: TransferReport | None = None
     valued_rows: ValuedRows | None = None
     time: TimeFindings | None = None
+    tested: float | None = None
+    """The elapsed time up to which the predictor was tested."""
 
 
 class Trainer(Method, ABC):
@@ -140,6 +142,8 @@ class Trainer(Method, ABC):
     min_target_labels: ClassVar[int] = 0
     examines_labelling: ClassVar[bool] = False
     """Whether it allows for labelled rows that are no random sample. If not, a job warns of them."""
+    follows_time: ClassVar[bool] = False
+    """Whether it can learn from a time column. For the others a time stamp is no feature."""
     takes_partial_embeddings: ClassVar[bool] = False
     """Whether it can learn from rows with a text's embedding beside rows without one."""
 
@@ -220,7 +224,7 @@ class Trainer(Method, ABC):
         self.row_values_ = outcome.row_values
         self.held_out_, self.source_held_out_ = outcome.held_out, outcome.source_held_out
         self.transfer_, self.valued_rows_ = outcome.transfer, outcome.valued_rows
-        self.time_ = outcome.time
+        self.time_, self.tested_ = outcome.time, outcome.tested
         self.details_ = outcome.details
         if outcome.transfer:
             rows = outcome.valued_rows or ValuedRows(helpful_rows=[], misleading_rows=[])

@@ -75,6 +75,7 @@ class Stretch(TypedDict):
 
 
 class TimeSummary(TypedDict):
+    columns: list[str]
     sentence: str
     """How far back is worth keeping."""
     keep_from: str | float

@@ -69,9 +69,14 @@ class Backtest:
         if value is None:
             return {"score": None, "interval": None}
         pooled, own = self._losses(output)
-        logs, weight = np.log(np.maximum(own / (pooled or 1), 1e-3)), np.bincount(self.stretch, self.judges.weight)
+        logs, weight = (
+            np.log(np.maximum(own / (pooled or 1), 1e-3)),
+            np.bincount(self.stretch, self.judges.weight),
+        )
         usual = np.average(logs, weights=weight)
-        squares = USUAL_AS_STRETCHES * USUAL_SPREAD**2 + len(logs) * np.average((logs - usual) ** 2, weights=weight)
+        squares = USUAL_AS_STRETCHES * USUAL_SPREAD**2 + len(logs) * np.average(
+            (logs - usual) ** 2, weights=weight
+        )
         reach = SPREADS * (squares / (USUAL_AS_STRETCHES + len(logs) - 1)) ** 0.5
         better, worse = np.exp(reach - usual), max(np.exp(reach + usual), 1) * untested
         low, high = METRICS[metric].widened([value, value], float(better), float(worse))

@@ -20,7 +20,9 @@ def time_verdict(metric: MetricName, blend: Backtest, rival: Backtest, whole: Pa
     earned, strict = (gain(metric, *outputs, judges, level) for level in (CONFIDENCE, CONFIDENCE_TO_CONDEMN))
     if earned is None or strict is None or not np.ptp(judges.y):
         return unknown(metric, "The past is too short or too alike to show whether its older rows help.")
-    verdict: TransferVerdict = "helps" if earned.low > 0 else "hurts" if strict.high < 0 else "no_clear_difference"
+    verdict: TransferVerdict = (
+        "helps" if earned.low > 0 else "hurts" if strict.high < 0 else "no_clear_difference"
+    )
     ours, theirs = apart([score(spoken(metric), output, judges)[0] for output in outputs])
     window = whole.calendar.duration(float(np.ptp(whole.recent.time)))
     sentence = (

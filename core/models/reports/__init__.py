@@ -15,6 +15,7 @@ from steelyard.core.transfer.report import CandidateScore as CandidateScore
 from steelyard.core.transfer.report import Score as Score
 from steelyard.core.transfer.report import SourceWorth as SourceWorth
 from steelyard.core.transfer.report import TargetEstimate as TargetEstimate
+from steelyard.core.transfer.report import TimeFindings as TimeFindings
 from steelyard.core.transfer.report import TransferReport as TransferReport
 from steelyard.core.wording import Figure as Figure
 from steelyard.core.wording import Interval as Interval
@@ -207,7 +208,7 @@ class WeightsReport(Report, Mappings):
     outcomes: NotRequired[list[OutcomeMean]]
 
 
-class TrainReport(WeightsReport, LabelSummary, ModelFindings):
+class TrainReport(WeightsReport, LabelSummary, ModelFindings, TimeFindings):
     transfer: NotRequired[TransferReport]
     suggested: NotRequired[Suggested]
 

@@ -101,7 +101,7 @@ def mappings(sources: list[Part]) -> Mappings:
 def train_report(
     method: Trainer, domains: WeightsReport, labels: Labels, findings: ModelFindings
 ) -> TrainReport:
-    report: TrainReport = {**domains, **label_summary(labels), **findings}
+    report: TrainReport = {**domains, **label_summary(labels), **findings, **(method.time_ or {})}
     if method.transfer_:
         report["transfer"] = method.transfer_
     return with_trust(plain(report))
