@@ -99,7 +99,7 @@ def fit_source_models(
     source: Sample, layout: Layout, seed: int, clock: Clock, scheme: Scheme
 ) -> SourceModels:
     rng = np.random.default_rng(seed)
-    validation = Validation.of(source, scheme, rng, affordable := _affordable_rows(source, clock))
+    validation = Validation.of(source, scheme, rng, affordable := affordable_rows(source, clock))
     report(0, "Comparing models of the source")
     tails = Tails.of(layout, source)
     linear, line, view, table = _linear_and_table(source, layout, tails, validation, rng)
@@ -178,7 +178,7 @@ def _thrifty(boosted: Family, validation: Validation) -> Gbm:
     return replace(learner, rounds=len(splits.roots) // (classes if classes > 2 else 1))
 
 
-def _affordable_rows(source: Sample, clock: Clock) -> float:
+def affordable_rows(source: Sample, clock: Clock) -> float:
     """For each of the several fits that a choice takes. A row of over 40 values counts as more than one."""
     width = max(source.X.size / len(source) / 40, 1)
     return TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2) / width
