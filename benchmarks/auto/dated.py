@@ -1,7 +1,7 @@
 """`auto` on dated tables, beside the best calendar model picked in hindsight. About two minutes.
 
 Each table gives four jobs. The source is its first 60% or 80% in time and the target the next 20%, of which
-none or the first third is labelled. `--autogluon` adds AutoGluon on the same raw rows, at up to a minute a job.
+none or the first third is labelled. `--autogluon` adds AutoGluon on the same rows, at up to a minute a job.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from steelyard.core.align.where import Part
 from steelyard.core.arrays import Floats, Ints, Matrix, stack_sparse, subsample
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
+from steelyard.core.features.layout import Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.features.text.budget import EmbeddingBudget, embed_texts
 from steelyard.core.features.text.embedding import Embedding, left_out_rows
@@ -67,7 +68,7 @@ class Encoded:
         aligned, fields, units = review.tables, review.fields, review.evidence.units
         progress.report(0.03, "encoding")
         tables = [_table(part, fields) for part in aligned.parts]
-        plain = Encoder.fit(tables, fields)
+        plain = Encoder.fit(tables, fields, review.time)
         prose = [
             table.select({field.name: field.name for field in fields if field.is_prose}) for table in tables
         ]
@@ -89,6 +90,19 @@ class Encoded:
             part.forget()
         pa.default_memory_pool().release_unused()
         return encoded
+
+    def timeless(self) -> tuple[Features, Features]:
+        """The source and the target without the calendar, since the passing of time is no shift."""
+        source, target = self.source.features, self.target.features
+        if (calendar := self.encoder.calendar) is None:
+            return source, target
+        own, first = source.layout, len(calendar.terms)
+        layout = Layout(
+            own.names[1:], own.owners[first:] - 1, own.kinds[first:], own.dense_width - first, True
+        )
+        return replace(source, X=source.X[:, first:], layout=layout), replace(
+            target, X=target.X[:, first:], layout=layout
+        )
 
     def without_embeddings(self) -> Self:
         encoder = replace(

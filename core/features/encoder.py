@@ -1,7 +1,7 @@
 """The one encoder from a table, or from JSON rows, to the matrix that every method takes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -72,6 +72,12 @@ class Encoder:
     @property
     def calendar(self) -> Calendar | None:
         return next((block for block in self.blocks[:1] if isinstance(block, Calendar)), None)
+
+    def tested_until(self, elapsed: float | None) -> Self:
+        """It then takes note of rows that lie further ahead."""
+        if (calendar := self.calendar) is None:
+            return self
+        return replace(self, blocks=[replace(calendar, tested=elapsed), *self.blocks[1:]])
 
     @cached_property
     def is_sparse(self) -> bool:

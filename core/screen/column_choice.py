@@ -20,7 +20,8 @@ from steelyard.core.screen.keys import (
     why_id_like,
 )
 from steelyard.core.screen.label_evidence import LabelEvidence
-from steelyard.core.screen.leaks import is_leak
+from steelyard.core.screen.leaks import is_leak, rests_as_long
+from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.typing.field import Field
 
@@ -45,9 +46,11 @@ def cells_of(tables: AlignedTables, field: Field) -> list[pa.ChunkedArray]:
 
 
 class ColumnChoice:
-    def __init__(self, tables: AlignedTables, labels: Labels | None = None) -> None:
-        """With `labels`, columns that give them away are left out too."""
-        self._tables, self._labels = tables, labels
+    def __init__(
+        self, tables: AlignedTables, labels: Labels | None = None, time: TimeColumn | None = None
+    ) -> None:
+        """With `labels`, columns that give them away are left out too. `time` is a feature already."""
+        self._tables, self._labels, self._time = tables, labels, time
         self.y = None if labels is None else np.concatenate([labels.source, labels.target])
         self._for_classes = labels is not None and bool(labels.label.classes)
         self._evidence = None if self.y is None else LabelEvidence(self.y, self._for_classes)
@@ -92,13 +95,13 @@ class ColumnChoice:
 
     def _choose_candidates(self) -> list[str]:
         tables, asked = self._tables, self._tables.roles
-        roles = tables.with_roles()
+        roles, timed = tables.with_roles(), self._time.names if self._time else []
         if asked.features is None:
-            ignored = set(tables.find(asked.ignore))
+            ignored = {*tables.find(asked.ignore), *timed}
             return [name for name in tables.names if name not in roles and name not in ignored]
         if asked.ignore:
             raise InputError("Give `features` or `ignore`, not both.", code="invalid_features")
-        names = tables.find(asked.features)
+        names = [name for name in tables.find(asked.features) if name not in timed]
         for name in names:
             if name in roles:
                 raise InputError(
@@ -162,17 +165,26 @@ class ColumnChoice:
         if in_target:
             return "target"
         types = {part.stored[part.own_names[name]].type for part in tables.sources if part.has(name)}
-        return "leak" if len(types) == 1 and self._is_leak(Field(name, types.pop())) else "source"
+        if len(types) > 1 or not tables.target.has(name):
+            return "source"
+        field = Field(name, types.pop())
+        return None if self._rests(field) else "leak" if self._is_leak(field) else "source"
 
     def _is_leak(self, field: Field) -> bool:
         if self._labels is None or not self._tables.target.has(field.name):
             return False
         columns = cells_of(self._tables, field)
-        return is_leak(columns, self._labels.source, self._labels.target, for_classes=self._for_classes)
+        seems = is_leak(columns, self._labels.source, self._labels.target, for_classes=self._for_classes)
+        return seems and not self._rests(field)
+
+    def _rests(self, field: Field) -> bool:
+        if self._time is None or self.y is None:
+            return False
+        return rests_as_long(cells_of(self._tables, field), self.y, self._time.of_rows(self._tables))
 
     def _last_resort(self) -> list[Field]:
         """With nothing else to go by, a column that counts is more likely a measurement than a row number."""
-        if self._tables.is_svmlight and any(part.sparse.nnz for part in self._tables.parts):
+        if self._time or (self._tables.is_svmlight and any(part.sparse.nnz for part in self._tables.parts)):
             return []
         if counting := self.left_out.pop(RUNNING_NUMBER, []):
             return [reconcile(name, self._tables.files(name))[0] for name in counting]

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from typing import Protocol, cast
+from typing import Annotated, Protocol, cast
 
 import numpy as np
 import orjson
@@ -34,6 +34,7 @@ from steelyard.core.models.weights import Weights
 from steelyard.core.screen.codes import check_quantity
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
+from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.selection.metrics import choose_metric
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
@@ -61,6 +62,15 @@ class TrainRequest(TableRequest):
         "A mistake that is not named costs 1.",
     )
 
+    time_column: str | Annotated[list[str], Field(min_length=1, max_length=4)] | None = Field(
+        default=None,
+        description="When each row happened: a date, a number, or a year, a month and any day and hour. "
+        "By default, the date in which the target lies after or before the source.",
+    )
+
+    def time_names(self) -> list[str]:
+        return [self.time_column] if isinstance(self.time_column, str) else self.time_column or []
+
     def input_ids(self) -> list[str]:
         return super().input_ids() + ([self._weights_id] if self._weights_id else [])
 
@@ -70,7 +80,7 @@ class TrainRequest(TableRequest):
     def check(self, inputs: Inputs) -> None:
         task = self._method(self.task).task
         tables = AlignedTables(self, inputs, is_check=True)
-        is_sparse = ColumnChoice(tables).check()
+        is_sparse = ColumnChoice(tables, time=self._time(tables)).check()
         label, source, target = _labels(tables, task)
         tables.prior_weights()
         choose_metric(self.metric, bool(label.classes))
@@ -99,7 +109,7 @@ class TrainRequest(TableRequest):
         progress.report(0.95, "checking the stored model")
         model, findings = _model(method, problem, labels.label, review, data, costs)
         weights = published_weights(method, data, labels, kind)
-        about = trainer_report(method, params, _notices(method, problem) + review.tables.notices)
+        about = trainer_report(method, params, _notices(method, problem, shift) + review.tables.notices)
         domains = domains_report(about, review.tables, data, shift, weights)
         report = train_report(method, domains, labels, findings)
         rows = useful_rows(data, labels, method, weights)
@@ -109,14 +119,22 @@ class TrainRequest(TableRequest):
     def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
         """Tables that hold copies are read again without them, so that all is as if they had none."""
         tables, task = AlignedTables(self, inputs), self._method(self.task).task
-        review = Review.of(tables, labels := _labels(tables, task))
+        review = Review.of(tables, labels := _labels(tables, task), time := self._time(tables))
         evidence = review.evidence
         given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows])
         if evidence.notices:
             tables = AlignedTables(self, inputs, evidence.kept)
             tables.notices += evidence.notices
-            review = Review.of(tables, labels := tables.read_labels(task))
+            review = Review.of(tables, labels := tables.read_labels(task), time)
         return labels, review, given
+
+    def _time(self, tables: AlignedTables) -> TimeColumn | None:
+        if self._method(self.task).follows_time:
+            return TimeColumn.of(tables)
+        if self.time_column is not None:
+            message = f"The method {self.method} cannot use `time_column`. Only `auto` does."
+            raise InputError(message, code="invalid_time_column")
+        return None
 
     def _costs(self, label: Label) -> Costs | None:
         if self.costs is None:
@@ -148,9 +166,11 @@ class TrainRequest(TableRequest):
         """On wide matrices, comparing the domains takes longer than most methods do."""
         if not method.needs_shift and data.encoder.layout.width > CHEAP_SHIFT_WIDTH:
             return None
+        if not (sides := data.timeless())[0].layout.width:
+            return None
         with progress.span(0.08, 0.15):
             progress.report(0, "comparing source and target")
-            return diagnose(*comparable(data.source.features, data.target.features), seed=method.seed)
+            return diagnose(*comparable(*sides), seed=method.seed)
 
     def _takes(self, name: str) -> bool:
         return name in find_method("train", self.method).params_model().model_fields
@@ -177,9 +197,13 @@ def _problem(
     rows = labels.source_rows if np.isnan(labels.source).any() else slice(None)
     y = np.concatenate([labels.source[rows], labels.target[known]]).astype(np.intp if classes else np.float64)
     ids = np.repeat(np.arange(len(tables.sources)), [part.rows for part in tables.sources])[rows]
+    calendar = data.encoder.calendar
+    shift = None if calendar else shift  # It was not of the matrix that the method gets.
     problem = Problem.of(source.take(rows), target.take(known), y, classes, target.take(~known), ids, shift)
     times = {name: (values[known], values[~known]) for name, values in data.target_times.items()}
-    return replace(problem, source_names=[part.name for part in tables.sources], times=times)
+    return replace(
+        problem, source_names=[part.name for part in tables.sources], times=times, calendar=calendar
+    )
 
 
 def _model(
@@ -196,7 +220,7 @@ def _model(
     model = Model(
         method.name,
         label,
-        data.encoder,
+        data.encoder.tested_until(method.tested_),
         predictor,
         trained,
         unit_columns=([group] if group else []) + review.keys,
@@ -216,9 +240,9 @@ def _model(
     return model, findings
 
 
-def _notices(method: Trainer, problem: Problem) -> list[Notice]:
+def _notices(method: Trainer, problem: Problem, shift: Shift | None) -> list[Notice]:
     said = {notice.code for notice in method.notices_}
-    notices = [notice for notice in _overlap_notices(problem.shift) if notice.code not in said]
+    notices = [notice for notice in _overlap_notices(shift) if notice.code not in said]
     labelling = [] if method.examines_labelling else labelling_notices(problem, method.seed)
     return notices + method.notices_ + labelling
 
