@@ -21,7 +21,9 @@ rows = rows.assign(month=time.month, day=time.day_of_year, elapsed=time.as_unit(
 
 def boosted(X):
     kind = lightgbm.LGBMClassifier if options["classes"] else lightgbm.LGBMRegressor
-    return kind(n_estimators=300, learning_rate=0.03, num_leaves=15, min_child_samples=10, verbose=-1), X
+    return kind(
+        n_estimators=300, learning_rate=0.03, num_leaves=15, min_child_samples=10, n_jobs=1, verbose=-1
+    ), X
 
 
 def linear(X):

@@ -54,21 +54,15 @@ def train_on_days(drift, labels, **fields):
     days = np.datetime64("2024-01-01") + np.arange(400)
     table = pa.table({"day": days, "x": x, "y": pa.array(y, mask=np.arange(400) >= 150 + labels)})
     model = steelyard.train(table[:150], table[150:], label="y", **fields)
-    [columns] = [each["columns"] for each in model.report["warnings"] if each["code"] == "labels_not_random"]
-    assert columns == ["day"]
+    assert "labels_not_random" not in [each["code"] for each in model.report["warnings"]]
     return model.report, np.mean((model.predict(table).output - y)[150 + labels :] ** 2)
 
 
-@pytest.mark.parametrize(("drift", "labels"), [(0, 60), (0.1, 210)])
+@pytest.mark.parametrize(("drift", "labels"), [(0, 60), (0.1, 210), (0.1, 60)])
 def test_labels_from_the_first_days_are_validated_forward(drift, labels):
     report, truth = train_on_days(drift, labels)
     low, high = report["transfer"]["model"]["interval"]
     assert low < truth < high
-
-
-def test_drift_leaves_no_score_for_days_long_after_the_labels():
-    transfer = train_on_days(0.1, 60)[0]["transfer"]
-    assert transfer["model"]["score"] is None and "drift" in transfer["sentence"]
 
 
 def test_labels_of_one_group_do_not_score_a_target_of_many():
