@@ -16,6 +16,10 @@ MOST_COLUMNS, MOST_CONFUSIONS = 10, 16
 
 def show_report(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> None:
     show_verdicts(kind, report, names)
+    if (added := report.get("target", {}).get("added")) and "target_labels" in report:
+        changed = f", and changed {counted(added['changed_labels'], 'label')}" * bool(added["changed_labels"])
+        say(f"Added {counted(added['labels'], 'label')} and {counted(added['rows'], 'row')}{changed}.")
+        say()
     if kind != "weights":
         return
     if outcomes := report.get("outcomes"):

@@ -78,6 +78,9 @@ class ServedWeights(Answer):
     weights: list[float] = field(repr=False)
     row_ids: list[Any] = field(repr=False)
     datasets: list[str] = field(repr=False)
+    id_column: str | None = None
+    ids: list[Any] | None = field(default=None, repr=False)
+    """The values of a key that the job recognised, which `id_column` names."""
 
 
 @dataclass(frozen=True)

@@ -41,14 +41,17 @@ def weights(
     database: Database, weights_id: str, format: OutputFormat, start: int = 0, limit: int = ALL_ROWS
 ) -> Iterator[bytes]:
     info = resources.get(database, "weights", weights_id)
-    values = StoredInputs(database).weights(weights_id).values.slice(min(start, info["rows"]), limit)
+    stored = StoredInputs(database).weights(weights_id)
+    values, key = stored.values.slice(min(start, info["rows"]), limit), stored.id_column
     if format != "json":
         yield from write_table(plain_table(values), format)
         return
     next_cursor = str(start + limit) if start + limit < info["rows"] else None
-    yield orjson.dumps({"kind": info["kind"], "next_cursor": next_cursor})[:-1]
+    yield orjson.dumps(
+        {"kind": info["kind"], "next_cursor": next_cursor} | ({"id_column": key} if key else {})
+    )[:-1]
     for name in values.column_names:
-        yield b"," + orjson.dumps(f"{name}s") + b":["
+        yield b"," + orjson.dumps("ids" if name == key else f"{name}s") + b":["
         for at in range(0, values.num_rows, BATCH_CELLS):
             yield b"," * bool(at) + orjson.dumps(values[name].slice(at, BATCH_CELLS).to_pylist())[1:-1]
         yield b"]"

@@ -44,12 +44,9 @@ class Labels(NamedTuple):
 class AlignedTables:
     """Reads a column only when asked, so that checking a job is quick. `notices` grows as it learns."""
 
-    def __init__(
-        self, roles: Roles, catalogue: Catalogue, kept: Ints | None = None, *, is_check: bool = False
-    ) -> None:
-        """`kept` narrows the job to some of its rows, counted through the sources and then the target.
+    def __init__(self, roles: Roles, catalogue: Catalogue, *, is_check: bool = False) -> None:
+        """Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
 
-        Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
         A check also leaves the rows in the order given.
         """
         self.roles = roles
@@ -94,8 +91,7 @@ class AlignedTables:
         if self._ranks and given != [source.mapping for source in self.sources]:
             # So that the inferred mapping gives the same model when it is given.
             self._ranks = self.deal_rows()
-        if kept is not None:
-            self._keep(kept)
+        self._first_notices = self.notices.copy()
 
     @property
     def source_rows(self) -> int:
@@ -105,6 +101,17 @@ class AlignedTables:
         """Put each data set's rows in an order that follows from their content. Equal rows share a rank."""
         traits = [name for name in self._comparable_names() if name != self.label]
         return {part: deal(part, traits, [self.label, self.weight_column]) for part in self.parts}
+
+    def keep(self, kept: Ints) -> None:
+        """Start again, as if the job had only these rows, counted through the sources and then the target."""
+        starts = np.cumsum([0, *(part.rows for part in self.parts)])
+        for part, start, rows in zip(
+            self.parts, starts, np.split(kept, kept.searchsorted(starts[1:])), strict=False
+        ):
+            part.keep(rows - start)
+        self.sources = [part for part in self.sources if part.rows]
+        self.parts = [*self.sources, self.target]
+        self._ranks, self.notices = self.deal_rows(), self._first_notices.copy()
 
     def find(self, names: Iterable[str]) -> list[str]:
         """The job's names for columns that the request names, as the target or as a mapped source does."""
@@ -224,17 +231,6 @@ class AlignedTables:
             if values[1].keys() - values[0].keys():
                 return True
         return bool(ours - theirs and theirs - ours)
-
-    def _keep(self, kept: Ints) -> None:
-        starts = np.cumsum([0, *(part.rows for part in self.parts)])
-        for part, start, rows in zip(
-            self.parts, starts, np.split(kept, kept.searchsorted(starts[1:])), strict=False
-        ):
-            part.keep(rows - start)
-        self.sources = [part for part in self.sources if part.rows]
-        self.parts = [*self.sources, self.target]
-        # Stored weights are picked by the kept rows' earlier places.
-        self._ranks = {} if getattr(self.roles, "_weights_id", None) else self.deal_rows()
 
     def _target_gap_words(self, name: str) -> list[str]:
         columns = (Field(name, "category").cells(part.column(name)) for part in self.sources)

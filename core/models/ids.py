@@ -72,7 +72,7 @@ def _column(table: Table, name: str) -> pa.ChunkedArray:
     if table.types[name] == "vector":
         raise _no_id(name)
     ids = as_typed(table, name)
-    if name in table.coded:
+    if name in table.coded and name not in table.originals:
         return ids.cast(pa.int64())
     return ids if ids.type in (pa.int64(), pa.float64()) else as_text(ids)
 

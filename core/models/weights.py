@@ -54,7 +54,7 @@ class Scorer:
 class Weights:
     kind: str
     values: pa.Table
-    """One row per source row, in order: `dataset`, `row_id`, `weight` (mean 1), and any further columns."""
+    """One row per source row, in order: `dataset`, `row_id`, any key, `weight` (mean 1), and others."""
     scorer: Scorer | None = None
     report: WeightsReport | None = None
     """None for the weights that a trainer gives, since the model has the report."""
@@ -70,6 +70,16 @@ class Weights:
     @property
     def row_ids(self) -> list[Any]:
         return list(self.values["row_id"].to_pylist())
+
+    @property
+    def id_column(self) -> str | None:
+        """The column of `values` that holds a key which the job recognised."""
+        name: str = self.values.column_names[2]
+        return None if name == "weight" else name
+
+    @property
+    def ids(self) -> list[Any] | None:
+        return None if self.id_column is None else list(self.values[self.id_column].to_pylist())
 
     @property
     def datasets(self) -> list[str]:

@@ -8,6 +8,7 @@ from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.arrays import Floats
 from steelyard.core.screen.column_choice import ColumnChoice, cells_of
 from steelyard.core.screen.keys import KEY, RUNNING_NUMBER, STAMP, recurs_as_key
+from steelyard.core.screen.row_key import row_key
 from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.screen.units import RowUnits
 from steelyard.core.tables.typing.cells import as_floats
@@ -25,6 +26,8 @@ class Review:
     evidence: RowUnits
     time: TimeColumn | None = None
     """Its fields are among `fields`."""
+    id_column: str | None = None
+    """The named one, or else the key that was recognised in the target."""
 
     @classmethod
     def of(cls, tables: AlignedTables, labels: Labels | None = None, time: TimeColumn | None = None) -> Self:
@@ -39,7 +42,10 @@ class Review:
         fields = [*time.fields, *fields] if time else fields
         keys = [key for key in keys if not (time and key in time.names)]
         evidence = RowUnits.find(tables, fields, keys, choice.y)
-        return cls(tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time)
+        features = [field.name for field in fields]
+        tables.source_key = row_key(tables, tables.sources, features, keys)
+        id_column = tables.id_column or row_key(tables, [tables.target], features, keys)
+        return cls(tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column)
 
     def target_times(self) -> dict[str, Floats]:
         """The target's dates and time stamps as numbers, whether they are features or not."""

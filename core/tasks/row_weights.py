@@ -12,7 +12,6 @@ from steelyard.core.arrays import Floats, Ints, mean_one
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.models.weights import Weights
-from steelyard.core.screen.units import kept_rows
 from steelyard.core.transfer.base import Trainer
 
 
@@ -37,7 +36,7 @@ def weights_table(data: Encoded, weights: Floats, **further: Floats) -> pa.Table
 
 
 def matching_weights(stored: Weights, weights_id: str, index: pa.Table) -> Weights:
-    """`stored`, in the order of `index`, if they weigh its rows."""
+    """`stored`, if they weigh the rows of `index`."""
 
     def rows(table: pa.Table) -> pa.Table:
         position = "position" if "position" in table.column_names else "row_id"
@@ -50,7 +49,7 @@ def matching_weights(stored: Weights, weights_id: str, index: pa.Table) -> Weigh
             f"{index.num_rows:,} source rows. Give `source` as the job that made them did.",
             code="weights_mismatch",
         )
-    return replace(stored, values=stored.values.take(index[PLACE]))
+    return stored
 
 
 def published_weights(method: Trainer, data: Encoded, labels: Labels, kind: str | None) -> Weights | None:
@@ -76,10 +75,6 @@ class GivenRows:
     index: pa.Table
     counted_as: Ints
     """The row that stands for each one. A place past the source's end is a target row's."""
-
-    @property
-    def kept(self) -> Ints:
-        return kept_rows(self.counted_as)
 
     def spread(self, weights: Weights) -> Weights:
         """For every row, as given. A copy weighs as its original does, or 0 if that is in the target."""

@@ -11,6 +11,7 @@ from pydantic import Field
 from steelyard.core import progress, storable
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.align.label import Label
+from steelyard.core.align.row_order import PLACE
 from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import Encoded
@@ -117,13 +118,13 @@ class TrainRequest(TableRequest):
         return replace(model, report_json=orjson.dumps(report), listed_rows=plain(rows), weights=weights)
 
     def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
-        """Tables that hold copies are read again without them, so that all is as if they had none."""
+        """Tables that hold copies are reviewed again without them, so that all is as if they had none."""
         tables, task = AlignedTables(self, inputs), self._method(self.task).task
         review = Review.of(tables, labels := _labels(tables, task), time := self._time(tables))
         evidence = review.evidence
         given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows])
         if evidence.notices:
-            tables = AlignedTables(self, inputs, evidence.kept)
+            tables.keep(evidence.kept)
             tables.notices += evidence.notices
             review = Review.of(tables, labels := tables.read_labels(task), time)
         return labels, review, given
@@ -157,7 +158,7 @@ class TrainRequest(TableRequest):
         if not self._weights_id:
             return source, None
         stored = matching_weights(inputs.weights(self._weights_id), self._weights_id, given.index)
-        weight = stored.weights[given.kept]
+        weight = stored.weights[data.index[PLACE].to_numpy()]
         if source.weight is not None and "prior_weight" not in stored.values.column_names:
             weight *= source.weight
         return replace(source, weight=weight), stored.kind
@@ -224,7 +225,7 @@ def _model(
         predictor,
         trained,
         unit_columns=([group] if group else []) + review.keys,
-        id_column=review.tables.id_column,
+        id_column=review.id_column,
         costs=costs,
         coverage=appraisal.coverage(method.seed),
         background=typical_rows(some_rows, problem.layout, predictor, rng) if is_narrow else None,

@@ -27,6 +27,7 @@ from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Scorer, Weights
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
+from steelyard.core.screen.row_key import row_key
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.names import match_names
 from steelyard.core.tasks.outcomes import OutcomeColumn, outcome_means
@@ -108,6 +109,7 @@ class WeighRequest(TableRequest):
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
     ) -> tuple[Weights, WeightsReport]:
         progress.report(0, "raking")
+        tables.source_key = row_key(tables, tables.sources, tables.find(self.margins or ()))
         raking = self._rake_to_margins(cast(Rake, method), tables)
         weights = _stored(method, raking.data, method.weights_, method.raw_weights_)
         data = raking.in_units(tables, outcomes[0].values[:, 0]) if outcomes else raking.data

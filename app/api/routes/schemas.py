@@ -52,6 +52,8 @@ class WeightValues(BaseModel):
     kind: str
     datasets: list[str] = Field(description="Each row's data set.")
     row_ids: list[Any] = Field(description="Each row's position in its data set, or its `id_column` value.")
+    id_column: str | None = Field(None, description="A key that the job recognised, if it named none.")
+    ids: list[Any] = Field([], description="Each row's value of that key, as typed.")
     weights: list[float] = Field(description="Mean 1 over all rows, in source order.")
     next_cursor: str | None
 
@@ -75,7 +77,7 @@ class Reason(BaseModel):
 class PredictionsSchema(PublicName, BaseModel):
     """A relational model answers `atoms` and `probabilities`."""
 
-    ids: list[Any] = Field([], description="Each row's `id_column`, as typed.")
+    ids: list[Any] = Field([], description="Each row's `id_column` or recognised key, as typed.")
     predictions: list[Any] = []
     classes: list[Any] = []
     probabilities: list[list[float]] | list[float] = []

@@ -52,6 +52,8 @@ class ReportDomain(Mappings):
     dataset: str | None
     """None for a target that is given as margins."""
     rows: int
+    added: NotRequired[dict[str, int]]
+    """What a target's later data sets brought: `labels`, `changed_labels` and `rows`."""
 
 
 class Feature(TypedDict):

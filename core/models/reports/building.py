@@ -64,6 +64,8 @@ def domains_report(
         "target": _domain(tables.target),
         "features": [{"name": one["name"], "type": one["type"]} for one in data.encoder.describe()],
     }
+    if tables.added:
+        report["target"]["added"] = dict(tables.added)
     values = None if weights is None else weights.weights
     if shift is not None:
         is_weighted = values is not None and values.any()

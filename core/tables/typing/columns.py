@@ -31,6 +31,7 @@ from steelyard.core.tables.typing.dates import (
 )
 from steelyard.core.tables.typing.native import EXACT_IN_FLOAT, VECTOR
 from steelyard.core.tables.typing.numbers import FEW_CODES, finish_numbers, read_numbers, read_plain_numbers
+from steelyard.core.tables.typing.originals import with_gap_words
 from steelyard.core.tables.typing.times import are_saved_durations, read_seconds
 from steelyard.core.tables.typing.vectors import finish_vectors, read_vectors
 from steelyard.core.tables.typing.words import (
@@ -97,9 +98,9 @@ def _from_text(cells: Cells, wanted: ColumnType | None) -> Typed | Ambiguous:
     cells = cells.holding(trimmed(cells.values))
     may_be_values = wanted in STORED_AS or (wanted is None and not _are_plain_words(cells))
     if isinstance(found := _as_values(cells, wanted) if may_be_values else None, Typed | Ambiguous):
-        return found
-    cells, gaps = without_gaps(cells, cells.options.missing or [*GAPS_ANYWHERE, *cells.gap_words])
-    typed = Typed(cells.values, wanted) if wanted else read_words(cells)
+        return with_gap_words(found, cells.values) if isinstance(found, Typed) else found
+    words, gaps = without_gaps(cells, cells.options.missing or [*GAPS_ANYWHERE, *cells.gap_words])
+    typed = with_gap_words(Typed(words.values, wanted) if wanted else read_words(words), cells.values)
     return replace(typed, notes=([found] if found else []) + gaps + typed.notes)
 
 

@@ -1,12 +1,14 @@
 """What a column loses by being read as numbers: 1.10 becomes 1.1, and +44 becomes 44. Ids need it back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from steelyard.core.tables.table import Table
-from steelyard.core.tables.typing.cells import as_text, count, text_bytes
+from steelyard.core.tables.typing.cells import Typed, as_text, count, text_bytes
 
 _EXACT_DIGITS = 15
 _FEW_CELLS = 1000
@@ -17,8 +19,18 @@ def as_typed(table: Table, name: str) -> pa.ChunkedArray:
     if name not in table.originals:
         return table.data[name]
     originals = table.originals[name]
-    is_whole = originals.null_count == table.data[name].null_count
-    return originals if is_whole else pc.coalesce(originals, as_text(table.data[name]))
+    return pc.coalesce(originals, as_text(table.data[name])) if originals.null_count else originals
+
+
+def with_gap_words(typed: Typed, text: pa.ChunkedArray) -> Typed:
+    """A column that could hold ids remembers the words that it took for gaps, such as N/A."""
+    values = typed.values
+    if values.null_count == text.null_count:
+        return typed
+    filled = len(values) - values.null_count
+    if typed.type != "category" and (values.type != pa.int64() or len(pc.unique(values)) < 0.9 * filled):
+        return typed
+    return replace(typed, originals=pc.if_else(values.is_null(), text, typed.originals))
 
 
 def lost_spellings(text: pa.ChunkedArray, numbers: pa.ChunkedArray, *, plain: bool) -> pa.ChunkedArray | None:

@@ -118,5 +118,6 @@ def test_the_report_counts_added_labels_and_their_rows_are_not_suggested_again()
     fields = {"label": "y", "method": "pooled"}
     report = steelyard.train(SOURCE, [TARGET, back], **fields).report
     assert (report["target"]["rows"], report["target_labels"], report["classes"]) == (150, 50, ["no", "sí"])
+    assert report["target"]["added"] == {"labels": 30, "changed_labels": 0, "rows": 0}
     again = steelyard.suggest(SOURCE, [TARGET, back], rows=500, **fields)
     assert sorted(row["customer"] for row in again) == TRUTH.customer[50:].tolist()
