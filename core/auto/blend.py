@@ -49,12 +49,17 @@ def fit_shares(
     outputs: Floats, prior: Floats, sample: Sample, loss: LossName, max_rows: float = np.inf
 ) -> Floats:
     """The shares that minimise rows x log(loss) / 2 + KL(shares, prior), counting at most `max_rows`."""
-    log_prior = np.log(prior / prior.sum())
     rows = min(rows_of_evidence(sample), max_rows)
     mean_loss = _mean_loss(outputs, sample, loss)
     # A few rows that are all classified right do not make the loss 0.
     floor = (1 if loss == "log_loss" else 0.5) / rows if sample.n_classes else 1e-300
-    strength = EVIDENCE * rows / (1 if loss == "mae" else 2)
+    # A candidate so far off that the smallest share of it would double the loss swamps the others' gradients.
+    alone = np.array([mean_loss(only)[0] for only in np.eye(len(prior))])
+    if not (near := ~(alone * SMALLEST_SHARE**2 > alone.min() + floor)).all():
+        shares: Floats = np.zeros(len(prior))
+        shares[near] = fit_shares(outputs[near], prior[near], sample, loss, max_rows)
+        return shares
+    log_prior, strength = np.log(prior / prior.sum()), EVIDENCE * rows / (1 if loss == "mae" else 2)
 
     def objective(logits: Floats) -> tuple[float, Floats]:
         log_shares = logits - np.logaddexp.reduce(logits)
@@ -67,7 +72,7 @@ def fit_shares(
     found = scipy.optimize.minimize(
         objective, log_prior, jac=True, method="L-BFGS-B", bounds=[(-12, 3)] * len(prior), tol=1e-7
     )
-    shares: Floats = special.softmax(found.x)
+    shares = special.softmax(found.x)
     shares[shares < min(SMALLEST_SHARE, shares.max())] = 0
     shares /= shares.sum()
     return shares

@@ -17,6 +17,7 @@ from steelyard.core.auto.forward.level import Level, Summed
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
+from steelyard.core.auto.source.stacked import ScoreView, Stacked
 from steelyard.core.auto.source.views import View, Viewed
 from steelyard.core.compiled.program import CannotFuse, Program, Values, Writer, linear, scaled
 from steelyard.core.compiled.splits import Splits
@@ -91,6 +92,8 @@ class _Fuser(Writer):
         match model:
             case Viewed(inner, view):
                 return self.output(inner, self._rows(view, X))
+            case Stacked(inner, scores):
+                return self.output(inner, self._rows(scores, X))
             case Expanded(inner, expansion):
                 return self.output(inner, self._once(self._rows, expansion, X))
             case Blend(members, shares):
@@ -134,6 +137,9 @@ class _Fuser(Writer):
             case View(None, guides, None, marks_target):
                 outputs = [self.held(self.output(guide, X)) for guide in guides]
                 return stack_rows([X, *outputs, *[self.one] * marks_target])
+            case ScoreView(columns, guide, _, centre, spread):
+                scores = self._latent(self.output(guide, X)) - self.constant(centre)
+                return stack_rows([X[columns], self.held(scores / spread)])
             case Bends(columns, knots):
                 return stack_rows([X, BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
             case Tails(columns, low, high):
@@ -157,6 +163,7 @@ class _Fuser(Writer):
         if space.topics is not None:
             raise CannotFuse
         raw = (self._once(self._rows, space.tails, X) if space.tails else X)[space.columns]
+        raw = raw if space.turn is None else self.held(linear(raw, space.turn))
         slopes = space.stretch[:, None] * (term.anchors.T @ np.column_stack([term.dual]))
         line = linear(raw, slopes) - self.constant(space.centre @ slopes)
         if not term.smooth:

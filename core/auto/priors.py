@@ -19,7 +19,8 @@ NOISE_PRIOR_ROWS = 2  # how many rows the expected noise is worth
 UNEXPLAINED = 0.3  # with no model to start from, the share of the labels' variance expected to be noise
 CLASS_AMPLITUDE = 4  # for classes, the factor on the variance of a new function
 
-KernelName = Literal["linear", "smooth", "relevant", "trees", "text"]
+NewKernel = Literal["new", "new_linear", "left", "left_linear", "all", "all_linear"]
+KernelName = Literal["linear", "smooth", "relevant", "trees", "text", NewKernel]
 
 
 @dataclass(frozen=True)

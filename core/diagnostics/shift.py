@@ -47,6 +47,8 @@ class Shift:
     """The domain classifiers, of rows scaled by `scale`."""
     saw_all_rows: bool = False
     """Whether `stack` was fitted on every row, so that the default weights need no stack of their own."""
+    unseen: range = range(0)
+    """Columns that joined the rows after the analysis, since only the target has them."""
 
     @property
     def can_weigh(self) -> bool:
@@ -56,6 +58,7 @@ class Shift:
         """The density ratio at these rows, by the classifiers that the analysis fitted."""
         if self.stack is None or not (self.can_weigh and self.stack.finds_shift):
             return np.ones(X.shape[0])
+        X = X[:, np.delete(np.arange(X.shape[1]), self.unseen)] if self.unseen else X
         return self.stack.bent()(apply_scale(X, self.scale))
 
     def report(self, weights: Any = None) -> ShiftReport:

@@ -30,6 +30,8 @@ class Layout:
     """The matrix starts with this many dense columns. If any follow, the whole is stored as sparse."""
     is_scaled: bool
     """Whether the numbers are already centred and scaled, so that no method does it again."""
+    new: range = range(0)
+    """The matrix columns that only the target has. The source's rows hold zeros there."""
 
     @classmethod
     def of_array(cls, X: Matrix, names: list[str] | None = None) -> Self:
@@ -45,6 +47,11 @@ class Layout:
     @property
     def width(self) -> int:
         return len(self.owners)
+
+    @property
+    def new_dense(self) -> Ints:
+        """They are the last of the dense columns."""
+        return np.arange(self.new.start, min(self.new.stop, self.dense_width))
 
     @cached_property
     def columns(self) -> dict[str, Ints]:

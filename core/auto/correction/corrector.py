@@ -29,6 +29,7 @@ from steelyard.core.auto.correction.corrected import (
     to_latent,
 )
 from steelyard.core.auto.correction.gaussian_process import fit_odds, fit_values
+from steelyard.core.auto.correction.new_columns import new_hypotheses, new_spaces
 from steelyard.core.auto.priors import Hypothesis, KernelName
 from steelyard.core.auto.source.models import SourceModels
 from steelyard.core.auto.source.spaces import broad_space, plain_space, relevant_space, similarity
@@ -71,6 +72,7 @@ class Corrector:
         self.plain_spaces = {"linear": unsqueezed, "smooth": plain, **text}
         """With no model to correct: the source's models do not shape them."""
         self.spaces = {"linear": broad, "smooth": broad, "relevant": relevant, **text}
+        self.spaces |= new_spaces(typical, problem.layout, broad)
         self.typical = subsample(typical, SCALE_ROWS, rng)
         self.max_work = float(np.clip(CUBIC_WORK_PER_SECOND * clock.limit, *CUBIC_WORK))
 
@@ -82,7 +84,7 @@ class Corrector:
         `outputs` has each of the model's members' output on those rows, from a fit that did not see them.
         """
         (members, member_shares), n_classes = members_of(model), self.labelled.n_classes
-        hypotheses, noise = self._offered(hypotheses), self._noise(bool(members))
+        hypotheses, noise = self._offered(hypotheses, bool(members)), self._noise(bool(members))
         rows = self._affordable_rows()
         sample = self.labelled.take(rows)
         features = score_features(outputs[:, rows], member_shares, n_classes)
@@ -113,12 +115,14 @@ class Corrector:
         held_out[rows] = from_latent(latent, n_classes)
         return Corrected(members, correction), held_out
 
-    def _offered(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    def _offered(self, hypotheses: list[Hypothesis], has_model: bool) -> list[Hypothesis]:
         """Beside a table, each smooth function may be one of the text instead."""
         of_text = [
             replace(h, kernel="text") for h in hypotheses if h.kernel == "smooth" and "text" in self.spaces
         ]
-        return [each for each in hypotheses + of_text if each.kernel != "trees" or self.partition]
+        of_new = new_hypotheses(bool(self.labelled.n_classes)) if has_model else []
+        hypotheses = hypotheses + of_text + [each for each in of_new if each.kernel in self.spaces]
+        return [each for each in hypotheses if each.kernel != "trees" or self.partition]
 
     def _noise(self, has_model: bool) -> float:
         """Never 0, which would make the least miss infinitely surprising."""
@@ -137,7 +141,7 @@ class Corrector:
             unit = max(1 - centre @ centre, 0.1)
             per_tree = leaves.T / (unit * len(partition.splits.roots) ** 0.5)
             return dense(leaves @ leaves.T) / unit, lambda dual: LeafTerm(partition, per_tree @ dual)
-        space, smooth = (self.spaces if has_model else self.plain_spaces)[name], name != "linear"
+        space, smooth = (self.spaces if has_model else self.plain_spaces)[name], not name.endswith("linear")
         anchors = space.place(X)
         return similarity(anchors, anchors, smooth), partial(KernelTerm, space, smooth, anchors)
 

@@ -37,10 +37,13 @@ class Space:
     stretch: Floats
     tails: Tails | None = None
     """Columns that are read unsqueezed."""
+    turn: Floats | None = None
+    """For dense columns: the directions along which they are read."""
 
     def place(self, X: Matrix) -> Floats:
         if self.topics is None:
             raw = dense((self.tails.rows(X) if self.tails else X)[:, self.columns])
+            raw = raw if self.turn is None else raw @ self.turn
         else:
             # Renumbering the entries costs far less than SciPy's selection of columns.
             places = self._places.take(X.indices, mode="clip")
@@ -64,7 +67,7 @@ def plain_space(rows: Matrix, seed: int, first_term: int = 0) -> Space:
     from sklearn.utils.extmath import randomized_svd
 
     if not sparse.issparse(rows):
-        return _standardised(rows, np.arange(rows.shape[1]), None, np.ones(rows.shape[1]))
+        return standardised(rows, np.arange(rows.shape[1]), None, np.ones(rows.shape[1]))
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     counts[:first_term] = -1
     columns = np.sort(
@@ -72,7 +75,7 @@ def plain_space(rows: Matrix, seed: int, first_term: int = 0) -> Space:
     )
     kept = normalize(rows[:, columns].astype(np.float32))
     _, strength, topics = randomized_svd(kept, min(TOPICS, *kept.shape), n_iter=3, random_state=seed)
-    return _standardised(rows, columns, np.ascontiguousarray(topics.T), np.ones(len(strength)))
+    return standardised(rows, columns, np.ascontiguousarray(topics.T), np.ones(len(strength)))
 
 
 def relevant_space(rows: Matrix, relevance: Floats, seed: int) -> Space:
@@ -80,7 +83,7 @@ def relevant_space(rows: Matrix, relevance: Floats, seed: int) -> Space:
     columns = np.flatnonzero(relevance)
     if not len(columns):
         return plain_space(rows, seed)
-    return _standardised(rows, columns, None, (relevance[columns] / relevance.sum()) ** RELEVANCE_POWER)
+    return standardised(rows, columns, None, (relevance[columns] / relevance.sum()) ** RELEVANCE_POWER)
 
 
 def broad_space(rows: Floats, relevance: Floats, layout: Layout) -> Space:
@@ -89,7 +92,7 @@ def broad_space(rows: Floats, relevance: Floats, layout: Layout) -> Space:
     share = np.bincount(owners, relevance / relevance.sum())[owners] + UNUSED_RELEVANCE / len(layout.names)
     # On these rows a number counts about as much as a category that splits them in half.
     spread = np.where(kinds == Kind.NUMBER, np.maximum(rows.std(axis=0), 0.1) / NUMBER_SPREAD, 1)
-    return _standardised(rows, np.arange(len(share)), None, share**RELEVANCE_POWER / spread)
+    return standardised(rows, np.arange(len(share)), None, share**RELEVANCE_POWER / spread)
 
 
 def centres(rows: Floats, space: Space, count: int, rng: np.random.Generator) -> Floats:
@@ -125,7 +128,7 @@ def column_relevance(boosted: StartedTrees, X: Floats, rng: np.random.Generator)
     return relevance
 
 
-def _standardised(rows: Matrix, columns: Ints, topics: Floats | None, stretch: Floats) -> Space:
+def standardised(rows: Matrix, columns: Ints, topics: Floats | None, stretch: Floats) -> Space:
     space = Space(columns, topics, np.zeros(len(stretch)), stretch)
     placed = space.place(rows)
     spread = float(np.sqrt(placed.var(axis=0).sum()))

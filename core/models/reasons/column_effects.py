@@ -47,6 +47,7 @@ def differing_columns(target: Sample, source_outputs: Floats, layout: Layout) ->
     are allowed for. All the tests of a step share `FALSE_ALARMS`. None where labels are too few to tell.
     """
     tested = np.flatnonzero(np.isin(layout.kinds[: layout.dense_width], (Kind.NUMBER, Kind.INDICATOR)))
+    tested = np.setdiff1d(tested, layout.new_dense)  # They have no effect in the source to differ from.
     if effective_rows(target.weight, target.groups) < FEWEST_LABELS or not len(tested):
         return None
     X, owners = dense(target.X[:, tested]).astype(np.float64), layout.owners[tested]
