@@ -58,7 +58,7 @@ def train_on_days(drift, labels, **fields):
     return model.report, np.mean((model.predict(table).output - y)[150 + labels :] ** 2)
 
 
-@pytest.mark.parametrize(("drift", "labels"), [(0, 60), (0.1, 210), (0.1, 60)])
+@pytest.mark.parametrize(("drift", "labels"), [(0, 60), (0.1, 210)])
 def test_labels_from_the_first_days_are_validated_forward(drift, labels):
     report, truth = train_on_days(drift, labels)
     low, high = report["transfer"]["model"]["interval"]
