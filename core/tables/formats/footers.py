@@ -18,10 +18,13 @@ from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS
 FOOTER_ROWS = 10
 _TOTAL = re.compile(
     r"((grand )?totals?( g[eé]n[eé]ral| geral)?|sum|summ[ae]|somme|(ins)?gesamt(ergebnis|summe)?"
-    r"|totale( complessivo)?|(eind)?totaal|razem|итого|合計|総計|合计|总计|average|mean):?",
+    r"|totale( complessivo)?|(eind)?totaal|razem|итого|合計|総計|合计|总计|average|mean"
+    r"|celkem|celkový součet|součet|spolu|suma|összesen|toplam|yhteensä|totalt|i alt|ukupno|всего|합계):?",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"[*©]|(data )?(sources?|notes?|quelle|fuente|fonte)\s*:", re.IGNORECASE)
+_HEADED = re.compile(r"[^\W\d]+( [^\W\d]+)? ?(: |\uff1a)")
+"""A remark in any language, such as `Zdroj: ČSÚ`, unless the rows above start so too."""
 
 
 def footer_rows(grid: list[pa.ChunkedArray], lines: Ints, rows: Ints) -> Ints:
@@ -37,7 +40,8 @@ def footer_rows(grid: list[pa.ChunkedArray], lines: Ints, rows: Ints) -> Ints:
             above = [_cell(grid[0], row) for row in rows[max(at - 20, 0) : at]]
             # Under phrases, one more phrase is a row whose other cells are gaps.
             stands_out = len(text.split()) > 2 and all(is_figures(one) or " " not in one for one in above)
-            if _REMARK.match(text) or (stands_out and not is_figures(text)):
+            is_headed = _HEADED.match(text) and not any(map(_HEADED.match, above))
+            if _REMARK.match(text) or is_headed or (stands_out and not is_figures(text)):
                 return rows[at:]
     return rows[:0]
 
@@ -74,7 +78,7 @@ def _is_total(raw: RawTable, name: str, title: str | None, figures: list[str], o
             and _add_up(raw, figures, options)
         )
     # Small whole numbers add up by chance, so a row that has a name of its own needs more proof.
-    may_add_up = name == next(iter(raw.columns)) and len(figures) > 1 and raw.rows > 5
+    may_add_up = raw.rows > 10 or (name == next(iter(raw.columns)) and len(figures) > 1 and raw.rows > 5)
     is_unique = count(pc.equal(values, values[-1])) == 1
     return is_unique and bool(_TOTAL.fullmatch(title) or (may_add_up and _add_up(raw, figures, options)))
 

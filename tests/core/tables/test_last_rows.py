@@ -15,6 +15,12 @@ def test_ordinary_last_rows_stay(last):
     assert read(f"{SHOPS}{last}\n").rows == 4
 
 
+def test_totals_and_remarks_need_no_english():
+    shops = "tržby,obchod\n" + "".join(f"{at},U mostu {at}\n" for at in range(12))
+    assert refusal(f"{shops}66,Dohromady\n").code == refusal(f"{SHOPS}Celkem,60,2\n").code == "totals_row"
+    assert read(f"{SHOPS}\nZdroj: ČSÚ,,\n").rows == 3
+
+
 def test_a_footer_below_an_empty_row_is_left_out():
     rows = [line.split(",") for line in SHOPS.split()]
     for content in (SHOPS + "\nSource: UCI,,\n2024,,\n", workbook(one=[*rows, [], ["Source: UCI"]])):
