@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from steelyard.core.align.code_shape import look_like_codes
 from steelyard.core.align.reconcile import reconcile
-from steelyard.core.align.written_forms import written_form
+from steelyard.core.align.written_forms import as_quantity
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.labels import MAX_WHOLE_NUMBER_CLASSES, Task
@@ -45,11 +45,9 @@ class Label:
     @classmethod
     def fit(cls, name: str, files: Mapping[str, Table], task: Task | None) -> tuple[Self, list[Notice]]:
         """From the files that have labels. Where they spell a class differently, the first has its way."""
-        written = None if task == "classification" else written_form(name, list(files.values()))
-        if written and written[0].written_as:
-            values = {one for table in files.values() for one in pc.unique(table.data[name]).to_pylist()}
-            if task or len(values) > MAX_WHOLE_NUMBER_CLASSES:
-                return cls(written[0], [], Levels([])), written[1]
+        most = 0 if task else MAX_WHOLE_NUMBER_CLASSES
+        if task != "classification" and (timed := as_quantity(name, list(files.values()), most)):
+            return cls(timed[0], [], Levels([])), timed[1]
         field, notices = reconcile(name, files, is_label=True)
         if field.type in ("datetime", "vector"):
             what = "vectors" if field.type == "vector" else "dates"

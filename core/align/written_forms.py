@@ -42,6 +42,14 @@ def written_form(name: str, tables: Sequence[Table]) -> tuple[Field, list[Notice
     return field, [Notice("written_form", message, [name])]
 
 
+def as_quantity(name: str, tables: Sequence[Table], most_classes: int) -> tuple[Field, list[Notice]] | None:
+    """A label or an outcome in seconds, if it holds more different times or durations than that."""
+    if not (written := written_form(name, tables)) or not written[0].written_as:
+        return None
+    values = {one for table in tables for one in pc.unique(table.data[name]).drop_null().to_pylist()}
+    return written if len(values) > most_classes else None
+
+
 def _as_seconds(name: str, strings: list[pa.ChunkedArray], others: list[Table]) -> Field | None:
     some = {text for column in strings for text in sample(column)[::10].to_pylist()} - {*GAPS_AMONG_NUMBERS}
     if all(written_seconds(text, "time") is None for text in some):

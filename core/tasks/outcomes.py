@@ -7,6 +7,7 @@ import numpy as np
 
 from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.align.reconcile import reconcile
+from steelyard.core.align.written_forms import as_quantity
 from steelyard.core.arrays import Floats, Ints, as_weights
 from steelyard.core.diagnostics.domains import Domains
 from steelyard.core.errors import InputError, LimitError, Notice
@@ -36,7 +37,8 @@ class OutcomeColumn:
     def read(cls, tables: AlignedTables, name: str) -> Self:
         require_names([name], [own for part in tables.sources for own in part.own_names], "the source")
         files = {part.title: part.column(name) for part in tables.sources}
-        field = reconcile(name, files, is_label=True)[0]
+        timed = as_quantity(name, list(files.values()), MAX_VALUES)
+        field = (timed or reconcile(name, files, is_label=True))[0]
         columns = [field.cells(table) for table in files.values()]
         if all(column.null_count == len(column) for column in columns):
             raise InputError(f"The outcome {name!r} is empty in the source.", code="invalid_outcome")

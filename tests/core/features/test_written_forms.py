@@ -105,6 +105,9 @@ def test_a_label_may_be_a_duration(rng):
     model = train(seconds + 0.5, spans)
     assert model.predict([{"c": 600}]).output == pytest.approx(600, abs=60)
     assert model.evaluate(pd.DataFrame({"c": seconds, "y": spans}))["metrics"]["rmse"]["value"] < 60
+    rows = pd.DataFrame({"x": rng.normal(size=N), "y": spans})
+    [outcome] = steelyard.weigh(rows, margins={"x": {"mean": 0}}, outcomes=["y"]).report["outcomes"]
+    assert outcome["before"] == pytest.approx(seconds.mean())
 
 
 def test_two_digit_years_of_birth_keep_their_order(rng, tmp_path):
