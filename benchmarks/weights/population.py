@@ -1,6 +1,6 @@
 """Weights for a population, beside the package balance, on samples drawn from real tables by known rules.
 
-python -m benchmarks.weights.population table|speed|intervals|gaps [--cache FOLDER] [--draws N] [--rows N]
+python -m benchmarks.weights.population PART [--cache FOLDER] [--draws N] [--rows N]
 """
 
 import argparse
@@ -178,9 +178,7 @@ def intervals(folder, options):
                     f"{m}, from a table": {"target": target, "method": m} for m in ("auto", "kmm", "rake")
                 }
                 for job, fields in (jobs | {"rake, from margins": {"margins": margins}}).items():
-                    low, high = steelyard.weigh(source, outcomes=["y"], **fields).report["outcomes"][0][
-                        "interval"
-                    ]
+                    low, high = _interval(source, **fields)
                     rows.append((job, rule, low <= truth.mean() <= high, (high - low) / truth.std()))
     found = pd.DataFrame(rows, columns=["job", "rule", "holds", "width"]).groupby("job", sort=False)
     print_table(
@@ -190,6 +188,37 @@ def intervals(folder, options):
             for job, part in found
         ],
     )
+
+
+def shapes(folder, options):
+    """Margins of means, under the rule that they see least of. The allowance was set on every other table."""
+
+    def holds(name, repeat):
+        low, high = _interval(draw(name, "curved", repeat)[0], margins=margins_of(load(name), "xzab"))
+        return low <= load(name).y.mean() <= high
+
+    shares = [[name, np.mean([holds(name, i) for i in range(options.draws or 50)])] for name in TABLES]
+    print_table(["Table", "Hold the truth"], shares)
+
+
+def clusters(folder, options):
+    """Samples of 15 of California's school districts, raked to two margins."""
+    schools, sample = (
+        pd.read_csv(data_folder() / "schools" / f"{name}.csv").rename(columns={"api00": "y"})
+        for name in ("apipop", "apiclus1")
+    )
+    fields = {"margins": margins_of(schools, ["stype", "sch.wide"]), "group_column": "dnum"}
+    rng, held = np.random.default_rng(1), []
+    for _ in range(options.draws or 300):
+        districts = rng.choice(schools.dnum.unique(), 15, replace=False)
+        low, high = _interval(schools[schools.dnum.isin(districts)].reset_index(drop=True), **fields)
+        held.append(low <= schools.y.mean() <= high)
+    ends = _interval(sample, weight_column="pw", **fields)
+    print_table(["Hold the truth", "apiclus1, from", "to"], [[np.mean(held), *ends]])
+
+
+def _interval(source, **fields):
+    return steelyard.weigh(source, outcomes=["y"], **fields).report["outcomes"][0]["interval"]
 
 
 def gaps(folder, options):
@@ -204,6 +233,7 @@ def gaps(folder, options):
 
 if __name__ == "__main__":
     parts = {"table": from_a_table, "speed": speed, "intervals": intervals, "gaps": gaps}
+    parts |= {"shapes": shapes, "clusters": clusters}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--cache", type=Path, help="keeps balance's weights")
