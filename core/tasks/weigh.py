@@ -19,7 +19,7 @@ from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.features.text.budget import EmbeddingBudget, comparable
 from steelyard.core.learners.registry import LearnerName
-from steelyard.core.method import Size
+from steelyard.core.method import Size, find_method
 from steelyard.core.models.reports import OutcomeMean, WeightsReport
 from steelyard.core.models.reports.building import domains_report, method_report, plain
 from steelyard.core.models.reports.rows import rows_by_weight
@@ -35,8 +35,8 @@ from steelyard.core.tasks.rake.margins import Margins
 from steelyard.core.tasks.rake.raking import Raking
 from steelyard.core.tasks.request import TableRequest
 from steelyard.core.tasks.row_weights import weights_table
+from steelyard.core.tasks.sides import check_sides
 from steelyard.core.weights.base import WeightEstimator
-from steelyard.core.weights.rake import Rake
 
 
 class WeighRequest(TableRequest):
@@ -60,9 +60,10 @@ class WeighRequest(TableRequest):
         if (self.target is None) == (self.margins is None):
             raise ValueError("a weights job needs `target` or `margins`, and not both")
         if self.margins is not None:
-            if self.method not in ("auto", "rake") or self.features is not None:
+            self.method = "rake" if self.method == "auto" else self.method
+            method = cast(type[WeightEstimator], find_method("weights", self.method))
+            if not method.meets_margins or self.features is not None:
                 raise ValueError("`margins` name their own columns, and only the method rake can meet them")
-            self.method = "rake"
         return self
 
     def selections(self, role: roles.Role) -> list[Selection]:
@@ -72,11 +73,12 @@ class WeighRequest(TableRequest):
         method, (tables, _) = self._method(), self._tables(inputs, is_check=True)
         if self.margins is not None:
             # Only solving can show that the margins do not conflict.
-            self._rake_to_margins(cast(Rake, method), tables)
+            self._rake_to_margins(method, tables)
             return
         is_sparse = ColumnChoice(tables).check()
         tables.prior_weights()
         classes = len(self._labels(tables)[0].classes) if method.needs_labels else 0
+        check_sides(tables)
         method.check_size(Size(tables.source_rows, 0, tables.target.rows, is_sparse, classes))
 
     def weigh(self, inputs: Catalogue) -> Weights:
@@ -92,6 +94,7 @@ class WeighRequest(TableRequest):
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
     ) -> tuple[Weights, WeightsReport]:
         label, y = self._labels(tables) if method.needs_labels else (None, None)
+        check_sides(tables)
         data = Encoded.of(review := Review.of(tables), EmbeddingBudget(self.time_limit))
         tables.notices += review.evidence.notices
         with progress.span(0.08, 0.25):
@@ -110,7 +113,7 @@ class WeighRequest(TableRequest):
     ) -> tuple[Weights, WeightsReport]:
         progress.report(0, "raking")
         tables.source_key = row_key(tables, tables.sources, tables.find(self.margins or ()))
-        raking = self._rake_to_margins(cast(Rake, method), tables)
+        raking = self._rake_to_margins(method, tables)
         weights = _stored(method, raking.data, method.weights_, method.raw_weights_)
         data = raking.in_units(tables, outcomes[0].values[:, 0]) if outcomes else raking.data
         means, notices = outcome_means(outcomes, data, method.weights_, True, method.seed)
@@ -120,7 +123,7 @@ class WeighRequest(TableRequest):
         report["margins"], report["shift"] = raking.report(method.weights_)
         return weights, report
 
-    def _rake_to_margins(self, method: Rake, tables: AlignedTables) -> Raking:
+    def _rake_to_margins(self, method: WeightEstimator, tables: AlignedTables) -> Raking:
         raking = Raking.to_margins(tables, self.margins or {})
         method.fit_means(raking.data.source.features, raking.means, raking.rounding)
         return raking

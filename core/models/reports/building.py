@@ -29,6 +29,7 @@ from steelyard.core.models.reports.distributions import distributions
 from steelyard.core.models.reports.rows import RowWeights, weights_summary
 from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.reports.word_gaps import word_gaps
+from steelyard.core.screen.keys import KEY, RUNNING_NUMBER
 from steelyard.core.transfer.base import Trainer
 
 Section = TypeVar("Section")
@@ -70,12 +71,22 @@ def domains_report(
     if shift is not None:
         is_weighted = values is not None and values.any()
         report["shift"] = shift.report(values if is_weighted else data.source.features.weight)
+        if names := _not_compared(tables, data):
+            report["shift"]["not_compared"] = names
         report["distributions"] = distributions(data, report["shift"]["columns"], values)
     if words := word_gaps(data):
         report["words"] = words
     if weights is not None:
         report["weights"] = weights_summary(weights)
     return report
+
+
+def _not_compared(tables: AlignedTables, data: Encoded) -> list[str]:
+    """The columns that the job itself left out, but for keys: the tables may differ in any of them."""
+    features = {field.name for field in data.encoder.fields}
+    notices = [each for each in tables.notices if each.code in ("one_sided_column", "id_like_column")]
+    traits = [each for each in notices if not any(why in each.message for why in (KEY, RUNNING_NUMBER))]
+    return [name for each in traits for name in each.columns if name not in features]
 
 
 def mappings(sources: list[Part]) -> Mappings:
