@@ -52,6 +52,10 @@ class Roles(BaseModel):
         """The columns that were named as saying when each row happened. Only a train job has any."""
         return []
 
+    def takes_new_columns(self) -> bool:
+        """Whether the job can learn from a column that only the target has."""
+        return False
+
     def selections(self, role: Role) -> list[Selection]:
         given = getattr(self, role)
         kind = SourceSelection if role == "source" else Selection

@@ -25,7 +25,7 @@ from steelyard.core.transfer.weighted import both_sides
 class AutoTransfer(Trainer, name="auto"):
     """Blends source, target, pooled and corrected models, and says whether the source helped."""
 
-    examines_labelling = follows_time = takes_partial_embeddings = True
+    examines_labelling = follows_time = takes_new_columns = takes_partial_embeddings = True
 
     metric: Annotated[
         MetricName | None,

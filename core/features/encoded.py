@@ -67,7 +67,7 @@ class Encoded:
         """
         aligned, fields, units = review.tables, review.fields, review.evidence.units
         progress.report(0.03, "encoding")
-        tables = [_table(part, fields) for part in aligned.parts]
+        tables = [part_table(part, fields) for part in aligned.parts]
         plain = Encoder.fit(tables, fields, review.time)
         prose = [
             table.select({field.name: field.name for field in fields if field.is_prose}) for table in tables
@@ -119,10 +119,10 @@ class Encoded:
 
 
 def source_table(review: Review, fields: list[Field]) -> Table:
-    return _stacked([_table(part, fields) for part in review.tables.sources], fields)
+    return _stacked([part_table(part, fields) for part in review.tables.sources], fields)
 
 
-def _table(part: Part, fields: list[Field]) -> Table:
+def part_table(part: Part, fields: list[Field]) -> Table:
     columns = [part.column(field.name) for field in fields]
     data = {field.name: field.cells(table) for field, table in zip(fields, columns, strict=True)}
     return Table(

@@ -21,6 +21,7 @@ from steelyard.core.screen.keys import (
 )
 from steelyard.core.screen.label_evidence import LabelEvidence
 from steelyard.core.screen.leaks import is_leak, rests_as_long
+from steelyard.core.screen.new_columns import AFTERWARDS, UNLEARNT, has_enough_labels, judge_new, used_notice
 from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.typing.field import Field
@@ -31,6 +32,15 @@ EMPTY_FROM_ROWS = 10
 _LEFT_OUT = {
     "source": ("one_sided_column", "only the source has values"),
     "target": ("one_sided_column", "only the target has values"),
+    UNLEARNT: (
+        "one_sided_column",
+        "only the target has values, and its labels are too few to learn from them",
+    ),
+    AFTERWARDS: (
+        "label_leak",
+        "only the target has it, and it gives the label away, as if it were filled in after the outcome. "
+        "`features` brings it back",
+    ),
     "constant": ("constant_column", "every row has the same value"),
     "leak": (
         "label_leak",
@@ -57,6 +67,9 @@ class ColumnChoice:
         self._are_named = tables.roles.features is not None
         self.left_out: dict[str, list[str]] = {}
         """The columns left out for each reason."""
+        self.new: list[Field] = []
+        """The features that only the target has, once `choose` has given the others."""
+        self._takes_new = tables.roles.takes_new_columns() and has_enough_labels(tables, labels)
         self._candidates = self._choose_candidates()
 
     def check(self) -> bool:
@@ -86,12 +99,24 @@ class ColumnChoice:
             if lacking := [part.title for part in tables.parts if not part.has(field.name)]:
                 message = f"Column {field.name!r} is not in {' or '.join(lacking)}, and counts as gaps there."
                 tables.notices.append(Notice("one_sided_column", message, [field.name]))
+        self._choose_new()
         for reason, names in self.left_out.items():
             code, why = _LEFT_OUT.get(
                 reason, ("id_like_column", f"it is {reason}. `features` brings it back")
             )
             tables.notices.append(Notice(code, f"Left out {listed(names)}: {why}.", names))
         return fields
+
+    def _choose_new(self) -> None:
+        if self._labels is None or not self._tables.roles.takes_new_columns():
+            return
+        for name in self.left_out.pop("target", []):
+            verdict = judge_new(self._tables, name, self._labels) if self._takes_new else UNLEARNT
+            if isinstance(verdict, Field):
+                self.new.append(verdict)
+            else:
+                self.left_out.setdefault(verdict, []).append(name)
+        self._tables.notices += used_notice(self.new, self._labels)
 
     def _choose_candidates(self) -> list[str]:
         tables, asked = self._tables, self._tables.roles
@@ -108,7 +133,8 @@ class ColumnChoice:
                     f"{name!r} is {roles[name]}, so it cannot be a feature.", code="invalid_features"
                 )
         require_names(names, tables.target.own_names, tables.target.title)
-        require_names(names, [name for part in tables.sources for name in part.own_names], "the source")
+        if not self._takes_new:
+            require_names(names, [name for part in tables.sources for name in part.own_names], "the source")
         return names
 
     def _usable(self, names: list[str]) -> Iterator[Field]:
@@ -125,6 +151,8 @@ class ColumnChoice:
         tables = self._tables
         if not self._are_named and (reason := self._why_one_sided(name)):
             return reason
+        if self._are_named and not any(part.has(name) for part in tables.sources):
+            return "target"
         files = tables.files(name)
         try:
             field, notices = reconcile(name, files)

@@ -31,7 +31,7 @@ def is_leak(columns: list[pa.ChunkedArray], y_source: Floats, y_target: Floats, 
     has_states = pa.types.is_string(first.type) and len(pc.unique(first)) <= min(MAX_STATES, len(first) / 3)
     if not has_states and pc.max(pc.value_counts(first).field("counts")).as_py() < len(first) / 2:
         return False
-    values, y = _as_numbers(columns), np.concatenate([y_source, y_target])
+    values, y = as_numbers(columns), np.concatenate([y_source, y_target])
     if has_states:
         # Words such as pending and open, which no labelled row has, say as little as a gap.
         values[~np.isin(values, values[~np.isnan(y)])] = np.inf
@@ -42,7 +42,7 @@ def is_leak(columns: list[pa.ChunkedArray], y_source: Floats, y_target: Floats, 
     varies = values != stuck
     in_source, labelled = float(varies[:n].mean()), varies[n:][~unknown]
     rows = subsample(np.flatnonzero(~np.isnan(y)), JUDGED_ROWS, np.random.default_rng(0))
-    gives_away = _explained(values[rows], y[rows], for_classes) >= GIVES_AWAY
+    gives_away = explained(values[rows], y[rows], for_classes) >= GIVES_AWAY
     if (
         scipy.stats.hypergeom.sf(labelled.sum() - 1, len(unknown), varies[n:].sum(), len(labelled))
         < BY_CHANCE
@@ -65,7 +65,7 @@ def rests_as_long(columns: list[pa.ChunkedArray], y: Floats, time: Floats) -> bo
     unknown[: len(y) - len(columns[-1])] = False
     if not (known.any() and unknown.any()) or pa.types.is_nested(columns[-1].type):
         return False
-    values = _as_numbers(columns)
+    values = as_numbers(columns)
     seen, counts = np.unique(values[unknown], return_counts=True)
     rests = values[known] == seen[counts.argmax()]
     if not rests.any():
@@ -76,7 +76,7 @@ def rests_as_long(columns: list[pa.ChunkedArray], y: Floats, time: Floats) -> bo
     return any(2 * np.ptp(spell) >= np.ptp(time[unknown]) for spell in spells)
 
 
-def _as_numbers(columns: list[pa.ChunkedArray]) -> Floats:
+def as_numbers(columns: list[pa.ChunkedArray]) -> Floats:
     """With infinity for gaps, so that they equal one another. Words are numbered."""
     if pa.types.is_primitive(columns[0].type):
         values = np.concatenate([as_floats(column) for column in columns])
@@ -86,7 +86,7 @@ def _as_numbers(columns: list[pa.ChunkedArray]) -> Floats:
     return np.where(np.isnan(values), np.inf, values)
 
 
-def _explained(values: Floats, y: Floats, for_classes: bool) -> float:
+def explained(values: Floats, y: Floats, for_classes: bool) -> float:
     """The share of the labels' variance that lies between the column's bins, less what chance gives."""
     distinct = np.unique(values)
     if len(distinct) > BINS:

@@ -1,5 +1,6 @@
 """What a job makes of its tables before it encodes them: its features, and its units of evidence."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,6 +29,8 @@ class Review:
     """Its fields are among `fields`."""
     id_column: str | None = None
     """The named one, or else the key that was recognised in the target."""
+    new_fields: list[Field] = dataclasses.field(default_factory=list)
+    """The features that only the target has. They are not among `fields`."""
 
     @classmethod
     def of(cls, tables: AlignedTables, labels: Labels | None = None, time: TimeColumn | None = None) -> Self:
@@ -42,10 +45,12 @@ class Review:
         fields = [*time.fields, *fields] if time else fields
         keys = [key for key in keys if not (time and key in time.names)]
         evidence = RowUnits.find(tables, fields, keys, choice.y)
-        features = [field.name for field in fields]
+        features = [field.name for field in fields + choice.new]
         tables.source_key = row_key(tables, tables.sources, features, keys)
         id_column = tables.id_column or row_key(tables, [tables.target], features, keys)
-        return cls(tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column)
+        return cls(
+            tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column, choice.new
+        )
 
     def target_times(self) -> dict[str, Floats]:
         """The target's dates and time stamps as numbers, whether they are features or not."""

@@ -16,6 +16,7 @@ from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.features.matrix import Features
+from steelyard.core.features.new_columns import with_new_columns
 from steelyard.core.features.text.budget import comparable
 from steelyard.core.labels import Task
 from steelyard.core.learners.registry import LearnerName
@@ -72,6 +73,9 @@ class TrainRequest(TableRequest):
     def time_names(self) -> list[str]:
         return [self.time_column] if isinstance(self.time_column, str) else self.time_column or []
 
+    def takes_new_columns(self) -> bool:
+        return self._method(self.task).takes_new_columns
+
     def input_ids(self) -> list[str]:
         return super().input_ids() + ([self._weights_id] if self._weights_id else [])
 
@@ -98,8 +102,9 @@ class TrainRequest(TableRequest):
         method, costs = self._method(labels.label.task), self._costs(labels.label)
         data = encode_for(method, review, labels, self.params.get("time_limit") or self.time_limit)
         params = method.get_params() | self.params
-        source, kind = self._weighted_source(inputs, data, given)
         shift = self._shift(method, data)
+        data = with_new_columns(data, review)
+        source, kind = self._weighted_source(inputs, data, given)
         if (limit := params.get("time_limit")) is not None:
             method.set_params(time_limit=max(limit - (time.monotonic() - started), 1e-3))
         with progress.span(0.15, 0.95):
@@ -199,7 +204,8 @@ def _problem(
     y = np.concatenate([labels.source[rows], labels.target[known]]).astype(np.intp if classes else np.float64)
     ids = np.repeat(np.arange(len(tables.sources)), [part.rows for part in tables.sources])[rows]
     calendar = data.encoder.calendar
-    shift = None if calendar else shift  # It was not of the matrix that the method gets.
+    # The shift was measured without the calendar, and without the columns that only the target has.
+    shift = None if calendar or not shift else replace(shift, unseen=source.layout.new)
     problem = Problem.of(source.take(rows), target.take(known), y, classes, target.take(~known), ids, shift)
     times = {name: (values[known], values[~known]) for name, values in data.target_times.items()}
     return replace(

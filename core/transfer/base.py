@@ -144,6 +144,8 @@ class Trainer(Method, ABC):
     """Whether it allows for labelled rows that are no random sample. If not, a job warns of them."""
     follows_time: ClassVar[bool] = False
     """Whether it can learn from a time column. For the others a time stamp is no feature."""
+    takes_new_columns: ClassVar[bool] = False
+    """Whether it can learn from columns that only the target has, which `Layout.new` names."""
     takes_partial_embeddings: ClassVar[bool] = False
     """Whether it can learn from rows with a text's embedding beside rows without one."""
 
