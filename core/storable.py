@@ -4,12 +4,15 @@ Loading builds only classes marked `@storable` and runs no code from the file. A
 its field names are part of the format: a new field needs a default. For any other change, store the class
 under a new name, raise `FORMAT_VERSION`, and let a function in `models/older_formats.py` build it from the
 old one's fields.
+
+A file may come from anyone. So a class whose arrays reach a compiled loop has `check_indices`, for loading.
 """
 
 import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Hashable
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -34,6 +37,9 @@ _HOMES = (
     *("models.older_formats", "methods", "tasks.library"),
 )
 """Modules that import storable classes. Only the last two, for weights, need scikit-learn."""
+
+_DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
+"""What fields that make no sense raise."""
 
 _BUILDERS: dict[str, Callable[..., Any]] = {}
 _NAMES: dict[type, str] = {}
@@ -127,7 +133,7 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
         tensors = safetensors.numpy.load(data)
         manifest = json.loads(tensors["manifest"].tobytes())
         version = int(manifest["format_version"])
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, *_DAMAGE) as error:
         raise InputError("This is not a Steelyard model file.", code="unreadable_model") from error
     if version > FORMAT_VERSION:
         raise InputError(
@@ -138,6 +144,7 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
     if version < FORMAT_VERSION:
         import_module("steelyard.core.models.older_formats")
 
+    @cache
     def attached(digest: str) -> Attachment:
         found = None
         if digest in tensors:
@@ -163,18 +170,19 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
             case {"attachment": digest}:
                 return attached(digest)
             case {"csr": [parts, shape]}:
-                return sparse.csr_array(build(parts), shape=build(shape))
+                matrix = sparse.csr_array(build(parts), shape=build(shape))
+                matrix.check_format(full_check=True)
+                return matrix
             case {"class": name, "fields": fields}:
-                if not _is_known(name):
-                    message = f"The model holds a {name!r}, which this release lacks. Upgrade Steelyard."
-                    raise InputError(message, code="unreadable_model")
-                return _BUILDERS[name](**{key: build(member) for key, member in fields.items()})
+                return _built(name, {key: build(member) for key, member in fields.items()})
             case _:
                 return node
 
     try:
         return build(manifest["root"])
-    except (KeyError, TypeError) as error:
+    except InputError:
+        raise
+    except _DAMAGE as error:
         message = f"The model's file is damaged, or from a later release: {error}"
         raise InputError(message, code="unreadable_model") from error
 
@@ -207,12 +215,32 @@ def _is_known(name: str) -> bool:
     return name in _BUILDERS
 
 
+def _built(name: str, fields: dict[str, Any]) -> Any:
+    if not _is_known(name):
+        message = f"The model holds a {name!r}, which this release lacks. Upgrade Steelyard."
+        raise InputError(message, code="unreadable_model")
+    part = _BUILDERS[name](**fields)
+    if hasattr(part, "check_indices"):
+        part.check_indices()
+    return part
+
+
 def made_whole(data: bytes, fetch: Callable[[str], bytes]) -> bytes:
     """The file with the attachments that were detached from it. One that had none is not rewritten."""
     tensors = safetensors.numpy.load(data)
     digests = json.loads(tensors["manifest"].tobytes()).get("attachments", [])
     lacking = {digest: np.frombuffer(fetch(digest), np.uint8) for digest in digests if digest not in tensors}
     return safetensors.numpy.save(tensors | lacking) if lacking else data
+
+
+def taken_apart(data: bytes) -> tuple[bytes, dict[str, bytes]]:
+    """A whole file without its attachments, and those by their true digests. `made_whole` undoes it."""
+    tensors = safetensors.numpy.load(data)
+    listed = json.loads(tensors["manifest"].tobytes()).get("attachments", [])
+    found = {digest: tensors[digest].tobytes() for digest in listed if digest in tensors}
+    found = {digest: each for digest, each in found.items() if hashlib.sha256(each).hexdigest() == digest}
+    rest = {name: tensor for name, tensor in tensors.items() if name not in found}
+    return safetensors.numpy.save(rest) if found else data, found
 
 
 def checked(value: T, answer: Callable[[T], Floats], expected: Floats) -> T:

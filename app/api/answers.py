@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
 import mimeparse
@@ -32,6 +32,7 @@ AS_FILES: dict[int | str, dict[str, Any]] = {
 }
 
 LINK_FORMAT = Query(description="As the `Accept` header, for links.")
+ReportFormat = Literal["json", "html"]
 LinkFormat = Annotated[OutputFormat | None, LINK_FORMAT]
 
 

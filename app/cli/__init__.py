@@ -36,6 +36,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
         predicting.score,
         results.jobs,
         results.report,
+        aliases.upload,
     ],
     "Run the service": [serving.serve, serving.worker],
 }

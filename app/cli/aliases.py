@@ -1,5 +1,6 @@
-"""`alias`: which model a name stands for, which it stood for, and the way back."""
+"""`upload` and `alias`: storing a model, naming it, what a name stood for, and the way back."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Typer
@@ -8,7 +9,6 @@ from steelyard.app.cli import options
 from steelyard.app.cli.backends import connect
 from steelyard.app.cli.terminal import say, show_json, show_table, to_the_minute
 from steelyard.app.client.payloads import checked_name
-from steelyard.core.errors import InputError
 
 alias = Typer(no_args_is_help=True, help="Name a model, see what a name stood for, or roll it back.")
 
@@ -18,15 +18,27 @@ Name = Annotated[str, Argument(help="The alias.")]
 @alias.command("set")
 def set_alias(
     name: Name,
-    model: Annotated[str, Argument(help="A model's id, or another alias.")],
+    model: Annotated[str, Argument(help="A model's id or file, or another alias.")],
+    force: options.Force = False,
     url: options.Url = None,
     data_dir: options.DataDir = None,
 ) -> None:
     """Make an alias, or move it to another model."""
-    if model.endswith(".steelyard") and options.is_model_file(model):
-        raise InputError(f"{model} is a file. Give the mdl_... that train printed, or another alias.")
-    with connect(url, data_dir) as backend:
-        say(f"{name} now names {backend.set_alias(checked_name(name), model)}.")
+    checked_name(name)
+    is_file = model.endswith(".steelyard") and options.is_model_file(model)
+    with connect(url, data_dir, create=is_file) as backend:
+        stored = backend.upload_model(Path(model)) if is_file else model
+        say(f"{name} now names {backend.set_alias(name, stored, force=force)}.")
+
+
+def upload(
+    model: Annotated[Path, Argument(help="A .steelyard file.")],
+    url: options.Url = None,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Store a model's file in a service, and print its id."""
+    with connect(url, data_dir, create=True) as backend:
+        say(backend.upload_model(model))
 
 
 @alias.command("list")

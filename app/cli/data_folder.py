@@ -71,8 +71,14 @@ class DataFolder(ModelFiles):
     def report(self, job: Job) -> dict[str, Any]:
         return dict(orjson.loads(jobs.report(self._database, job.id)))
 
-    def set_alias(self, name: str, model: Job | str) -> str:
-        return aliases.put(self._database, name, id_of("models", model))
+    def set_alias(self, name: str, model: Job | str, *, force: bool = False) -> str:
+        return aliases.put(self._database, name, id_of("models", model), force=force)
+
+    def upload_model(self, path: Path) -> str:
+        from steelyard.app.model_uploads import store_model
+
+        path.stat()  # A missing file is named as such, and not as a damaged one.
+        return str(store_model(self._database, path)["id"])
 
     def aliases(self) -> dict[str, str]:
         return {alias["name"]: alias["model"] for alias in _items(aliases.page, self._database)}

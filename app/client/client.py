@@ -157,14 +157,20 @@ class Client:
         return Job.from_json(self._service.call("POST", f"{url_path('jobs', job)}/cancel"))
 
     def report(self, job: Job | str) -> dict[str, Any]:
-        return dict(self._service.call("GET", f"{url_path('jobs', job)}/report"))
+        """Of a job. Given a model's id or alias, the report in the model's file."""
+        return dict(self._service.call("GET", _report_route(job)))
 
     def weights(self, weights: Job | str) -> ServedWeights:
         return ServedWeights.from_json(self._service.call("GET", f"{url_path('weights', weights)}/values"))
 
     def model(self, model: Job | str) -> dict[str, Any]:
-        """What it takes and gives."""
+        """What it takes and gives, and its `lineage`."""
         return dict(self._service.call("GET", url_path("models", model)))
+
+    def upload_model(self, path: Output) -> str:
+        """Store a model's file, and give its id."""
+        with rows_request(Path(path), {}) as request:
+            return str(self._service.call("POST", "/v1/models", **request)["id"])
 
     def predict(
         self,
@@ -230,9 +236,12 @@ class Client:
         route = f"{url_path('models', model)}/evaluate"
         return dict(self._service.call("POST", route, **question(truth, predicates)))
 
-    def set_alias(self, name: str, model: Job | str) -> str:
-        """Make or move a name that stands for the model, and give the model's id."""
-        body = as_json({"model": id_of("models", model)})
+    def set_alias(self, name: str, model: Job | str, *, force: bool = False) -> str:
+        """Make or move a name that stands for the model, and give the model's id.
+
+        Only `force` moves it to a model with another label, or one that needs further columns.
+        """
+        body = as_json({"model": id_of("models", model), "force": force})
         return str(self._service.call("PUT", url_path("aliases", name), **body)["model"])
 
     def aliases(self) -> dict[str, str]:
@@ -265,7 +274,7 @@ class Client:
     def download_report(self, job: Job | str, path: Output) -> Path:
         """Save the report as an .html page or as .json."""
         check_output(path := Path(path))
-        return self._save(f"{url_path('jobs', job)}/report", path, media_type(path, REPORT_TYPES))
+        return self._save(_report_route(job), path, media_type(path, REPORT_TYPES))
 
     def delete(self, what: Job | Dataset | str) -> None:
         """Delete a job, a data set, weights, a model or an alias. An alias's model stays."""
@@ -330,3 +339,8 @@ class Client:
             return self._service.call("GET", path, params=params)
 
         return all_items(page)
+
+
+def _report_route(what: Job | str) -> str:
+    is_job = isinstance(what, Job) or what.startswith("job_")
+    return f"{url_path('jobs' if is_job else 'models', what)}/report"

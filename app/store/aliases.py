@@ -7,16 +7,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from steelyard.app.errors import Conflict, NotFound
-from steelyard.app.store import resources
+from steelyard.app.store import resources, schema
 from steelyard.app.store.database import Database
 from steelyard.app.store.schema import alias_history, aliases, is_id
 from steelyard.core.errors import InputError
+from steelyard.core.tables.names import listed, match_names
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 MOVING_LOCK = 0x5733_0003
 
 
-def put(database: Database, name: str, model: str) -> str:
+def put(database: Database, name: str, model: str, *, force: bool = False) -> str:
     """Point `name` at a model, given by id or by another alias, and return the model's id."""
     if not re.fullmatch(NAME_PATTERN, name):
         rule = (
@@ -27,15 +28,36 @@ def put(database: Database, name: str, model: str) -> str:
         raise InputError("An alias cannot have the form of an id.")
     try:
         model_id = resolve(database, model)
-        resources.get(database, "model", model_id)
+        new = resources.get(database, "model", model_id)
         with database.write(lock=MOVING_LOCK) as connection:
             if (present := _present(connection, name)) is None:
                 connection.execute(aliases.insert().values(name=name, model_id=model_id))
+            elif not force:
+                held = sa.select(schema.resources.c.info).where(schema.resources.c.id == present)
+                _check_stands_in(name, connection.execute(held).scalar_one(), new)
             if present != model_id:
                 _move(connection, name, model_id)
     except (NotFound, sa.exc.IntegrityError) as error:
         raise InputError(f"There is no model {model[:100]!r}.", code="unknown_model") from error
     return model_id
+
+
+def _check_stands_in(name: str, old: dict[str, Any], new: dict[str, Any]) -> None:
+    """That the alias's callers can go on as they are. Both are descriptions of models."""
+
+    def answers(model: dict[str, Any]) -> str:
+        return f"{model['label']!r} by {model['task']}" if "label" in model else "relations"
+
+    sent, needed = ([column["name"] for column in model.get("columns", [])] for model in (old, new))
+    known = match_names(needed, sent)
+    if answers(old).casefold() != answers(new).casefold():
+        cause = f"predicts {answers(new)}, and the present one {answers(old)}"
+    elif further := [column for column in needed if column not in known]:
+        cause = f"needs {listed(further)}, which the present one does not"
+    else:
+        return
+    message = f"The new model {cause}. That may break the programs that call {name}."
+    raise Conflict(f"{message} Set `force` to move it all the same.", code="incompatible_model")
 
 
 def roll_back(database: Database, name: str) -> str:

@@ -1,5 +1,6 @@
 """Tables, documents, weights and models as stored bytes, and back."""
 
+import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +21,7 @@ from steelyard.app.store.resources import Packed, ResourceType
 from steelyard.app.store.schema import jobs, reports
 from steelyard.core import storable
 from steelyard.core.errors import InputError
+from steelyard.core.lineage import TableOrigin, cells_digest
 from steelyard.core.models.weights import Weights
 from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.stored import StoredScan, write_stored
@@ -128,6 +130,15 @@ class StoredInputs:
     def document(self, dataset_id: str, kind: str) -> Document:
         info = self._describe("dataset", dataset_id, kind)
         return Document(kind, info["media_type"], self._open(dataset_id).readall(), info["rows"])
+
+    def origin(self, dataset_id: str) -> TableOrigin:
+        info = self._describe("dataset", dataset_id)
+        digest = info.get("sha256") or (
+            cells_digest(self.scan(dataset_id))
+            if info["kind"] == "table"
+            else hashlib.sha256(self._open(dataset_id).readall()).hexdigest()
+        )
+        return {"id": dataset_id, "name": info["name"] or dataset_id, "rows": info["rows"], "sha256": digest}
 
     def weights(self, weights_id: str) -> Weights:
         kind = self._describe("weights", weights_id)["kind"]

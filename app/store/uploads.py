@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, cast, get_args
@@ -13,6 +14,7 @@ from steelyard.app.store import resources
 from steelyard.app.store.contents import pack_dataset
 from steelyard.app.store.database import Database
 from steelyard.core.features.encoder import Encoder
+from steelyard.core.lineage import file_digest
 from steelyard.core.tables.options import ReadOptions, typed_options
 from steelyard.core.tables.read import read_table
 from steelyard.core.tables.table import Table
@@ -53,8 +55,10 @@ class Upload:
         )
 
     def store(self, database: Database) -> dict[str, Any]:
-        with tempfile.TemporaryFile() as file:
+        with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as beside:
+            digest = beside.submit(file_digest, self.path)
             packed = pack_dataset(self.read(), file, self.name)
+            packed.info["sha256"] = digest.result()
             with database.write() as connection:
                 dataset_id = resources.add(connection, packed)
         return resources.get(database, "dataset", dataset_id)

@@ -119,7 +119,8 @@ def find_leaves(
                 for row in range(len(nodes)):
                     node = nodes[row]
                     value = block[row, feature[node]]
-                    right = np.uint32(value >= threshold[node])
+                    # Unlike a comparison, this keeps an infinite value at its leaf.
+                    right = np.uint32(value - threshold[node] >= 0)
                     if zero_side is not None:
                         right = np.uint32(zero_side[node]) if value == 0 else right
                     nodes[row] = left[node] + right

@@ -83,12 +83,15 @@ class Writer:
 
     def squares(self, values: Values, factors: Floats) -> Values:
         """The sum of their squares times the factors."""
-        return self._write(Step.SQUARES, 1, [self._places_of(values)], [factors])
+        return self._write(
+            Step.SQUARES, 1, [self._places_of(values)], [np.broadcast_to(factors, values.shape[0])]
+        )
 
     def trees(
         self, columns: Values, splits: Splits, leaves: Floats, first_output: Ints, count: int
     ) -> Values:
         """`count` sums of the leaves that the row reaches."""
+        splits.check_values(leaves, first_output, count)
         feature, sizes = self._places_of(columns)[splits.feature], [len(splits.roots), len(splits.left)]
         places = [sizes, splits.roots, splits.depths, first_output, feature, splits.left]
         return self._write(Step.TREES, count, places, [splits.threshold, leaves])

@@ -40,6 +40,34 @@ class Splits:
             np.concatenate([part.depths for part in parts]),
         )
 
+    def check_indices(self) -> None:
+        nodes, trees, leaf = len(self.left), len(self.roots), self.threshold == np.inf
+        sides = np.zeros(nodes, np.uint8) if self.zero_side is None else self.zero_side
+        if not (
+            self.feature.shape == self.threshold.shape == self.left.shape == sides.shape == (nodes,)
+            and self.roots.shape == self.depths.shape == (trees,)
+            and _all_below(self.feature, 2**31)
+            and _all_below(self.roots, nodes)
+            and _all_below(self.depths, nodes)
+            and _all_below(sides, 2)
+            and _all_below(self.left, nodes - (~leaf | (sides == 1)))
+        ):
+            raise ValueError("A tree leads outside its nodes.")
+
+    def check_values(self, values: Floats, first_output: Ints, outputs: int) -> None:
+        """That each tree can add its leaves' values to so many totals."""
+        if not (
+            values.ndim == 2
+            and len(values) == len(self.left)
+            and first_output.shape == self.roots.shape
+            and _all_below(first_output, outputs - values.shape[1] + 1)
+        ):
+            raise ValueError("A tree's values do not fit its nodes.")
+
+    @cached_property
+    def _width(self) -> int:
+        return int(self.feature.max(initial=0)) + 1
+
     @cached_property
     def _used(self) -> tuple[Ints, Ints]:
         """The columns that some node reads, and each node's place among them."""
@@ -48,6 +76,8 @@ class Splits:
 
     def leaves(self, X: Matrix) -> Ints:
         """The leaf that each row reaches, trees by rows."""
+        if X.shape[1] < self._width:
+            raise ValueError("A tree reads a column that the rows lack.")
         find_leaves = loops_for(len(self.roots) * X.shape[0]).find_leaves
         leaves = np.empty((len(self.roots), X.shape[0]), np.uint32)
         rest = self.threshold, self.left, self.zero_side, self.roots, self.depths
@@ -68,3 +98,7 @@ class Splits:
             find_leaves(X[block].toarray(), places, *rest, found)
             leaves[:, block] = found
         return leaves
+
+
+def _all_below(indices: Ints, limit: int | Ints) -> bool:
+    return indices.dtype.kind in "biu" and bool(((indices >= 0) & (indices < limit)).all())

@@ -17,6 +17,9 @@ WALKS_PER_CALL = 500
 HAS_NUMBA = find_spec("numba") is not None
 """The scoring install leaves it out."""
 
+LARGEST = np.finfo(np.float64).max
+"""A leaf's threshold is infinite, and no value may reach it."""
+
 _walked = 0
 
 
@@ -58,7 +61,7 @@ def _find_leaves(
     nodes, starts = roots[:, None], np.arange(len(X)) * X.shape[1]
     for _ in range(depths.max(initial=0)):
         values = X.take(starts + feature.take(nodes))
-        right = values >= threshold.take(nodes)
+        right = np.minimum(values, LARGEST) >= threshold.take(nodes)
         if zero_side is not None:
             right = np.where(values == 0, zero_side.take(nodes), right)
         nodes = left.take(nodes) + right

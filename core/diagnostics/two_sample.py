@@ -61,9 +61,9 @@ class Tally:
         sizes = np.minimum(own, usual[groups]) * (self.units - 1) / (self.units + 5)
         # A handful of rows may lack the heavy ones, which the other sample shows to exist.
         if_as_uneven = max(self.rows / self.evenness * other.evenness, 1)
-        return np.minimum(
-            sizes.clip(self.least, self.rows), if_as_uneven if if_as_uneven < HANDFUL else np.inf
-        )
+        most = if_as_uneven if if_as_uneven < HANDFUL else np.inf
+        capped: Floats = np.minimum(sizes.clip(self.least, self.rows), most)
+        return capped
 
 
 def p_values(one: Tally, other: Tally, scores: ColumnScores) -> Floats:

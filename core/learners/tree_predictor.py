@@ -33,6 +33,9 @@ class TreesPredictor(Predictor):
         outputs, base = np.zeros(trees, np.uint32), np.zeros(values.shape[1])
         return cls(splits, values / trees, outputs, base, "probabilities" if n_classes else "value")
 
+    def check_indices(self) -> None:
+        self.splits.check_values(self.values, self.first_output, len(self.base))
+
     def totals(self, X: Matrix) -> Floats:
         rows = X.shape[0]
         totals = np.empty((rows, len(self.base)))

@@ -17,6 +17,7 @@ from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.base import Surprises, surprise_notices
 from steelyard.core.files import write_whole
 from steelyard.core.learners.base import Predictor
+from steelyard.core.lineage import Lineage
 from steelyard.core.models.bounds import Bounded
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.drift import Profile, drift
@@ -59,6 +60,7 @@ class Model:
     profile: Profile | None = None
     group_column: str | None = None
     weight_column: str | None = None
+    lineage: Lineage | None = None
     report_json: bytes = b"{}"
     """Parsed only when asked for, so that it adds nothing to the time of loading."""
     listed_rows: ListedRows | None = field(default=None, metadata=storable.NOT_STORED)
@@ -90,6 +92,7 @@ class Model:
             "max_interval": coverage and coverage.highest_level,
             "explains": self.background is not None,
             "costs": self.costs and self.costs.table.tolist(),
+            "lineage": self.lineage,
         }
 
     def read_options(

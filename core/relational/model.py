@@ -7,9 +7,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import orjson
 
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import InputError, LimitError, needing
+from steelyard.core.lineage import Lineage
 from steelyard.core.relational.inference.grounding import check_open_atoms, ground
 from steelyard.core.relational.inference.marginals import Sampler, marginals
 from steelyard.core.relational.inference.world import World
@@ -31,6 +33,12 @@ class RelationalModel:
     seed: int = 0
     rates: dict[str, float] = field(default_factory=dict)
     """Each predicate's share of true atoms in training, from which samplers start."""
+    lineage: Lineage | None = None
+    report_json: bytes = b"{}"
+
+    @property
+    def report(self) -> dict[str, Any]:
+        return dict(orjson.loads(self.report_json))
 
     @cached_property
     def network(self) -> Network:
@@ -48,6 +56,7 @@ class RelationalModel:
                 {"clause": clause_text(rule.clause), "weight": rule.weight, "hard": rule.hard}
                 for rule in self.network.rules
             ],
+            "lineage": self.lineage,
         }
 
     def predict(self, evidence: str, query: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import orjson
 
 from steelyard.core import progress
 from steelyard.core.errors import InputError, about
+from steelyard.core.lineage import TableOrigin, cells_digest, file_digest, lineage
 from steelyard.core.models.model import Model
 from steelyard.core.models.weights import Weights
 from steelyard.core.tables.catalogue import MemoryCatalogue
@@ -35,7 +36,7 @@ def train(source: Any, target: Any, *, read: Mapping[str, Any] | None = None, **
         given.stored_weights, fields["params"] = params["weights"], params | {"weights": "wt_given"}
     request = validated(TrainRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
-        return request.train(given)
+        return replace(request.train(given), lineage=lineage(request, map(given.origin, request.table_ids())))
 
 
 def weigh(
@@ -74,6 +75,11 @@ class _Given(MemoryCatalogue):
             message = f"Only a service knows {weights_id}. Give what `weigh` returned in its place."
             raise InputError(message, code="unknown_weights")
         return self.stored_weights
+
+    def origin(self, name: str) -> TableOrigin:
+        scan, path = self.scan(name), next(key for key, own in self.names.items() if own == name)
+        digest = file_digest(path) if isinstance(path, Path) and path.is_file() else cells_digest(scan)
+        return {"id": name, "name": Path(name).name, "rows": scan.rows, "sha256": digest}
 
     def domains(self, **roles: Any) -> dict[str, Any]:
         return {role: self._domain(data, role) for role, data in roles.items() if data is not None}

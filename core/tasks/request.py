@@ -31,6 +31,9 @@ class TableRequest(Roles, Request):
     metric: MetricName | None = Field(default=None, description="What `auto` training optimises and reports.")
 
     def input_ids(self) -> list[str]:
+        return self.table_ids()
+
+    def table_ids(self) -> list[str]:
         return list(dict.fromkeys(selection.dataset for role in ROLES for selection in self.selections(role)))
 
     def method_params(self, kind: str, **offered: Any) -> tuple[type[Method], dict[str, Any]]:

@@ -8,20 +8,20 @@ from fastapi import APIRouter, Path, Query
 from steelyard.app.api.context import Service
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests.bodies import JsonRoute
-from steelyard.app.api.routes.schemas import Alias, AliasStep, AliasTarget, Cursor, Limit, Page
+from steelyard.app.api.routes.schemas import Alias, AliasMove, AliasStep, Cursor, Limit, Page
 from steelyard.app.store import aliases
 
 router = APIRouter(prefix="/v1/aliases", tags=["aliases"], route_class=JsonRoute, responses=documented(422))
 
 
-@router.put("/{name}", responses=documented(413))
+@router.put("/{name}", responses=documented(409, 413))
 async def put_alias(
     service: Service,
     name: Annotated[str, Path(json_schema_extra={"pattern": aliases.NAME_PATTERN})],
-    target: AliasTarget,
+    target: AliasMove,
 ) -> Alias:
     """Make or move a name that stands for a model's id in any URL."""
-    model_id = await to_thread(aliases.put, service.database, name, target.model)
+    model_id = await to_thread(aliases.put, service.database, name, target.model, force=target.force)
     service.served.forget(name)
     return Alias(name=name, model=model_id)
 

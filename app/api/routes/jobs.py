@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from steelyard.app import logs
-from steelyard.app.api.answers import LINK_FORMAT, preferred
+from steelyard.app.api.answers import LINK_FORMAT, ReportFormat, preferred
 from steelyard.app.api.context import Context, Service
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests.bodies import JsonRoute
@@ -31,7 +31,6 @@ from steelyard.core.models.reports import GenerateReport, RelationalReport, Repo
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute, responses=documented(422))
 
 MAX_WAIT_SECONDS = 3600
-ReportFormat = Literal["json", "html"]
 
 
 @router.post("", status_code=202, response_model=JobSchema, responses=documented(413, 429, 507))

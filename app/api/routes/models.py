@@ -1,16 +1,28 @@
 """/v1/models. Wherever a model's id goes, an alias may."""
 
 from collections.abc import Mapping
+from typing import Annotated, Any
 
+import orjson
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
-from steelyard.app.api.answers import MEDIA_TYPES, WITH_NOTES, preferred, saved_as, table_format
+from steelyard.app.api.answers import (
+    LINK_FORMAT,
+    MEDIA_TYPES,
+    WITH_NOTES,
+    ReportFormat,
+    preferred,
+    saved_as,
+    table_format,
+)
 from steelyard.app.api.context import Service, context_of
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests import evidence
+from steelyard.app.api.requests.bodies import spooled
 from steelyard.app.api.requests.openapi import rows_body
 from steelyard.app.api.requests.rows import answer_rows
+from steelyard.app.api.routes.pages import show_model_report
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import (
     EvaluateOptions,
@@ -19,12 +31,14 @@ from steelyard.app.api.routes.schemas import (
     PredictionsSchema,
 )
 from steelyard.app.api.streaming import answer_in_pieces
+from steelyard.app.errors import Conflict
+from steelyard.app.model_uploads import memory_to_check, store_model
 from steelyard.app.served import Loaded
 from steelyard.app.store import aliases, downloads, resources
 from steelyard.app.uses import Drift, Evaluate, Predict, of_tables
 from steelyard.core.models.batches import NO_OPTIONS
 from steelyard.core.models.predictions import PredictOptions
-from steelyard.core.models.reports import DriftReport, Evaluation
+from steelyard.core.models.reports import DriftReport, Evaluation, RelationalReport, TrainReport
 from steelyard.core.relational.model import RelationalModel
 from steelyard.core.validation import validated
 
@@ -37,6 +51,27 @@ def _naming(model: Loaded, response: Response) -> Response:
     """An alias may move at any time, so only the answer can say which model gave it."""
     response.raw_headers.append((b"steelyard-model", model.id.encode()))
     return response
+
+
+_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=ModelInfo,
+    responses=documented(413, 422, 507),
+    openapi_extra={"requestBody": {"required": True, "content": _FILE}},
+)
+async def upload_model(service: Service, request: Request, response: Response) -> Any:
+    """Store a model's file, such as one that was tested on another service."""
+    async with (
+        spooled(request, service.settings.max_upload_mb) as sent,
+        service.memory.admit("upload", memory_to_check(sent.path)) as run,
+    ):
+        model = await run(store_model, service.database, sent.path)
+    response.headers["Location"] = f"{router.prefix}/{model['id']}"
+    return model
 
 
 @router.post(
@@ -117,6 +152,23 @@ async def download_model(service: Service, request: Request, id: str) -> Respons
         MEDIA_TYPES["plain" if as_mln else "octet-stream"],
         saved_as(info["id"], "mln" if as_mln else "steelyard"),
     )
+
+
+@router.get(
+    "/{id}/report",
+    response_model=TrainReport | RelationalReport,
+    responses={200: {"content": {"text/html": {}}}, **documented(404, 409, 422)},
+)
+async def get_model_report(
+    service: Service, request: Request, id: str, format: Annotated[ReportFormat | None, LINK_FORMAT] = None
+) -> Response:
+    """The report in the model's file, which outlives its job. JSON, or a page for `Accept: text/html`."""
+    model = await service.served.get("model", id)
+    if not (report := model.value.report):
+        raise Conflict("This model is from a release that kept reports with their jobs.", code="no_report")
+    if (format or preferred(request, ("json", "html"))) == "html":
+        return await show_model_report(service.database, model.id, report)
+    return Response(orjson.dumps(report), media_type="application/json")
 
 
 add_common_routes(router, "model", ModelInfo)

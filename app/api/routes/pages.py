@@ -1,6 +1,6 @@
 """What a browser sees: the application's pages, a job's report, and errors."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 from anyio import to_thread
@@ -12,6 +12,7 @@ from steelyard.app.api.routes.schemas import Cursor
 from steelyard.app.pages.report import page as report
 from steelyard.app.pages.site import frame, views
 from steelyard.app.pages.site.reference import reference
+from steelyard.app.store import resources
 from steelyard.app.store.database import Database
 
 router = APIRouter(include_in_schema=False)
@@ -89,6 +90,13 @@ def show_reference(request: Request) -> HTMLResponse:
 
 async def show_report(database: Database, job_id: str) -> HTMLResponse:
     return _answer(await to_thread.run_sync(report.report_html, database, job_id), report.POLICY)
+
+
+async def show_model_report(database: Database, model_id: str, found: Any) -> HTMLResponse:
+    def page() -> str:
+        return report.report_page(report.model_findings(resources.get(database, "model", model_id), found))
+
+    return _answer(await to_thread.run_sync(page), report.POLICY)
 
 
 async def for_caller(request: Request, problem: Response) -> Response:

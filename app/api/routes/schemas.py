@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from steelyard.app.jobs.answer import PublicName
 from steelyard.core.errors import Notice
+from steelyard.core.lineage import Lineage
 from steelyard.core.tables.table import Column
 
 T = TypeVar("T")
@@ -68,6 +69,8 @@ class ModelInfo(Resource):
 
     model_config = ConfigDict(extra="allow")
 
+    lineage: Lineage | None = Field(default=None, description="Null for a model from before 0.3.0.")
+
 
 class Reason(BaseModel):
     column: str
@@ -116,6 +119,12 @@ class Methods(BaseModel):
 
 class AliasTarget(BaseModel):
     model: str = Field(description="A model's id.")
+
+
+class AliasMove(AliasTarget):
+    force: bool = Field(
+        False, description="Also to a model with another label, or that needs further columns."
+    )
 
 
 class Alias(AliasTarget):

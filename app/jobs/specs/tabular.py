@@ -1,11 +1,13 @@
 """The jobs on a source and a target table, which are the tasks of `core` with their results stored."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import ConfigDict
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
+from steelyard.core.lineage import lineage
 from steelyard.core.tasks.generate import GenerateRequest
 from steelyard.core.tasks.suggest import SuggestRequest
 from steelyard.core.tasks.train import TrainRequest
@@ -51,7 +53,7 @@ class TrainJob(TrainRequest, JobSpec):
     kind: Literal["train"]
 
     def run(self, inputs: StoredInputs) -> Result:
-        model = self.train(inputs)
+        model = replace(self.train(inputs), lineage=lineage(self, map(inputs.origin, self.table_ids())))
         return Result(model.report, model.weights, model)
 
 

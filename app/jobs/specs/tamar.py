@@ -1,12 +1,15 @@
 """The `tamar` job: a Markov logic network for the target databases, moved from a source or from scratch."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
+import orjson
 from pydantic import Field
 
 from steelyard.app.jobs.specs.base import JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.core.errors import InputError, LimitError
+from steelyard.core.lineage import lineage
 from steelyard.core.models.reports import RelationalReport
 from steelyard.core.models.reports.building import method_report
 from steelyard.core.models.reports.verdicts import of_clauses
@@ -44,7 +47,8 @@ class TamarJob(JobSpec):
         method = self._method().fit(list(databases.values()), declarations, source)
         about, clauses = method_report(method, method.details_, method.notices_), method.clauses_
         report: RelationalReport = {**about, "summary": of_clauses(clauses), "clauses": clauses}
-        return Result(report, model=method.model_)
+        made = lineage(self, map(inputs.origin, self.input_ids()))
+        return Result(report, model=replace(method.model_, lineage=made, report_json=orjson.dumps(report)))
 
     def _targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target

@@ -1,14 +1,16 @@
 """A job's report as one file, with no script and nothing to fetch."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 import orjson
 
+from steelyard.app.errors import NotFound
 from steelyard.app.pages.render import allowed, asset, templates
 from steelyard.app.pages.report import charts
 from steelyard.app.pages.stored import Names, first_rows, picture
-from steelyard.app.store import jobs
+from steelyard.app.store import jobs, resources
 from steelyard.app.store.database import Database
 from steelyard.core.models.reports.scores import TransferScores
 from steelyard.core.models.reports.trust import weighs_for_shift
@@ -43,10 +45,21 @@ def findings(job: Mapping[str, Any], report: Any, names: Mapping[str, str]) -> d
     }
 
 
+def model_findings(model: Mapping[str, Any], report: Any) -> dict[str, Any]:
+    """Of a stored model alone, whose lineage stands in for its job and its tables."""
+    lineage = model.get("lineage") or {"request": {}, "tables": []}
+    request = {**lineage["request"], "kind": "train" if model["kind"] == "table" else "tamar"}
+    job = {"request": request, "model_id": model["id"], "finished_at": model["created_at"]}
+    names = {table["id"]: table["name"] for table in lineage["tables"]}
+    return findings(job, report, names) | {"lineage": model.get("lineage")}
+
+
 def stored_findings(database: Database, job: Mapping[str, Any]) -> dict[str, Any]:
     """With the pictures or the first rows that the job made, if they are still stored."""
     request, report = job["request"], orjson.loads(jobs.report(database, job["id"]))
     found = findings(job, report, Names(database).within(request))
+    with contextlib.suppress(NotFound):
+        found["lineage"] = resources.get(database, "model", job["model_id"] or "").get("lineage")
     if request["kind"] == "style":
         shown = {"Source: the style": request["source"], "Target: the content": request["target"]}
         pictures = {

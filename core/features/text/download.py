@@ -68,6 +68,16 @@ def load_encoder(name: str, seconds: float) -> TextEncoder:
         raise InputError(str(error).partition("\n")[0], code="text_encoder") from error
 
 
+def is_configured(encoder: TextEncoder) -> bool:
+    """Whether its files are those of an encoder that jobs here would use."""
+    name, held = chosen_name(), {"graph": encoder.graph.digest, "tokenizer": encoder.tokenizer.digest}
+    if name in (None, DEFAULT):
+        pins = PINNED.values() if name else ()
+        return any(all(pin.files[part][1] == digest for part, digest in held.items()) for pin in pins)
+    own = load_encoder(name, seconds=60)
+    return (own.graph, own.tokenizer) == (encoder.graph, encoder.tokenizer)
+
+
 def _files(find: Find, pin: Pin | None = None) -> dict[str, Path]:
     found = {}
     for part, names in ({part: (file,) for part, (file, _) in pin.files.items()} if pin else FILES).items():

@@ -80,7 +80,7 @@ def test_models(service, command, models, rows):
         command(f"alias set three-ways {model} {place}")
         command(f"alias set three-ways {other} {place}")
         assert model in command(f"alias rollback three-ways {place}").out
-    command("alias set three-ways m.steelyard", refused="is a file")
+    command("alias set three-ways m.steelyard")
     for line in ("alias history three-ways --json", "alias list"):
         assert command(line).out == command(f"{line} {url}").out
 
