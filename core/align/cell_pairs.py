@@ -82,6 +82,11 @@ class CellPair:
         nearest = _nearest(self.later[theirs], cells * (1 + nudge * 1e-12))
         return np.where(self._are_near(cells, nearest), nearest, cells)
 
+    @property
+    def as_shown(self) -> Floats:
+        """The earlier cells, as coarse as the later ones are."""
+        return np.round(self.earlier / (2 * self._half_step)) if self.may_be_rounded else self.earlier
+
     @cached_property
     def _half_step(self) -> float:
         cells = self.later[~np.isnan(self.later)]

@@ -51,7 +51,8 @@ def content_ranks(rows: int, columns: Iterable[pa.ChunkedArray]) -> Ints:
     """For each row, how many sort before it. Columns are read only for as long as some rows are tied."""
     ranks, tied = np.zeros(rows, np.int64), np.arange(rows)
     # Columns are packed into one number for each row that is still tied, for as long as that has room.
-    before, packed, span = ranks.copy(), ranks.copy(), 1
+    before: Ints = ranks.copy()
+    packed, span = before, 1
     for column in columns:
         codes = _codes(column if len(tied) == rows else column.take(tied))
         count = int(codes.max(initial=0)) + 1

@@ -53,14 +53,14 @@ class SameRows:
         self.cells = [CellPair.of(self.earlier, self.later, name) for name in self.traits]
         if self.earlier.sparse is not None:
             codes = first_copies(stack_sparse([self.earlier.sparse, self.later.sparse])).astype(float)
-            self.cells.append(CellPair(*np.split(codes, [self.earlier.rows])))
+            self.cells.append(CellPair(codes[: self.earlier.rows], codes[self.earlier.rows :]))
         self.is_labelled = ~np.isnan(self.labels.later)
         self.found = np.full(self.later.rows, NEW)
         """For each later row, the earlier one that it is."""
         self.reused_ids = 0
         """How many later rows have an earlier row's id, and are plainly other rows."""
 
-    def by_id(self) -> None:
+    def by_id(self, *, is_named: bool) -> None:
         assert self.key is not None
         known, given = typed_ids(self.earlier, self.key), typed_ids(self.later, self.key)
         places, counts = _look_up(given, known)
@@ -83,8 +83,10 @@ class SameRows:
             is_one_series = agree.mean() - chance >= BEYOND_CHANCE * (1 - chance)
             is_same = is_one_series & (agree.mean(axis=0) >= 0.5)
             self.reused_ids = int((~is_same).sum())
-            # In a file without labels, a row with other cells is news of the same customer.
-            rows = rows[is_same & (self.is_labelled.any() | agree.all(axis=0))]
+            # In a file without labels, a row with other cells is news of the same customer. And a column
+            # that was only taken for a key may be an amount, which a few rows share by chance.
+            may_differ = self.is_labelled.any() and (is_named or 2 * len(rows) > self.later.rows)
+            rows = rows[is_same & (may_differ | agree.all(axis=0))]
         self.found[rows] = np.where(counts[rows] > 1, SEVERAL, places[rows])
 
     def by_cells(self) -> None:
@@ -120,7 +122,8 @@ class SameRows:
         own = own.copy()
         for nudge in 1, -1:
             own = np.maximum(own, self._paired(cells, is_open & (own < 0), nudge, taken=own))
-        return (cells, own) if np.mean(own[rows] >= 0) >= NEARLY_ALL else None
+        share = np.mean(own[rows] >= 0)
+        return (cells, own) if share >= NEARLY_ALL and share > 2 * _twin_share(cells) else None
 
     def _paired(
         self, cells: list[CellPair], is_open: np.ndarray, nudge: int = 0, taken: Ints | None = None
@@ -167,6 +170,6 @@ def _turns(groups: Ints, priority: np.ndarray, span: int) -> Ints:
 
 def _twin_share(cells: list[CellPair]) -> float:
     """Of the earlier rows, which is about how often a new row would equal one of them."""
-    hashes = RowCodes.of([[pa.chunked_array([pair.earlier])] for pair in cells]).hashes
+    hashes = RowCodes.of([[pa.chunked_array([pair.as_shown])] for pair in cells]).hashes
     counts = np.unique(hashes, return_counts=True)[1]
     return float(counts[counts > 1].sum() / len(hashes))

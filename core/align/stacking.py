@@ -93,7 +93,7 @@ class Stack:
             self._check_labels(later, key)
         same = SameRows(earlier, later, [name for name in shared if name != key], key, labels)
         if key is not None:
-            same.by_id()
+            same.by_id(is_named=is_named)
             self._check_ids(same, key, only_labels=only_labels)
         if only_labels:
             return np.where(same.found == NEW, SEVERAL, same.found)
@@ -142,7 +142,7 @@ class Stack:
             [Field(name, "category").cells(p.column(name)) for p in self._sources],
         )
         ours, sources = _by_plain_form(cells[: earlier.rows]), _by_plain_form(_chained(theirs))
-        given, spelt = _by_plain_form(cells[earlier.rows :]), {}
+        given, spelt = _by_plain_form(cells[earlier.rows :]), dict[str, str]()
         for form, words in given.items():
             # Classes such as a and A, which some file uses side by side, stay apart.
             if len(known := ours.get(form) or sources.get(form, [])) == 1 >= len(sources.get(form, [])):

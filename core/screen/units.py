@@ -47,12 +47,8 @@ class RowUnits:
 
     @property
     def kept(self) -> Ints:
-        return kept_rows(self.counted_as)
-
-
-def kept_rows(counted_as: Ints) -> Ints:
-    """The rows that stand for themselves."""
-    return np.flatnonzero(counted_as == np.arange(len(counted_as)))
+        """The rows that stand for themselves."""
+        return np.flatnonzero(self.counted_as == np.arange(len(self.counted_as)))
 
 
 def table_units(

@@ -108,6 +108,13 @@ def test_a_file_that_adds_nothing_is_refused(columns, rows):
     assert raised.value.code == "nothing_added"
 
 
+def test_new_rows_that_share_an_amount_or_a_rounded_value_by_chance_are_new():
+    first = TARGET[["town", "y"]].assign(income=range(1000, 1150), x=TRUTH.x > 0)
+    more = first[:40].assign(income=[1000, *range(2000, 2039)], x=~first.x[:40], y="no")
+    assert stacked(first.assign(z=first.x), more.assign(z=first.x[:40])).added["rows"] == 40
+    assert stacked(TARGET[["x", "y"]], people(10, 2)[["x", "y"]].round(0)).added["rows"] == 10
+
+
 def test_labels_beside_the_cells_of_other_rows_are_refused():
     with pytest.raises(InputError, match="no target row with its other cells"):
         stacked(TARGET, people(30, 2, 5000)[["customer", "x", "y"]], id_column="customer")
