@@ -21,8 +21,8 @@ class Roles(BaseModel):
         description="Where rows are plentiful: a data set's id, a data set with `where`, or a list of those."
     )
     target: DomainList = Field(
-        description="Where the result must work, in the same forms. A list is stacked, and with `id_column` "
-        "a later data set's label replaces the earlier one for that id."
+        description="Where the result must work, in the same forms. A list is stacked, and "
+        "a later data set's label replaces the earlier one of the same row."
     )
     label: str | None = Field(
         default=None,

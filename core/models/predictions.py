@@ -26,7 +26,7 @@ class PredictOptions(BaseModel):
     id_column: str | None = Field(
         default=None,
         min_length=1,
-        description="A column to give back as `ids`. By default the job's `id_column`, if the rows have it.",
+        description="A column to give back as `ids`. By default the model's own, if the rows have it.",
     )
     interval: float | None = Field(
         default=None,
