@@ -35,6 +35,7 @@ from steelyard.core.models.reports.rows import useful_rows
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.codes import check_quantity
 from steelyard.core.screen.column_choice import ColumnChoice
+from steelyard.core.screen.ignored import ignored_traits
 from steelyard.core.screen.review import Review
 from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.selection.metrics import choose_metric
@@ -42,6 +43,7 @@ from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
 from steelyard.core.tasks.request import TableRequest
 from steelyard.core.tasks.row_weights import GivenRows, matching_weights, published_weights
+from steelyard.core.tasks.sides import check_sides
 from steelyard.core.tasks.text_choice import encode_for
 from steelyard.core.transfer.base import Problem, Trainer
 from steelyard.core.transfer.labelling import labelling_notices
@@ -87,6 +89,7 @@ class TrainRequest(TableRequest):
         tables = AlignedTables(self, inputs, is_check=True)
         is_sparse = ColumnChoice(tables, time=self._time(tables)).check()
         label, source, target = _labels(tables, task)
+        self._check_sides(tables)
         tables.prior_weights()
         choose_metric(self.metric, bool(label.classes))
         self._costs(label)
@@ -125,7 +128,9 @@ class TrainRequest(TableRequest):
     def _review(self, inputs: Inputs) -> tuple[Labels, Review, GivenRows]:
         """Tables that hold copies are reviewed again without them, so that all is as if they had none."""
         tables, task = AlignedTables(self, inputs), self._method(self.task).task
-        review = Review.of(tables, labels := _labels(tables, task), time := self._time(tables))
+        labels = _labels(tables, task)
+        self._check_sides(tables)
+        review = Review.of(tables, labels, time := self._time(tables))
         evidence = review.evidence
         given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows])
         if evidence.notices:
@@ -141,6 +146,10 @@ class TrainRequest(TableRequest):
             message = f"The method {self.method} cannot use `time_column`. Only `auto` does."
             raise InputError(message, code="invalid_time_column")
         return None
+
+    def _check_sides(self, tables: AlignedTables) -> None:
+        """Other methods than `auto` give no verdict on the source."""
+        check_sides(tables, may_be_same=self.method != "auto")
 
     def _costs(self, label: Label) -> Costs | None:
         if self.costs is None:
@@ -207,9 +216,17 @@ def _problem(
     # The shift was measured without the calendar, and without the columns that only the target has.
     shift = None if calendar or not shift else replace(shift, unseen=source.layout.new)
     problem = Problem.of(source.take(rows), target.take(known), y, classes, target.take(~known), ids, shift)
-    times = {name: (values[known], values[~known]) for name, values in data.target_times.items()}
+    dates, others = ignored_traits(tables, labels.target)
+    times, ignored = (
+        {name: (values[known], values[~known]) for name, values in columns.items()}
+        for columns in (data.target_times | dates, others)
+    )
     return replace(
-        problem, source_names=[part.name for part in tables.sources], times=times, calendar=calendar
+        problem,
+        source_names=[part.name for part in tables.sources],
+        times=times,
+        ignored=ignored,
+        calendar=calendar,
     )
 
 

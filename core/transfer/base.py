@@ -51,6 +51,8 @@ class Problem:
     unlabelled_units: Ints | None = None
     times: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
     """Each date column of the target, even one that is no feature: its labelled rows, then the others."""
+    ignored: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    """Likewise its other columns that are no features, but by which rows may have been picked for labels."""
     calendar: Calendar | None = None
     """What the first columns are, if the job has a time column."""
 

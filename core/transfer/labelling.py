@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, mean_one, stack_rows, subsample
 from steelyard.core.diagnostics.classifiers.members import FOLDS, fit_default_stack
 from steelyard.core.diagnostics.domains import Domains, apply_scale
-from steelyard.core.diagnostics.labelling import Direction, beyond_labelled, surprises
+from steelyard.core.diagnostics.labelling import Direction, Family, beyond_labelled, surprises
 from steelyard.core.diagnostics.support import MIN_ROWS
 from steelyard.core.errors import Notice
 from steelyard.core.features.layout import Kind, Layout
@@ -88,15 +88,23 @@ class _Test:
         self.surprises = surprises(self.directions, len(rows), units)
 
     def along(self, rows: Ints, columns: Ints) -> list[Direction]:
-        """For these labelled rows and the others: the matrix `columns`, then the dates, then the scores."""
+        """For these labelled rows and the others: matrix `columns`, dates, ignored columns, scores."""
         problem, layout = self.problem, self.problem.layout
         X = stack_rows([problem.target.X[rows], problem.unlabelled[self.others]])
         values, scores = dense(X[:, columns]).T, self.model.predict(X).reshape(X.shape[0], -1)
         likeliest = np.argsort(-scores[len(rows) :].mean(axis=0))[: SCORES if scores.shape[1] > 2 else 1]
-        owners, times = [layout.names[owner] for owner in layout.owners[columns]], problem.times.items()
+        owners = [layout.names[owner] for owner in layout.owners[columns]]
+        aside: dict[Family, dict[str, tuple[Floats, Floats]]] = {
+            "time": problem.times,
+            "column": problem.ignored,
+        }
         return [
             *(Direction(name, "column", own) for name, own in zip(owners, values, strict=True)),
-            *(Direction(name, "time", np.r_[own[rows], rest[self.others]]) for name, (own, rest) in times),
+            *(
+                Direction(name, family, np.r_[own[rows], rest[self.others]])
+                for family, named in aside.items()
+                for name, (own, rest) in named.items()
+            ),
             *(Direction("", "score", scores[:, k]) for k in likeliest),
         ]
 
@@ -118,10 +126,11 @@ def _weighed(test: _Test, rng: np.random.Generator) -> Labelling:
     moved = [k for k in differing if k < len(test.columns)]
     directions = test.along(np.arange(count), test.columns[moved[:WEIGHED_DIRECTIONS]])
     # The scores always take part, since a gap along them matters most and may be too small to show.
-    chosen, bunch = [each for each in directions if each.family != "time"], None
+    unmoved = problem.ignored.keys() - {test.directions[k].name for k in differing}
+    chosen = [_filled(each) for each in directions if each.family != "time" and each.name not in unmoved]
+    bunch = None
     for name in dated:
-        time = next(each for each in directions if (each.name, each.family) == (name, "time"))
-        time = replace(time, values=np.nan_to_num(time.values, nan=float(np.nanmedian(time.values))))
+        time = _filled(next(each for each in directions if (each.name, each.family) == (name, "time")))
         if found := _bunch(time.values, count):
             bunch, chosen = bunch or found, [each for each in chosen if each.name != name]
         else:
@@ -136,6 +145,12 @@ def _weighed(test: _Test, rng: np.random.Generator) -> Labelling:
     uncovered = max(rows.mean() for rows in [*unlike.values(), odds[count:] > odds[:count].max()])
     ratio = mean_one(1 - others + others * odds[:count])
     return Labelling(test.named(), ratio, float(others * uncovered), bunch)
+
+
+def _filled(direction: Direction) -> Direction:
+    return replace(
+        direction, values=np.nan_to_num(direction.values, nan=float(np.nanmedian(direction.values)))
+    )
 
 
 def _bunch(time: Floats, labelled: int) -> Bunch | None:

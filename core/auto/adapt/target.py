@@ -33,6 +33,7 @@ class Target:
             unlabelled_weight=given.unlabelled_weight,
             unlabelled_units=given.unlabelled_units,
             times={name: (own[rows], others) for name, (own, others) in given.times.items()},
+            ignored={name: (own[rows], others) for name, (own, others) in given.ignored.items()},
         )
         self.quick_outputs = (
             [each.predict(self.labelled.X) for each in source.quick_models] if len(rows) else []
