@@ -45,7 +45,7 @@ def test_a_guide_prints_what_it_shows(page, demo_tables):
     run_guide(page)
 
 
-@pytest.mark.parametrize("page", ["calling.md", "production.md"])
+@pytest.mark.parametrize("page", ["calling.md", "production.md", "promoting.md"])
 def test_a_guide_to_the_service_prints_what_it_shows(page, service, demo_tables):
     run_guide(page, service.url)
 

@@ -9,6 +9,7 @@ import pytest
 
 from steelyard import Client
 from steelyard.app.cli.terminal import as_options
+from steelyard.core.compiled.walks import compiled_loops
 from tests.tables import customers
 
 ASKED = "--id-column ref --interval 0.8 --explain 2"
@@ -16,6 +17,7 @@ ASKED = "--id-column ref --interval 0.8 --explain 2"
 
 @pytest.fixture(scope="module")
 def models(service):
+    compiled_loops()  # As a service has them. Without them the last digit may differ.
     with Client(service.url) as client:
         tables = customers(150), customers(40, 0.5, seed=1)
         jobs = [client.train(*tables, label="spend", method=method) for method in ("auto", "pooled")]
