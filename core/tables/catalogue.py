@@ -15,10 +15,11 @@ class Catalogue(Protocol):
 
 @dataclass
 class MemoryCatalogue:
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, Table | Scan] = field(default_factory=dict)
 
     def scan(self, dataset_id: str) -> Scan:
-        return MemoryScan.of(self.tables[dataset_id])
+        table = self.tables[dataset_id]
+        return table if isinstance(table, Scan) else MemoryScan.of(table)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class MemoryScan(Scan):
         table, picked = self.whole.select({name: name for name in names}), self.picked
         if self.rows == table.rows:
             return table
-        return table.slice(picked.start, self.rows) if isinstance(picked, range) else table.take(picked)
+        return (
+            table.slice(picked.start, self.rows) if isinstance(picked, range) else table.take(self.positions)
+        )
 
-    def _stream(self, start: int, stop: int, size: int) -> Iterator[Table]:
-        return (self.whole.slice(at, min(size, stop - at)) for at in range(start, stop, size))
+    def _stream(self, names: Sequence[str], size: int) -> Iterator[Table]:
+        return (self.take(slice(at, at + size)).table(names) for at in range(0, self.rows, size))

@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
+from steelyard.core.arrays import Ints
 from steelyard.core.errors import Notice
-from steelyard.core.tables.scan import Scan, among
+from steelyard.core.tables.picked import within
+from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.table import Table, blank_rows
 
 _KEY = b"steelyard"
@@ -76,24 +78,38 @@ class StoredScan(Scan):
         if not stored.keys:
             return stored.table(blank_rows(self.rows))
         # A group at a time, so that the rows which are left out are never all in memory.
-        positions, parts = self.positions, [parquet.read_row_groups([], stored.keys)]
+        parts = [parquet.read_row_groups([], stored.keys)]
         for group, start, stop in stored.groups():
-            if len(rows := among(positions, start, stop)):
+            if len(rows := self._within(start, stop)):
                 parts.append(parquet.read_row_group(group, stored.keys).take(rows))
         return stored.table(pa.concat_tables(parts).combine_chunks())
 
-    def _stream(self, start: int, stop: int, size: int) -> Iterator[Table]:
+    def _stream(self, names: Sequence[str], size: int) -> Iterator[Table]:
         parquet = pq.ParquetFile(self.open(), buffer_size=2**16, pre_buffer=False)
-        stored = _Stored(parquet, [column.name for column in self.columns])
-        for group, at, end in stored.groups():
-            for batch in (
-                parquet.iter_batches(size, [group], stored.keys, use_threads=False) if end > start else []
-            ):
-                first, last = max(start - at, 0), min(stop - at, batch.num_rows)
-                if first < last:
-                    yield stored.table(pa.Table.from_batches([batch.slice(first, last - first)]))
-                if (at := at + batch.num_rows) >= stop:
-                    return
+        stored = _Stored(parquet, names)
+        for group, start, stop in stored.groups():
+            if not len(rows := self._within(start, stop)):
+                continue
+            batches = parquet.iter_batches(size, [group], stored.keys, use_threads=False)
+            for data, _ in picked_rows(batches, rows):
+                yield stored.table(data)
+
+    def _cuts(self) -> Sequence[int]:
+        return [start for _, start, _ in _Stored(pq.ParquetFile(self.open()), []).groups()]
+
+
+def picked_rows(batches: Iterable[pa.RecordBatch], rows: Ints) -> Iterator[tuple[pa.Table, Ints]]:
+    """Those of the rising `rows` that each batch has, and which they are. It stops after the last."""
+    start = 0
+    for batch in batches:
+        if len(some := within(rows, start, stop := start + batch.num_rows)):
+            data, is_stretch = pa.Table.from_batches([batch]), some[-1] - some[0] < len(some)
+            if not batch.num_columns:
+                yield blank_rows(len(some)), start + some
+            else:
+                yield data.slice(some[0], len(some)) if is_stretch else data.take(some), start + some
+        if (start := stop) > rows[-1]:
+            return
 
 
 class _Stored:

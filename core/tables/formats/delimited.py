@@ -36,6 +36,17 @@ _HEAD_BLANK_LINES = 1000
 
 
 def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawTable:
+    dialect, layout, notes, gap_words = find_form(file, options, limits)
+    raw = arrange(*_grid(dialect, file, layout, options), layout, options, "Line")
+    raw.separator, raw.gap_words = dialect.separator, gap_words
+    raw.notes[:0] = notes
+    return raw
+
+
+def find_form(
+    file: TextFile, options: ReadOptions, limits: Limits
+) -> tuple[Dialect, GridLayout, list[Notice], tuple[str, ...]]:
+    """What the first lines show, with notes on the separator and the file's own words for a gap."""
     start = _first_lines(file, HEAD_ROWS + (options.header_line or 0))
     given = _NAMES.get(options.separator or "", options.separator) or "\t" * (options.format == "tsv")
     if for_excel := re.fullmatch(r'"?sep=([\t !#-/:-@|])\W*', start[0]):
@@ -47,10 +58,7 @@ def read_delimited(file: TextFile, options: ReadOptions, limits: Limits) -> RawT
     # R quotes all text, names included, and writes a gap as NA without quotes.
     quotes_text = start[0].startswith('"') and sum('"' in line for line in start[1:]) >= len(start[1:]) / 2
     gap_words = ("NA",) if quotes_text and b'"NA"' not in file.content else ()
-    raw = arrange(*_grid(dialect, file, layout, options), layout, options, "Line")
-    raw.separator, raw.gap_words = separator, gap_words
-    raw.notes[:0] = notes
-    return raw
+    return dialect, layout, notes, gap_words
 
 
 def _separator_notes(

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steelyard.core.errors import InputError
+from steelyard.core.tables import is_dataset
 from steelyard.core.tables.typing.native import spelt
 
 
@@ -18,10 +19,19 @@ def write_frame(frame: Any, path: Path) -> None:
         pq.write_table(as_arrow(frame), path)
 
 
+def arrow_stream(data: Any) -> pa.RecordBatchReader:
+    if not is_dataset(data):
+        return pa.RecordBatchReader.from_stream(data)
+    # By default a scanner reads far ahead of whoever takes its batches.
+    scanner = data.scanner(batch_readahead=1, fragment_readahead=1) if hasattr(data, "scanner") else data
+    return scanner.to_reader()
+
+
 def as_arrow(frame: Any) -> pa.Table:
     """In forms that keep the frame's meaning where Parquet cannot hold Arrow's own."""
     if len(getattr(frame, "shape", ())) == 1:
         raise ValueError("it is a series. For one row, give `frame.iloc[[0]]` or a list of one dict.")
+    frame = arrow_stream(frame) if is_dataset(frame) else frame
     table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
     columns = [_writable(values) for values in table.columns]
     return pa.table(columns, names=table.column_names, metadata=table.schema.metadata)

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -52,16 +53,21 @@ def stated_size(metadata: pq.FileMetaData) -> tuple[int, int, int]:
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
     lists = [at for at, leaf in enumerate(leaves) if leaf.max_repetition_level]
+    listed = sum(chunk.num_values for _, chunk in column_chunks(metadata, lists))
+    return sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups), listed
+
+
+def column_chunks(metadata: pq.FileMetaData, leaves: list[int]) -> Iterator[tuple[int, Any]]:
+    """Each of these columns' sound metadata, in each row group."""
     # On damaged metadata `group.column` throws in C++, which ends the process. A reader meets the same fault
     # safely, and one that has no bytes to read gets as far as this complaint only if there is none.
-    empty, listed = pq.ParquetFile(pa.BufferReader(b""), metadata=metadata) if lists else None, 0
-    for number, group in enumerate(groups):
-        for at in lists:
-            try:
-                empty.reader.read_row_group(number, [at], use_threads=False)  # type: ignore[union-attr]
-            except (OSError, pa.ArrowException) as error:
-                listed += group.column(at).num_values if "Invalid column metadata" in str(error) else 0
-    return sum(group.num_rows for group in groups), sum(group.total_byte_size for group in groups), listed
+    empty = pq.ParquetFile(pa.BufferReader(b""), metadata=metadata)
+    for number, at in product(range(metadata.num_row_groups), leaves):
+        try:
+            empty.reader.read_row_group(number, [at], use_threads=False)
+        except (OSError, pa.ArrowException) as error:
+            if "Invalid column metadata" in str(error):
+                yield at, metadata.row_group(number).column(at)
 
 
 def _read(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
@@ -80,7 +86,7 @@ def from_arrow(
     options: ReadOptions,
 ) -> RawTable:
     """`read` is asked only for the columns that are wanted."""
-    fields = _named_fields(schema, options)
+    fields = named_fields(schema, options)
     raw = RawTable({}, rows, row_number, [INDEX_LEFT_OUT] if len(fields) < len(schema) else [])
     wanted = {name: field for name, field in fields.items() if options.expected(name) or name == FEATURES}
     columns = read([field for field in wanted.values() if is_usable(field)])
@@ -102,7 +108,7 @@ def from_arrow(
     return raw
 
 
-def _named_fields(schema: pa.Schema, options: ReadOptions) -> dict[str, pa.Field]:
+def named_fields(schema: pa.Schema, options: ReadOptions) -> dict[str, pa.Field]:
     """Under their clean names, and without an unnamed index unless it is asked for."""
     indexes = [key for key in schema.names if _UNNAMED_INDEX.fullmatch(key)]
     kept_index = indexes.pop(0) if indexes and asks_for_index(options) else None
