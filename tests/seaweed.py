@@ -20,7 +20,11 @@ class Seaweed:
     def __init__(self, folder, ports):
         self.folder, self.ports, self.process = Path(folder), dict(zip(_PORTS, ports, strict=True)), None
         key, secret = f"key{secrets.token_hex(6)}", secrets.token_hex(16)
-        user = {"name": "tests", "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
+        user = {
+            "name": "tests",
+            "credentials": [{"accessKey": key, "secretKey": secret}],
+            "actions": ["Admin"],
+        }
         (self.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
         endpoint = f"http://127.0.0.1:{self.ports['s3.port']}"
         self.environment = {
@@ -31,13 +35,14 @@ class Seaweed:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         self.files = fs.S3FileSystem(
-            key, secret_key=secret, region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True
+            access_key=key, secret_key=secret, region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True
         )
 
     def start(self):
         options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
         options += ["-dir=.", "-s3", "-s3.config=s3.json", "-volume.max=100", "-master.volumeSizeLimitMB=256"]
         options += ["-master.raftHashicorp", *(f"-{name}={port}" for name, port in self.ports.items())]
+        options += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         with (self.folder / "log").open("ab") as log:
             command = [os.environ[WEED_VARIABLE], "server", *options]
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)

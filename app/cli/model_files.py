@@ -20,8 +20,10 @@ from steelyard.core.files import write_whole
 from steelyard.core.models.batches import Batches
 from steelyard.core.models.file import load_model
 from steelyard.core.models.predictions import PredictOptions
+from steelyard.core.tables.frames import as_scan
 from steelyard.core.tables.options import typed_options
 from steelyard.core.tables.read import read_table
+from steelyard.core.tables.references import is_reference
 from steelyard.core.tables.write import OutputFormat, plain_table, write_table
 
 
@@ -97,7 +99,10 @@ class ModelFiles:
 
     def _answer(self, use: Use, rows: str, where: dict[str, Any], **read: list[str]) -> Iterator[bytes]:
         check_where(where, rows)
-        if is_id(rows, "ds"):
+        if is_reference(rows):
+            scan = as_scan(rows, use.read_options(typed_options(read)).keeping_others())
+            yield from use.answer(use.of_scan(scan.where(where, rows)))
+        elif is_id(rows, "ds"):
             yield from use.answer(self._stored_rows(use, rows, where))
         else:
             with about(rows), on_disk(Path(rows)) as path:

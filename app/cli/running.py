@@ -15,6 +15,8 @@ from steelyard.app.client.payloads import is_id
 from steelyard.app.client.progress import Watcher, progress_bar, stage_of
 from steelyard.app.pages.naming import reading_note, with_names
 from steelyard.core.errors import InputError, SteelyardError
+from steelyard.core.tables.references import is_reference
+from steelyard.core.tables.references.urls import Address
 from steelyard.core.wording import counted
 
 UNITS = {"table": "row", "mln": "clause", "db": "atom", "image": "image"}
@@ -54,9 +56,9 @@ def report_path(out: Path) -> Path:
 
 
 def check_input(given: str) -> None:
-    if Path(given).is_dir():
-        raise InputError(f"{given} is a folder. Name a file.")
-    if not (Path(given).exists() or is_id(given, "ds")):
+    if "://" in given and is_reference(given):
+        Address.of(given)  # Before a message can repeat a password.
+    elif not (Path(given).exists() or is_reference(given) or is_id(given, "ds")):
         raise InputError(f"There is no file {given}.")
 
 

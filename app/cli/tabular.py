@@ -1,5 +1,6 @@
 """`train`, `weigh`, `suggest` and `generate`, which take the same tables and nearly the same options."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +23,11 @@ def _where(side: str) -> Any:
     return _column(f"Keep the {side}'s rows that have this value. Repeat for more.", "COLUMN=VALUE")
 
 
+def _stem(table: str) -> str:
+    """For a glob its folder's, and for a database its table's."""
+    return Path(re.sub(r"/[^/]*\*.*", "", table).rpartition("?table=")[2]).stem or "table"
+
+
 def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[..., None]:
     trains, weighs, suggests, generates = (kind == one for one in ("train", "weights", "suggest", "generate"))
     fits = trains or suggests
@@ -31,7 +37,8 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         tables: Annotated[
             list[str],
             typer.Argument(
-                metavar="SOURCE... TARGET", help="Files, or ids of data sets. The last is the target."
+                metavar="SOURCE... TARGET",
+                help="Files, folders, URLs or ids. The last is the target.",
             ),
         ],
         label: Annotated[str | None, Option(help="The column to predict, which is never a feature.")] = None,
@@ -102,7 +109,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         alias, added = alias and checked_name(alias), add_target or []
         sources, target = (tables, "") if margins is not None else (tables[:-1], tables[-1])
         if out is None:
-            out = Path(default_out.format(source=Path(sources[0]).stem, target=Path(target).stem))
+            out = Path(default_out.format(source=_stem(sources[0]), target=_stem(target)))
             if suggests and out.exists():
                 raise InputError(f"{out} exists, and may hold your labels. Name a new file with --out.")
         check_output(out, [one for one in (margins, costs, mapping) if one and not options.is_json(one)])

@@ -13,12 +13,13 @@ from typing import Any, TypeAlias
 
 from steelyard.app.client.answers import Dataset, Job
 from steelyard.core.errors import InputError
-from steelyard.core.tables import Frame
+from steelyard.core.tables import Frame, is_dataset
+from steelyard.core.tables.references import is_reference
 
 PIECE_BYTES = 1 << 20
 
 Data: TypeAlias = str | PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Frame
-"""A file's path or content, rows, or a data frame."""
+"""A file's path or content, rows, a data frame or an Arrow stream; or a URL, folder or glob to refer to."""
 Domain: TypeAlias = Data | Dataset | Mapping[str, Any]
 """A data set or its id, data to upload, or `{"dataset": either, "where": {...}}`."""
 Evidence: TypeAlias = str | PathLike[str]
@@ -41,7 +42,7 @@ def is_selection(domain: object) -> bool:
 
 
 def check_where(where: object, data: object) -> None:
-    if where and not (isinstance(data, Dataset) or is_id(data, "ds")):
+    if where and not (isinstance(data, Dataset) or is_reference(data) or is_id(data, "ds")):
         raise InputError("`where` selects rows of a stored data set. Give a data set's id, not the rows.")
 
 
@@ -101,7 +102,8 @@ def rows_request(data: Domain, options: Mapping[str, Any], **asked: Any) -> Iter
             yield {"content": content, "params": params}
     elif isinstance(data, Sequence):
         yield as_json({"rows": list(data)}) | {"params": params}
-    elif hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc"):  # pandas exports Arrow only from 2.2
+    elif hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc") or is_dataset(data):
+        # pandas exports Arrow only from 2.2.
         with tempfile.TemporaryDirectory() as folder:
             _write_frame(data, path := Path(folder, "rows.parquet"))
             with path.open("rb") as file:

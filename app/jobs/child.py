@@ -31,7 +31,7 @@ def main(settings: Settings, threads: int, attempt: jobs.Attempt, parent: Connec
     _end_with_parent()
     logs.configure(settings.log_level)
     os.nice(5)  # Predictions come first.
-    database = Database(settings.url)
+    database = Database(settings.url, settings.may_read)
     try:
         work(database, threads, attempt, parent)
     finally:

@@ -86,8 +86,8 @@ def first_rows(
         stored = resources.get(database, "dataset", dataset_id or "")
         if stored["kind"] != "table":
             return None
-        table = next(stored_scan(database, stored).take(slice(SAMPLE_ROWS)).batches(SAMPLE_ROWS))
-    except NotFound:
+        table = next(stored_scan(database, stored, SAMPLE_ROWS).batches(SAMPLE_ROWS))
+    except (NotFound, InputError):  # A reference may be out of reach.
         return None
 
     def cells(name: str) -> list[str]:

@@ -16,6 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from steelyard.app.errors import StartupError
 from steelyard.app.logs import logger
+from steelyard.core.tables.references.urls import NO_URL, AllowedUrls
 
 T = TypeVar("T")
 
@@ -32,7 +33,9 @@ POSTGRES_NOT_ALLOWED = "42501"
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, data_urls: AllowedUrls = NO_URL) -> None:
+        self.data_urls = data_urls
+        """Where its data sets by reference may be read."""
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.log_holds_deleted = self.is_sqlite

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from steelyard.app.store.references import TableUrl
 from steelyard.core.tables.options import ReadOptions
 
 _ROWS = {"rows": [{"age": 34, "city": "Leeds", "churn": "no"}]}
@@ -16,13 +17,20 @@ class SentRows(BaseModel):
 
 
 def rows_body(
-    *, stored: bool = False, relational: bool = False, options: type[BaseModel] = ReadOptions
+    *,
+    stored: bool = False,
+    relational: bool = False,
+    by_url: bool = False,
+    options: type[BaseModel] = ReadOptions,
 ) -> dict[str, Any]:
-    """For a route that reads its own body: rows, and perhaps a stored data set or evidence."""
+    """For a route that reads its own body: rows, and perhaps a stored data set, a URL or evidence."""
     examples: dict[str, Any] = {"SentRows": _ROWS}
     examples |= {"Selection": _STORED} if stored else {}
     examples |= {"Question": _EVIDENCE} if relational else {}
     shapes = [{"$ref": f"#/components/schemas/{name}"} for name in examples]
+    if by_url:
+        examples["TableUrl"] = {"url": "s3://history/orders/"}
+        shapes.append(TableUrl.model_json_schema())
     file = {"type": "string", "format": "binary"}
     content = {
         "application/json": {

@@ -16,11 +16,15 @@ from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import DatasetSchema, DatasetSummary
 from steelyard.app.api.streaming import answer_in_pieces, while_connected
 from steelyard.app.pages.stored import file_stem
+from steelyard.app.settings import MEGABYTE
 from steelyard.app.store import downloads, resources
+from steelyard.app.store.references import TableUrl
 from steelyard.app.uses import of_tables
 from steelyard.core.tables.read import memory_needed
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+PINNING_COST = 256 * MEGABYTE
 
 ForModel = Annotated[
     str | None, Query(description="A model's id or alias. Its columns are read as its `predict` reads them.")
@@ -32,19 +36,20 @@ ForModel = Annotated[
     status_code=201,
     response_model=DatasetSchema,
     responses=documented(404, 413, 422, 507),
-    openapi_extra=rows_body(),
+    openapi_extra=rows_body(by_url=True),
 )
 async def upload_dataset(
     service: Service, request: Request, response: Response, model: ForModel = None
 ) -> Any:
-    """Store a table, an image or a Markov logic file. The format is found from the content."""
+    """Store a table, an image or a Markov logic file, whose content shows its format; or refer to a table."""
     encoder = of_tables((await service.served.get("model", model)).value, model).encoder if model else None
     async with spooled(request, service.settings.max_upload_mb) as sent:
         upload = replace(sent.without(request.query_params.keys() & {"model"}), encoder=encoder)
-        cost = within_machine(await to_thread.run_sync(memory_needed, upload.path))
+        url = TableUrl.sent_as(upload.path)
+        cost = PINNING_COST if url else within_machine(await to_thread.run_sync(memory_needed, upload.path))
         with while_connected(request.receive):
             async with service.memory.admit("upload", cost) as run:
-                dataset = await run(upload.store, service.database)
+                dataset = await run(upload.store, service.database, url)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
 

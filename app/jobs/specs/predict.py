@@ -47,17 +47,19 @@ class PredictJob(_Predicting):
             use.model.predict(batch, id_column=self.id_column)
 
     def parts(self, inputs: StoredInputs) -> list[JobSpec]:
-        rows, size = self.scan(inputs).rows, EXPLAINED_PART_ROWS if self.explain else PART_ROWS
+        scan = self.scan(inputs)
+        rows, size = scan.rows, EXPLAINED_PART_ROWS if self.explain else PART_ROWS
         count = min(2 ** math.ceil(math.log2(max(rows / size, 1))), MOST_PARTS)
         fields = self.model_dump(exclude_unset=True, exclude={"callback_url"})
         fields |= {"kind": "predict_part", "model": inputs.model_id(self.model)}
-        bounds = pairwise(rows * number // count for number in range(count + 1))
-        return [PredictPart(**fields, first=first, last=last) for first, last in bounds]
+        ends = [0, None] if scan.is_live else [rows * number // count for number in range(count + 1)]
+        return [PredictPart(**fields, first=first, last=last) for first, last in pairwise(ends)]
 
     def run(self, inputs: StoredInputs) -> Result:
         parts = sorted(inputs.parts(), key=lambda part: part.request["first"])
         notes = merged_notes(Notice(**note) for part in parts for note in part.report["warnings"])
-        details = {"model": parts[0].request["model"], "rows": parts[-1].request["last"], "parts": len(parts)}
+        rows = parts[-1].request["last"] or parts[-1].report["rows"]
+        details = {"model": parts[0].request["model"], "rows": rows, "parts": len(parts)}
         params = {name: value for name, value in self.keywords().items() if value is not None}
         report = Report(
             method=parts[0].report["method"], params=params, details=details, warnings=as_warnings(notes)
@@ -74,7 +76,7 @@ class PredictJob(_Predicting):
 class PredictPart(_Predicting):
     kind: Literal["predict_part"]
     first: int
-    last: int
+    last: int | None
 
     def input_ids(self) -> list[str]:
         return [self.model]
@@ -87,7 +89,8 @@ class PredictPart(_Predicting):
         report: dict[str, object] = {"method": use.model.method}
 
         def batches() -> Iterator[Table]:
-            for batch in use.of_scan(self.scan(inputs), slice(self.first, self.last))():
+            report["rows"] = (scan := self.scan(inputs)).rows
+            for batch in use.of_scan(scan, slice(self.first, self.last))():
                 yield use.predict(batch).as_table()
             report["warnings"] = as_warnings(use.notes)
 

@@ -22,7 +22,7 @@ from steelyard.core.tables.references.files import PinnedFile, RawRows, is_csv
 from steelyard.core.tables.references.folders import Files
 from steelyard.core.tables.references.settled import Settled, decoded
 from steelyard.core.tables.scan import PASS_ROWS, Scan
-from steelyard.core.tables.table import Column, Table
+from steelyard.core.tables.table import Column, Table, blank_rows
 
 BATCH_CELLS = 3_000_000
 SETTLING_CELLS, SETTLING_PLACES = 2_000_000, 32
@@ -82,13 +82,15 @@ class ReferenceScan(Scan):
         )
 
     def _read(self, names: Sequence[str]) -> Table:
+        if not names:
+            return Table(blank_rows(self.rows), {}, notes=self.pinned.settled.notes)
         names, chunks = list(dict.fromkeys(names)), []
         for chunk in self._raw(names, _batch_rows(names)):
             # A few rows would else keep their whole dictionary.
             columns = {name: decoded(chunk.data[name]) for name in names}
-            chunks.append(replace(chunk, data=pa.table(columns)) if names else chunk)
+            chunks.append(replace(chunk, data=pa.table(columns)))
         table = self.pinned.settled.typed(chunks, names)
-        return replace(table, data=table.data.combine_chunks()) if names else table
+        return replace(table, data=table.data.combine_chunks())
 
     def _stream(self, names: Sequence[str], size: int) -> Iterator[Table]:
         settled = self.pinned.settled

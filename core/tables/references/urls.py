@@ -95,7 +95,7 @@ class AllowedUrls:
         raise InputError(message, code="url_not_allowed")
 
 
-ANY_URL = AllowedUrls("", None)
+ANY_URL, NO_URL = AllowedUrls("", None), AllowedUrls("STEELYARD_DATA_URLS")
 
 
 def _invalid(message: str) -> InputError:
