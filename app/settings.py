@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 import joblib
 import psutil
 from pydantic import (
+    AfterValidator,
     AnyHttpUrl,
     BeforeValidator,
     Field,
@@ -20,6 +21,8 @@ from pydantic import (
     field_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from steelyard.core.tables.references.urls import Address, AllowedUrls
 
 MEGABYTE = 1 << 20
 
@@ -43,7 +46,12 @@ def _outer_threads() -> int | None:
     return int(first) or None if first.isdecimal() else None
 
 
+def _address(url: str) -> str:
+    return str(Address.of(url))
+
+
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
+Urls = Annotated[list[Annotated[str, AfterValidator(_address)]], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
@@ -58,6 +66,7 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
     callback_urls: Annotated[list[AnyHttpUrl], NoDecode, BeforeValidator(_split)] = []
     callback_secret: SecretStr | None = Field(default=None, validate_default=True)
+    data_urls: Urls = []
 
     max_upload_mb: PositiveFloat = 1024
     max_prediction_rows: PositiveInt = 5_000_000
@@ -82,6 +91,10 @@ class Settings(BaseSettings):
     @property
     def callback_keys(self) -> list[bytes]:
         return _signing_keys(self.callback_secret)
+
+    @property
+    def may_read(self) -> AllowedUrls:
+        return AllowedUrls.of("STEELYARD_DATA_URLS", self.data_urls)
 
     @property
     def url(self) -> str:

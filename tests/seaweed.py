@@ -35,7 +35,11 @@ class Seaweed:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         self.files = fs.S3FileSystem(
-            access_key=key, secret_key=secret, region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True
+            access_key=key,
+            secret_key=secret,
+            region="us-east-1",
+            endpoint_override=endpoint,
+            allow_bucket_creation=True,
         )
 
     def start(self):

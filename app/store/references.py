@@ -39,9 +39,7 @@ class TableUrl(BaseModel):
         if others and not re.match(r"(?i)(s3|file|postgres(ql)?)://", str(found["url"])):
             return None
         if others or found["url"] is None or not all(isinstance(one, str | None) for one in found.values()):
-            message = (
-                "A reference takes the strings `url`, `table` and `name`. Options go in the query."
-            )
+            message = "A reference takes the strings `url`, `table` and `name`. Options go in the query."
             raise InputError(message + f" It has {listed(others)}." * bool(others), code="invalid_url")
         return cls(**found)
 

@@ -61,9 +61,15 @@ class CsvForm:
         reader = pyarrow.csv.open_csv(
             _unpacked(file, name),
             pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=_BLOCK_BYTES, skip_rows=self.skip, column_names=self.header, encoding=encoding
+                use_threads=False,
+                block_size=_BLOCK_BYTES,
+                skip_rows=self.skip,
+                column_names=self.header,
+                encoding=encoding,
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, quote_char=self.quotes and '"', newlines_in_values=self.quotes),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, quote_char=self.quotes and '"', newlines_in_values=self.quotes
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(self.header, pa.string()),
                 include_columns=names or self.header[:1],
