@@ -21,7 +21,7 @@ from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.typing.cells import as_floats, as_text
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 1_000_000, 25_000_000, 200_000
-"""Twice as many rows gain under 1% of the loss: see docs/benchmarks/costs.md."""
+"""What a job can learn from in little memory. More rows gain it little."""
 MOST_CLASSES, MOST_SITES = 200, 20_000
 FEWEST_GROUPS = 200
 """A sample of fewer whole groups would miss too much of the table, so each group gives some rows instead."""
@@ -166,7 +166,7 @@ def _single_rows(strata: _Strata, rates: dict[Stratum, float], names: list[str])
 
 
 def _whole_groups(strata: _Strata, rates: dict[Stratum, float], name: str) -> Chosen | None:
-    """A group has the highest rate of its rows. None if the groups are too few, or too large, to choose among."""
+    """A group has the highest rate of its rows. None if the groups are too few or too large for that."""
 
     def batches() -> Iterator[tuple[int, Hashes, Floats, Any]]:
         for start, batch, rate, has_label in strata.rated(rates, [name]):
@@ -177,19 +177,31 @@ def _whole_groups(strata: _Strata, rates: dict[Stratum, float], name: str) -> Ch
 
     passing = [(ids[kept], rate[kept]) for _, ids, rate, _ in batches() for kept in [_uniform(ids) < rate]]
     groups, which = np.unique(np.concatenate([ids for ids, _ in passing]), return_inverse=True)
-    if len(groups) < FEWEST_GROUPS:
+    if not len(groups):
         return None
     np.maximum.at(chance := np.zeros(len(groups)), which, np.concatenate([rate for _, rate in passing]))
-    wanted, highest, found = sum(rates[key] * count for key, count in strata.counts.items()), chance.max(), []
-    for start, ids, _, has_label in batches():
-        maybe = np.flatnonzero(_uniform(ids) < highest)
-        at = groups.searchsorted(ids[maybe]).clip(max=len(groups) - 1)
-        kept = maybe[is_kept := groups[at] == ids[maybe]]
-        found.append((start + kept, chance[at[is_kept]], has_label[kept]))
-        # The rare rows' groups bring common rows along.
-        if sum(len(places) for places, *_ in found) > 1.5 * wanted:
+
+    def members() -> Iterator[tuple[Ints, Ints, Any]]:
+        """The rows of those groups: their places, their groups and whether they have labels."""
+        for start, ids, _, has_label in batches():
+            maybe = np.flatnonzero(_uniform(ids) < chance.max())
+            at = groups.searchsorted(ids[maybe]).clip(max=len(groups) - 1)
+            is_kept = (groups[at] == ids[maybe]) & (_uniform(ids[maybe]) < chance[at])
+            yield start + maybe[is_kept], at[is_kept], has_label[maybe[is_kept]]
+
+    # Rare rows bring their groups' common rows along, so the chances that are not certain give way.
+    sizes = np.zeros(len(groups))
+    for _, at, _ in members():
+        np.add.at(sizes, at, 1)
+    wanted, is_sure = sum(rates[key] * count for key, count in strata.counts.items()), chance == 1
+    if (sure := sizes[is_sure].sum()) > wanted:
+        if all(rate == 1 for key, rate in rates.items() if key[0] is not None):
             return None
-    return _together(found)
+        is_sure[:], sure = False, 0
+    chance[~is_sure] *= min(max(wanted - sure, wanted / 4) / max(sizes.sum() - sure, 1), 1)
+    if np.count_nonzero(_uniform(groups) < chance) < FEWEST_GROUPS:
+        return None
+    return _together([(places, chance[at], has_label) for places, at, has_label in members()])
 
 
 def _together(found: list[Chosen]) -> Chosen:
