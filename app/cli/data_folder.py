@@ -25,19 +25,22 @@ from steelyard.app.store import aliases, downloads, jobs, resources
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database
 from steelyard.app.store.migrate import opened
+from steelyard.app.store.references import TableUrl
 from steelyard.app.store.uploads import Upload
 from steelyard.app.uses import Use
 from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.files import write_whole
 from steelyard.core.models.batches import Batches
+from steelyard.core.tables.references import as_url, is_reference
+from steelyard.core.tables.references.urls import ANY_URL
 from steelyard.core.validation import validated
 
 
 @contextmanager
 def opened_folder(settings: Settings) -> Iterator["DataFolder"]:
     try:
-        with opened(settings.url) as database:
+        with opened(settings.url, ANY_URL) as database:
             yield DataFolder(settings, database)
     except sa.exc.OperationalError as error:
         raise SteelyardError(f"Cannot use the database: {error.orig}", "database_unavailable") from error
@@ -50,6 +53,9 @@ class DataFolder(ModelFiles):
         self._database = database
 
     def upload(self, data: str, **options: list[str]) -> Dataset:
+        if is_reference(data):
+            upload = Upload(Path(), options.pop("name", [""])[-1], options)
+            return Dataset.from_json(upload.store(self._database, TableUrl(url=as_url(data))))
         name = options.pop("name", [printable(Path(data).name)])[-1]
         with on_disk(Path(data)) as file:
             return Dataset.from_json(Upload(file, name, options).store(self._database))

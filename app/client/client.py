@@ -46,6 +46,8 @@ from steelyard.app.client.progress import Watcher, progress_bar
 from steelyard.app.printable import printable
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.files import write_whole
+from steelyard.core.tables.references import as_url, is_reference
+from steelyard.core.tables.references.urls import Address
 
 Domains: TypeAlias = Domain | Sequence[Domain]
 Output: TypeAlias = str | os.PathLike[str]
@@ -87,9 +89,20 @@ class Client:
 
     def upload(self, data: Data, *, name: str | None = None, **options: Any) -> Dataset:
         """Store a table, an image or a Markov logic file. Read the answer's `notes`."""
+        if is_reference(data):
+            return self.register(cast(str, data), name=name, **options)
         if name is None and isinstance(data, str | os.PathLike):
             name = printable(Path(data).name)
         with rows_request(data, {"name": name, **options}) as request:
+            return Dataset.from_json(self._service.call("POST", "/v1/datasets", **request))
+
+    def register(
+        self, url: Output, table: str | None = None, *, name: str | None = None, **options: Any
+    ) -> Dataset:
+        """A data set by reference. The service itself reads the URL, folder or glob, where it may."""
+        address = Address.of(as_url(url), table)
+        with rows_request(b"", {"name": name, **options}) as request:
+            request |= as_json({"url": str(address), "table": address.table})
             return Dataset.from_json(self._service.call("POST", "/v1/datasets", **request))
 
     def dataset(self, dataset_id: str) -> Dataset:
@@ -283,15 +296,26 @@ class Client:
         collection = next((one for prefix, one in collections.items() if is_id(name, prefix)), "aliases")
         self._service.call("DELETE", url_path(collection, name))
 
+    @contextlib.contextmanager
+    def _rows(self, rows: Domain, options: dict[str, Any], **asked: Any) -> Iterator[dict[str, Any]]:
+        """A reference is a data set for as long as the call lasts."""
+        if isinstance(rows, Mapping) and is_selection(rows):
+            rows, options = rows["dataset"], {**options, "where": rows.get("where", options.get("where"))}
+        with contextlib.ExitStack() as stack:
+            if is_reference(rows):
+                rows = self.register(cast(str, rows), **options | {"where": None})
+                stack.callback(self.delete, rows)
+            yield stack.enter_context(rows_request(rows, options, **asked))
+
     def _ask(self, route: str, rows: Domain, options: dict[str, Any], **asked: Any) -> Any:
-        with rows_request(rows, options, **asked) as request:
+        with self._rows(rows, options, **asked) as request:
             return self._service.call("POST", route, **request)
 
     def _ask_to(
         self, route: str, rows: Domain, path: Output, on_note: OnNote, options: dict[str, Any], **asked: Any
     ) -> Path:
         check_output(path := Path(path), [rows] if isinstance(rows, str | os.PathLike) else [])
-        with rows_request(rows, options, **asked) as request:
+        with self._rows(rows, options, **asked) as request:
             return self._save(route, path, media_type(path, TABLE_TYPES), "POST", on_note, **request)
 
     def _save(

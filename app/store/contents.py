@@ -17,12 +17,14 @@ from steelyard.app.errors import NotFound
 from steelyard.app.store import aliases, resources
 from steelyard.app.store.chunks import PartReader
 from steelyard.app.store.database import Database
+from steelyard.app.store.references import REFERENCE
 from steelyard.app.store.resources import Packed, ResourceType
 from steelyard.app.store.schema import jobs, reports
 from steelyard.core import storable
 from steelyard.core.errors import InputError
 from steelyard.core.lineage import TableOrigin, cells_digest
 from steelyard.core.models.weights import Weights
+from steelyard.core.tables.references.reference import Reference
 from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.stored import StoredScan, write_stored
 from steelyard.core.tables.table import Column, Table
@@ -112,10 +114,15 @@ def _content(database: Database, resource_id: str) -> bytes:
     return PartReader(database, resource_id, CONTENT).readall()
 
 
-def stored_scan(database: Database, info: Mapping[str, Any]) -> Scan:
-    """Of the table that `resources.get` has described."""
+def stored_scan(database: Database, info: Mapping[str, Any], first: int | None = None) -> Scan:
+    """Of the table that `resources.get` has described, or of its `first` rows."""
+    if info.get("url"):
+        reference = Reference.model_validate_json(PartReader(database, info["id"], REFERENCE).readall())
+        return reference.scan(database.data_urls, first)
     columns = [Column(**column) for column in info["columns"]]
-    return StoredScan(columns, range(info["rows"]), partial(PartReader, database, info["id"], CONTENT))
+    return StoredScan(
+        columns, range(info["rows"])[:first], partial(PartReader, database, info["id"], CONTENT)
+    )
 
 
 class StoredInputs:
@@ -123,9 +130,15 @@ class StoredInputs:
 
     def __init__(self, database: Database, job_id: str | None = None) -> None:
         self._database, self._job_id = database, job_id
+        self._scans: dict[str, Scan] = {}
 
     def scan(self, dataset_id: str) -> Scan:
-        return stored_scan(self._database, self._describe("dataset", dataset_id, "table"))
+        """Each is made once, so that a job sees one state of a database's table."""
+        if dataset_id not in self._scans:
+            self._scans[dataset_id] = stored_scan(
+                self._database, self._describe("dataset", dataset_id, "table")
+            )
+        return self._scans[dataset_id]
 
     def document(self, dataset_id: str, kind: str) -> Document:
         info = self._describe("dataset", dataset_id, kind)
@@ -133,6 +146,8 @@ class StoredInputs:
 
     def origin(self, dataset_id: str) -> TableOrigin:
         info = self._describe("dataset", dataset_id)
+        if info.get("url"):
+            info |= {"rows": (scan := self.scan(dataset_id)).rows, "sha256": scan.sha256}
         digest = info.get("sha256") or (
             cells_digest(self.scan(dataset_id))
             if info["kind"] == "table"

@@ -13,6 +13,7 @@ from steelyard.app.documents.logic import LogicFormat, read_logic
 from steelyard.app.store import resources
 from steelyard.app.store.contents import pack_dataset
 from steelyard.app.store.database import Database
+from steelyard.app.store.references import TableUrl
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.lineage import file_digest
 from steelyard.core.tables.options import ReadOptions, typed_options
@@ -49,16 +50,21 @@ class Upload:
         return document or self._table()
 
     def _table(self) -> Table:
-        options = self.read_options()
-        return read_table(
-            self.path, self.encoder.read_options(options).keeping_others() if self.encoder else options
-        )
+        return read_table(self.path, self._table_options())
 
-    def store(self, database: Database) -> dict[str, Any]:
+    def _table_options(self) -> ReadOptions:
+        options = self.read_options()
+        return self.encoder.read_options(options).keeping_others() if self.encoder else options
+
+    def store(self, database: Database, url: TableUrl | None = None) -> dict[str, Any]:
+        """With a `url`, a reference to it takes the file's place."""
         with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as beside:
-            digest = beside.submit(file_digest, self.path)
-            packed = pack_dataset(self.read(), file, self.name)
-            packed.info["sha256"] = digest.result()
+            if url:
+                packed = url.pack(self._table_options(), database.data_urls, self.name)
+            else:
+                digest = beside.submit(file_digest, self.path)
+                packed = pack_dataset(self.read(), file, self.name)
+                packed.info["sha256"] = digest.result()
             with database.write() as connection:
                 dataset_id = resources.add(connection, packed)
         return resources.get(database, "dataset", dataset_id)

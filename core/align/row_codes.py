@@ -34,10 +34,10 @@ class RowCodes:
     @classmethod
     def of(cls, columns: Sequence[ColumnParts]) -> Self:
         codes, unique = zip(*map(_codes, columns), strict=True)
-        return cls([_scrambled(code, salt) for salt, code in enumerate(codes)], np.any(unique, axis=0))
+        return cls([scrambled(code, salt) for salt, code in enumerate(codes)], np.any(unique, axis=0))
 
     def beside(self, other: Self) -> Self:
-        added = [_scrambled(column, len(self.columns)) for column in other.columns]
+        added = [scrambled(column, len(self.columns)) for column in other.columns]
         return type(self)(self.columns + added, self.is_unique)
 
     def take(self, rows: Ints) -> Self:
@@ -52,7 +52,7 @@ def have_twins(columns: Sequence[ColumnParts]) -> bool:
     """Whether any two rows are equal. In most tables the first few columns show that none are."""
     hashes: Hashes | int = 0
     for done, column in enumerate(columns, 1):
-        hashes = hashes + _scrambled(_codes(column)[0], done)
+        hashes = hashes + scrambled(_codes(column)[0], done)
         if (done.bit_count() == 1 or done == len(columns)) and np.diff(np.sort(hashes)).all():
             return False
     return True
@@ -78,7 +78,7 @@ def _codes(column: ColumnParts) -> tuple[Hashes, NDArray[np.bool_]]:
     return codes.astype(np.uint64), is_long & (len(codes) < MAX_MEAN_COPIES * (codes.max() + 1))
 
 
-def _scrambled(codes: Hashes, salt: int) -> Hashes:
+def scrambled(codes: Hashes, salt: int) -> Hashes:
     """So that sums over columns collide no more than random numbers do."""
     mixed: Hashes = codes + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):

@@ -138,7 +138,11 @@ class _Strata:
             else:
                 present = np.flatnonzero(is_present := np.bincount(codes) > 0)
                 codes = codes if is_present.all() else (np.cumsum(is_present) - 1).take(codes)
-            yield batch, [(labels[at // len(sites)], sites[at % len(sites)]) for at in present.tolist()], codes
+            yield (
+                batch,
+                [(labels[at // len(sites)], sites[at % len(sites)]) for at in present.tolist()],
+                codes,
+            )
 
     def _values(self, batch: dict[str, Distinct], name: str | None) -> tuple[list[Any], Ints]:
         if name is None:
@@ -212,8 +216,12 @@ def _together(found: list[Chosen]) -> Chosen:
 def _telling_columns(scan: Scan, traits: Sequence[str]) -> list[str]:
     """A few that tell rows apart, measurements first, since hashing all would cost a reading of the table."""
     kinds = {column.name: column.type for column in scan.columns}
-    head = scan.take(slice(TRIED_ROWS)).table([name for name in traits if kinds[name] not in ("text", "vector")])
-    order = sorted(head.types, key=lambda name: (not pa.types.is_floating(head.data[name].type), kinds[name] != "number"))
+    head = scan.take(slice(TRIED_ROWS)).table(
+        [name for name in traits if kinds[name] not in ("text", "vector")]
+    )
+    order = sorted(
+        head.types, key=lambda name: (not pa.types.is_floating(head.data[name].type), kinds[name] != "number")
+    )
     if not (names := order[:HASHED_COLUMNS]):
         return []
     hashes = _hashes({name: Distinct.of(head, name) for name in names}, names)

@@ -53,7 +53,9 @@ class SourceWeigher:
                 columns["position"] = positions
             if name := self.weight_column:
                 prior = as_floats(Field(name, "number").cells(batch))
-                as_weights(np.r_[prior, 1], f"The weight column {name!r} must have no gaps, and", len(prior) + 1)
+                as_weights(
+                    np.r_[prior, 1], f"The weight column {name!r} must have no gaps, and", len(prior) + 1
+                )
                 columns |= {"weight": columns["weight"] * prior, "prior_weight": prior}
             yield pa.table(columns)
 

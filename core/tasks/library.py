@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+from urllib.parse import quote
 
 import orjson
 
@@ -15,9 +16,11 @@ from steelyard.core.lineage import TableOrigin, cells_digest, file_digest, linea
 from steelyard.core.models.model import Model
 from steelyard.core.models.weights import Weights
 from steelyard.core.tables.catalogue import MemoryCatalogue
-from steelyard.core.tables.frames import as_table
+from steelyard.core.tables.frames import as_scan
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import ReadOptions, given_options
+from steelyard.core.tables.references import as_url, is_reference
+from steelyard.core.tables.references.urls import Address
 from steelyard.core.tables.write import write_table
 from steelyard.core.tasks.suggest import USUAL_ROWS, SuggestRequest
 from steelyard.core.tasks.train import TrainRequest
@@ -28,8 +31,8 @@ from steelyard.core.validation import validated
 def train(source: Any, target: Any, *, read: Mapping[str, Any] | None = None, **fields: Any) -> Model:
     """A model for the target. The keywords are a train job's fields, and `read` has reading options.
 
-    A table is a data frame, a path or a list of dicts, or `{"dataset": TABLE, "where": ...}` for some of
-    its rows. `source` and `target` may be lists of tables.
+    A table is a frame, an Arrow stream, a path, glob or URL, or a list of dicts; or
+    `{"dataset": TABLE, "where": ...}` for some of its rows. `source` and `target` may be lists of tables.
     """
     given = _Given(options=given_options(read))
     if isinstance(params := fields.get("params"), dict) and isinstance(params.get("weights"), Weights):
@@ -78,7 +81,8 @@ class _Given(MemoryCatalogue):
 
     def origin(self, name: str) -> TableOrigin:
         scan, path = self.scan(name), next(key for key, own in self.names.items() if own == name)
-        digest = file_digest(path) if isinstance(path, Path) and path.is_file() else cells_digest(scan)
+        is_file = isinstance(path, Path) and path.is_file()
+        digest = scan.sha256 or (file_digest(cast(Path, path)) if is_file else cells_digest(scan))
         return {"id": name, "name": Path(name).name, "rows": scan.rows, "sha256": digest}
 
     def domains(self, **roles: Any) -> dict[str, Any]:
@@ -92,14 +96,19 @@ class _Given(MemoryCatalogue):
         return self._name(data, role)
 
     def _name(self, data: Any, role: str) -> str:
+        if isinstance(data, Mapping) and "url" in data and data.keys() <= {"url", "table"}:
+            data = data["url"] + (f"?table={quote(data['table'], '')}" if data.get("table") else "")
         is_path = isinstance(data, str | PathLike)
-        key = Path(data).resolve() if is_path else id(data)
+        if is_reference(data):
+            key: object = Address.of(as_url(data)).resolved()
+        else:
+            key = Path(data).resolve() if is_path else id(data)
         if key not in self.names:
             name = fspath(data) if is_path else role
             name = f"{name} {len(self.tables) + 1}" if name in self.tables else name
             with about(f"In {name}"):
-                self.tables[name], self.names[key] = as_table(data, self.options), name
-            for note in self.tables[name].notes:
+                self.tables[name], self.names[key] = as_scan(data, self.options), name
+            for note in self.scan(name).table([]).notes:
                 place = f", in {listed(note.columns)}" if note.columns else ""
                 logging.getLogger("steelyard").warning("Note on %s%s: %s", name, place, note.message)
         return self.names[key]

@@ -37,6 +37,11 @@ class DatasetSummary(Resource):
     column_count: int
     sparse_features: int | None = Field(default=None, description="The width of an svmlight file.")
     notes: list[Notice] = Field(description="What was assumed in reading it.")
+    url: str | None = Field(default=None, description="Where a data set by reference is.")
+    table: str | None = Field(default=None, description="Its table, if that is in a database.")
+    sha256: str | None = Field(
+        default=None, description="Of its file, or of its files' names, sizes and versions."
+    )
 
 
 class DatasetSchema(PublicName, DatasetSummary):
