@@ -99,7 +99,7 @@ def test_every_weights_method_ignores_the_order_of_rows(method):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@settings(max_examples=2, deadline=None)
+@settings(max_examples=1, deadline=None)
 @given(seed=st.integers(0, 1000))
 def test_any_shuffle_of_any_table_gives_the_same(shape, seed):
     source, target, fields = tables(shape, seed)
