@@ -24,6 +24,7 @@ class ShiftTests(TypedDict):
     kl_divergence: NotRequired[dict[str, float]]
     outside_support: NotRequired[Figure]
     outside_in_combination: NotRequired[bool]
+    not_compared: list[str]
 
 
 class ShiftReport(ShiftTests):
@@ -31,5 +32,4 @@ class ShiftReport(ShiftTests):
     effective_sample_size: float
     effective_sample_share: float
     design_effect: NotRequired[Figure]
-    not_compared: NotRequired[list[str]]
     columns: list[ColumnGap]

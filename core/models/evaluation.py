@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from steelyard.core.tables.typing.field import Field
 from steelyard.core.tables.typing.levels import UNSEEN
 
 FEWEST_NEW_ROWS = 20
+UNSEEN_GROUP = 8
+"""Without it, a 95% interval from 4 to 15 groups with levels of their own holds under 90% of the time."""
 OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1")
 
 
@@ -119,6 +121,8 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
     rows, left_out = _new_rows(labelled, trained, "The model" if other is None else "One of the models")
     own, units = own.take(rows), None if units is None else units[rows]
     metrics = {name: _shown(*found, own.weight, units) for name, found in own.estimates.items()}
+    if units is not None and "mse" in metrics:
+        metrics |= _with_unseen_groups(metrics, own.estimates["mse"][0], units)
     notices = own.notices + left_out
     notices += [
         replace(notice, message=f"For the other model: {notice.message}")
@@ -132,6 +136,19 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
     if other is not None:
         found["difference"] = _differences(own, other.take(rows), units)
     return found
+
+
+def _with_unseen_groups(metrics: dict[str, Measured], mse: Estimate, units: Ints) -> dict[str, Measured]:
+    """A few groups tend to lack the rare bad one, which makes much of a squared error where groups differ."""
+    worse = 1 + UNSEEN_GROUP * (mse.standard_error(units) / (mse.value or 1)) ** 2
+    return {
+        name: {
+            "value": metrics[name]["value"],
+            "interval": [*METRICS[name].widened(cast(Any, ends), 1, worse)],
+        }
+        for name in ("mse", "rmse", "r2")
+        if name in metrics and (ends := metrics[name]["interval"])
+    }
 
 
 def _differences(own: Scored, other: Scored, units: Ints | None) -> dict[str, Measured]:

@@ -69,6 +69,17 @@ def test_a_few_groups_give_the_interval_of_their_means():
     assert "ungrouped_rows" in codes(model.evaluate(test.drop(columns="shop")))
 
 
+def test_a_few_groups_cover_the_squared_error():
+    model = trained(lambda table: table.assign(shop=table.index % 20), group_column="shop", ignore=["w"])
+    rng, test, held = np.random.default_rng(0), TEST[:160].assign(shop=np.arange(160) % 8), []
+    predicted = model.predict(test).output
+    for _ in range(200):
+        y = predicted + rng.normal(size=8)[test.shop] + rng.normal(size=160)
+        low, high = model.evaluate(test.assign(y=y))["metrics"]["mse"]["interval"]
+        held.append(low < 2 < high)
+    assert np.mean(held) >= 0.92
+
+
 def test_regression_models_that_predict_alike_do_not_differ():
     model = trained()
     assert model.evaluate(TEST, against=model)["difference"]["rmse"] == {"value": 0, "interval": [0, 0]}
