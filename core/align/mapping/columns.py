@@ -18,9 +18,11 @@ from steelyard.core.align.mapping.sides import (
 from steelyard.core.align.mapping.spelling import likeness, stated_factor, words_of
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.align.mapping.units import counts_rows, scale_ratio, step_of
+from steelyard.core.arrays import Floats
 
-MOST_COLUMNS = 100
-"""On each side. Every pair of them is compared."""
+MOST_COLUMNS = 100  # on each side
+MOST_PAIRS, FEWEST_RIVALS = 300, 3
+"""Cells are dear to compare, so of more pairs each target column meets only its likeliest matches."""
 NO_MATCH = -50.0
 
 
@@ -31,24 +33,50 @@ def guess_names(sides: Sides) -> Iterator[Guess]:
     )
     if not ours or not theirs:
         return
-    evidence = np.array([[_by_name(sides, own, other) for other in theirs] for own in ours])
-    by_cells = np.array([[_by_cells(sides, own, other) for other in theirs] for own in ours])
+    evidence, count = _by_names(sides, ours, theirs), max(MOST_PAIRS // len(theirs), FEWEST_RIVALS)
+    by_cells, shared = np.full(evidence.shape, NO_MATCH), sides.shared[:CONTEXT_COLUMNS]
+    for column, likely in enumerate((evidence + _at_a_glance(sides, ours, theirs)).T):
+        for row in np.argsort(-likely, kind="stable")[:count]:
+            by_cells[row, column] = _by_cells(sides, ours[row], theirs[column])
+    nearest = np.argsort(-_at_a_glance(sides, shared, theirs), axis=0, kind="stable")[:count]
     for row, column, lead in best_pairs(evidence + by_cells):
         # Among look-alikes, such as a row of ratings, it is no surprise that two have alike cells.
-        rivals = [_by_cells(sides, name, theirs[column]) for name in sides.shared[:CONTEXT_COLUMNS]]
+        rivals = [_by_cells(sides, shared[at], theirs[column]) for at in nearest[:, column]]
         found = min(lead, evidence[row, column] + by_cells[row, column] - max([-2.0, *rivals]) / 2)
         # A score or an earlier answer may pass for the label, and would then be learnt as the truth.
         found = min(found, CLEAR - 0.1) if ours[row] == sides.label else found
         yield Guess(ours[row], ColumnMapping(name=theirs[column]), found)
 
 
-def _by_name(sides: Sides, own: str, other: str) -> float:
+def _by_names(sides: Sides, ours: list[str], theirs: list[str]) -> Floats:
     """A renamed column often keeps its place, too."""
 
     def before(side: Glimpse, name: str) -> set[str]:
         return set(takewhile(name.__ne__, side.columns)) & set(sides.shared) - {sides.label}
 
-    return 7 * likeness(own, other) - 3.5 + 2.0 * (before(sides.source, own) == before(sides.target, other))
+    places = [before(sides.source, own) for own in ours], [before(sides.target, other) for other in theirs]
+    is_in_place = np.array([[own == other for other in places[1]] for own in places[0]])
+    return (
+        7 * np.array([[likeness(own, other) for other in theirs] for own in ours]) - 3.5 + 2.0 * is_in_place
+    )
+
+
+def _at_a_glance(sides: Sides, ours: list[str], theirs: list[str]) -> Floats:
+    """A rough guess at `_by_cells`, from three quantiles or the three commonest values' shares."""
+
+    def sketches(side: Glimpse, names: list[str]) -> Floats:
+        found = np.zeros((len(names), 3))
+        for own, name in zip(found, names, strict=True):
+            if side.kind(name) == "number" and len(values := filled(side.numbers(name))):
+                own[:] = np.quantile(values, [0.1, 0.5, 0.9])
+            elif side.kind(name) == "category":
+                own[:] = np.divide([*side.counts(name).values(), 0, 0, 0][:3], side.size)
+        return found
+
+    first, second = sketches(sides.source, ours)[:, None], sketches(sides.target, theirs)
+    gaps = np.abs(first - second).sum(axis=2) / ((np.abs(first) + np.abs(second)).sum(axis=2) + 1e-300)
+    differ = np.array([[len(sides.kinds(own, other)) > 1 for other in theirs] for own in ours], bool)
+    return np.where(differ.reshape(gaps.shape), NO_MATCH, -4 * gaps)
 
 
 def _by_cells(sides: Sides, own: str, other: str) -> float:

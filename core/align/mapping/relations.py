@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steelyard.core.align.mapping.sides import SharedNumbers
+from steelyard.core.align.mapping.sides import SharedNumbers, correlations, small_size
 from steelyard.core.arrays import Floats
 
 CHANGE = 0.1
@@ -17,7 +17,7 @@ def alike_in_relations(ours: Floats, theirs: Floats, ranks: SharedNumbers) -> Fl
     Both are given as standard ranks. The alternative is a column with relations of its own, as strong.
     """
     (first, first_noise), (second, second_noise) = (
-        _correlations(own, others) for own, others in ((ours, ranks.source), (theirs, ranks.target))
+        correlations(own, others) for own, others in ((ours, ranks.source), (theirs, ranks.target))
     )
     evidence = np.zeros((len(first), len(second)))
     for at, (own, own_noise) in enumerate(zip(first, first_noise, strict=True)):
@@ -25,14 +25,7 @@ def alike_in_relations(ours: Floats, theirs: Floats, ranks: SharedNumbers) -> Fl
         same = noise + (CHANGE**2) * (0.5 + 6 * own**2)
         other = noise + CHANGE**2 / 2 + (own**2 + second**2)
         evidence[at] = (_log_density(second - own, same) - _log_density(second, other)).sum(axis=1)
-    return evidence / _overlap(ranks.source)
-
-
-def _correlations(columns: Floats, context: Floats) -> tuple[Floats, Floats]:
-    """And their sampling variances."""
-    rows = (~np.isnan(columns)).T.astype(float) @ ~np.isnan(context)
-    sums = np.nan_to_num(columns).T @ np.nan_to_num(context)
-    return sums / rows.clip(min=1), 1 / rows.clip(min=1e-3)
+    return evidence / ranks.overlap
 
 
 def _log_density(gap: Floats, variance: Floats) -> Floats:
@@ -40,14 +33,23 @@ def _log_density(gap: Floats, variance: Floats) -> Floats:
     return -0.5 * np.log(variance) - 4.5 * np.log1p(gap**2 / variance / 8)
 
 
-def _overlap(ranks: Floats) -> float:
-    """How many times over the columns say the same thing."""
-    squares = _correlations(ranks, ranks)[0] ** 2
-    return max(float(squares.sum() / max(np.trace(squares), 1e-9)), 1.0)
+def residuals(X: Floats, y: Floats, other_X: Floats, other_y: Floats) -> tuple[Floats, Floats]:
+    """What a line through the first rows leaves of each `y`."""
+    mean, factors = _line(X, y - y.mean())
+    return y - _centred(X, mean) @ factors, other_y - _centred(other_X, mean) @ factors
 
 
-LOGARITHMS = 1
-"""The place of that model among the `SourceLines`."""
+def _line(X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The columns' means, and their factors for a centred `y`."""
+    mean = np.nansum(X, axis=0) / (~np.isnan(X)).sum(axis=0).clip(min=1)
+    centred = _centred(X, mean)
+    gram = centred.T @ centred
+    gram += np.diag(0.01 * np.diag(gram) + (np.diag(gram) <= 0))
+    return mean, np.linalg.solve(gram, centred.T @ y)
+
+
+def _centred(X: Floats, mean: Floats) -> Floats:
+    return np.where(np.isnan(X), 0, X - mean)
 
 
 class SourceLines:
@@ -60,31 +62,20 @@ class SourceLines:
         known = ~np.isnan(y).any(axis=1)
         X, y = X[known], y[known]
         self._sorted = [np.sort(column[~np.isnan(column)]) for column in X.T]
-        self._units = np.array([_small(column) for column in self._sorted])
-        self._means, self._level, self._factors = [], y.mean(axis=0), []
-        for form in self._forms(X):
-            counts = (~np.isnan(form)).sum(axis=0).clip(min=1)
-            self._means.append(mean := np.nansum(form, axis=0) / counts)
-            centred = np.nan_to_num(form - mean)
-            gram = centred.T @ centred
-            gram += np.diag(0.01 * np.diag(gram) + (np.diag(gram) <= 0))
-            self._factors.append(np.linalg.solve(gram, centred.T @ (y - self._level)))
+        self._units = np.array([small_size(column) for column in self._sorted])
+        self._level = y.mean(axis=0)
+        self._lines = [_line(form, y - self._level) for form in self._forms(X)]
 
     def predict(self, X: Floats) -> Floats:
         """Models by rows by outputs."""
-        parts = zip(self._forms(X), self._means, self._factors, strict=True)
-        return np.array([np.nan_to_num(form - mean) @ factors + self._level for form, mean, factors in parts])
+        parts = zip(self._forms(X), self._lines, strict=True)
+        return np.array([_centred(form, mean) @ factors + self._level for form, (mean, factors) in parts])
 
     def _forms(self, X: Floats) -> list[Floats]:
         scaled, ranks = (X / self._units).clip(-1e100, 1e100), np.empty_like(X)
         for at, known in enumerate(self._sorted):
             ranks[:, at] = known.searchsorted(X[:, at]) + known.searchsorted(X[:, at], "right")
         return [scaled, np.arcsinh(scaled), np.where(np.isnan(X), np.nan, ranks)]
-
-
-def _small(values: Floats) -> float:
-    sizes = np.abs(values[values != 0])
-    return float(np.quantile(sizes, 0.1)) if len(sizes) else 1.0
 
 
 def better_fit(before: float, after: float, labels: int) -> float:

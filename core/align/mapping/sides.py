@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -76,7 +76,15 @@ class SharedNumbers:
 
     def without(self, *names: str | None) -> Self:
         kept = [at for at, owner in enumerate(self.owners) if owner not in names]
+        if len(kept) == len(self.owners):
+            return self
         return type(self)([self.owners[at] for at in kept], self.source[:, kept], self.target[:, kept])
+
+    @cached_property
+    def overlap(self) -> float:
+        """Of standard ranks: how many times over the source's columns say the same thing."""
+        squares = correlations(self.source, self.source)[0] ** 2
+        return max(float(squares.sum() / max(np.trace(squares), 1e-9)), 1.0)
 
 
 @dataclass(frozen=True)
@@ -84,9 +92,17 @@ class Sides:
     source: Glimpse
     target: Glimpse
     label: str | None
+    found: dict[str, Any] = field(default_factory=dict, init=False)
+    """What has been worked out from the context, and holds as long as that does."""
 
     def rewritten(self, mapping: TableMapping) -> Self:
-        return type(self)(self.source.rewritten(mapping), self.target, self.label) if mapping else self
+        if not mapping:
+            return self
+        sides = type(self)(self.source.rewritten(mapping), self.target, self.label)
+        if sides.shared == self.shared and mapping.keys().isdisjoint(self.shared[:CONTEXT_COLUMNS]):
+            # A wide table is rewritten column by column, and most of them leave the context as it is.
+            vars(sides).update(vars(self) | {"source": sides.source})
+        return sides
 
     @cached_property
     def shared(self) -> list[str]:
@@ -123,6 +139,27 @@ class Sides:
         """Within each side, so that neither a column's units nor its shift matter."""
         context = self.context
         return SharedNumbers(context.owners, standard_ranks(context.source), standard_ranks(context.target))
+
+    @cached_property
+    def logarithms(self) -> SharedNumbers:
+        context = self.context
+        units = np.array([small_size(filled(column)) for column in context.source.T])
+        return SharedNumbers(
+            context.owners, np.arcsinh(context.source / units), np.arcsinh(context.target / units)
+        )
+
+
+def correlations(columns: Floats, context: Floats) -> tuple[Floats, Floats]:
+    """Of standard ranks. And their sampling variances."""
+    gaps = np.isnan(columns), np.isnan(context)
+    rows = (~gaps[0]).T.astype(np.float32) @ ~gaps[1]
+    sums = np.where(gaps[0], 0, columns).T @ np.where(gaps[1], 0, context)
+    return sums / rows.clip(min=1), 1 / rows.clip(min=1e-3)
+
+
+def small_size(values: Floats) -> float:
+    sizes = np.abs(values[values != 0])
+    return float(np.quantile(sizes, 0.1)) if len(sizes) else 1.0
 
 
 def standard_ranks(values: Floats) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.core.align.mapping.guess import CLEAR, Guess
-from steelyard.core.align.mapping.relations import LOGARITHMS, SourceLines, better_fit
+from steelyard.core.align.mapping.relations import SourceLines, better_fit, residuals
 from steelyard.core.align.mapping.sides import Sides, distance, filled
 from steelyard.core.align.mapping.terms import ColumnMapping
 from steelyard.core.arrays import Floats
@@ -121,16 +121,13 @@ class _NumberPair:
     def _unexplained_ratio(self) -> float:
         """Of the column's size in the target to the size that the other features would give it."""
         sides = self.sides
-        context = sides.context.without(self.name, sides.label)
+        context = sides.logarithms.without(self.name, sides.label)
         ours, theirs = (np.abs(side.numbers(self.name)) for side in (sides.source, sides.target))
         rows = [
-            (X[own > 0], np.log(own[own > 0])[:, None])
+            (X[own > 0], np.log(own[own > 0]))
             for X, own in ((context.source, ours), (context.target, theirs))
         ]
-        lines = SourceLines(*rows[0])
-        before, after = (
-            np.quantile(y - lines.predict(X)[LOGARITHMS], [0.25, 0.5, 0.75]).mean() for X, y in rows
-        )
+        before, after = (np.quantile(own, [0.25, 0.5, 0.75]).mean() for own in residuals(*rows[0], *rows[1]))
         return float(np.exp(np.clip(after - before, -50, 50)))
 
     def _label_evidence(self, factor: float, offset: float) -> float | None:
@@ -161,7 +158,9 @@ class _NumberPair:
         known = ~np.isnan(theirs).any(axis=1)
         if known.sum() < FEWEST_LABELS or np.isnan(ours).any(axis=1).all():
             return None
-        return SourceLines(features.source, ours), features.target[known], theirs[known]
+        if "lines" not in sides.found:
+            sides.found["lines"] = SourceLines(features.source, ours)
+        return sides.found["lines"], features.target[known], theirs[known]
 
 
 def _conversion_near(ratios: list[float], is_precise: bool) -> float | None:

@@ -46,6 +46,8 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
     recent = [entry for entry in field if not entry.uses_source]
     rival = _backtest(runner, recent, pasts, has_trend=False)
     verdict = time_verdict(metric, backtest, rival, whole)
+    if problem.layout.new:
+        verdict["sentence"] += " The source's rows lack the columns that only the target has."
     field, served = (recent, rival) if verdict["verdict"] == "hurts" else (field, backtest)
 
     progress.report(0.9, "Fitting the chosen models")

@@ -70,6 +70,22 @@ def test_later_commands_find_the_results(run):
     run("jobs --status asleep", "--status")
 
 
+def test_a_mapping_is_given_as_json_or_as_a_file(run):
+    pd.read_csv("new.csv").rename(columns={"age": "months"}).eval("months = 12 * months").to_csv(
+        "new.csv", index=False
+    )
+    mapping = {"age": {"name": "months", "factor": 12}}
+    Path("mapping.json").write_text(text := json.dumps(mapping, separators=(",", ":")))
+    for given, applied in (text, mapping), ("mapping.json", mapping), ("{}", None):
+        run(f"{TRAIN} pooled --mapping {given}")
+        run("report -o saved.json")
+        report = json.loads(Path("saved.json").read_text())
+        assert report.get("mapping") == applied
+        assert ("months" in [one["name"] for one in report["features"]]) == bool(applied)
+    run(f"{TRAIN} pooled --mapping {text.replace('age', 'aeg')}", "aeg")
+    run(f"{TRAIN} pooled --mapping absent.json", "absent.json")
+
+
 def test_a_running_service_gets_the_results_and_keeps_its_slots(run, service, monkeypatch):
     url = service.process.database_url or f"sqlite:///{service.process.folder}/steelyard.db"
     monkeypatch.setenv("STEELYARD_DATABASE_URL", url)

@@ -209,3 +209,16 @@ def test_whatever_is_inferred_can_be_given(cells, data):
     target = [{name: a and a * factor, "y": y, "word": f"w{word}."} for a, y, word in cells]
     applied, _ = inferred(source, target, "y")
     assert inferred(source, target, "y", mapping=applied)[0] == applied
+
+
+def test_of_many_renamed_columns_each_finds_its_own_by_its_cells():
+    rng, order = np.random.default_rng(0), np.random.default_rng(1).permutation(25)
+
+    def rows():
+        size = rng.normal(size=(300, 1))
+        cells = (rng.normal(size=(300, 25)) + np.cos(np.arange(25)) * size + 10) * 1.5 ** np.arange(25)
+        return pd.DataFrame(cells, columns=[f"x{at}" for at in range(25)]).assign(price=size[:, 0])
+
+    names = {f"x{at}": f"field_{chr(97 + place)}" for at, place in enumerate(order)}
+    applied, suggested = inferred(rows(), rows().rename(columns=names)[[*sorted(names.values()), "price"]])
+    assert {own: terms["name"] for own, terms in (suggested | applied).items()} == names
