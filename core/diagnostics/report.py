@@ -24,7 +24,7 @@ class ShiftTests(TypedDict):
     kl_divergence: NotRequired[dict[str, float]]
     outside_support: NotRequired[Figure]
     outside_in_combination: NotRequired[bool]
-    not_compared: list[str]
+    not_compared: NotRequired[list[str]]
 
 
 class ShiftReport(ShiftTests):
