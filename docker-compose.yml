@@ -14,6 +14,11 @@ x-shared: &shared
   PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
   STEELYARD_CALLBACK_URLS: ${STEELYARD_CALLBACK_URLS:-}
   STEELYARD_CALLBACK_SECRET: ${STEELYARD_CALLBACK_SECRET:-}
+  STEELYARD_DATA_URLS: ${STEELYARD_DATA_URLS:-}
+  AWS_ENDPOINT_URL: ${AWS_ENDPOINT_URL:-}
+  AWS_REGION: ${AWS_REGION:-us-east-1}
+  AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-}
+  AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-}
 
 services:
   postgres:
@@ -51,6 +56,22 @@ services:
     healthcheck:
       disable: true
 
+  # Only with `--profile bucket`. The others reach it with AWS_ENDPOINT_URL=http://bucket:8333.
+  bucket:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [bucket]
+    restart: unless-stopped
+    # Only the S3 port asks for keys, so the others stay inside the container.
+    command: [server, -s3, -ip=127.0.0.1, -ip.bind=127.0.0.1, -s3.ip.bind=0.0.0.0, -master.telemetry=false]
+    environment:
+      AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-}
+      AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-}
+    volumes:
+      - bucket:/data
+    ports:
+      - 127.0.0.1:8333:8333
+
 volumes:
+  bucket:
   database:
   encoders:

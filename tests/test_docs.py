@@ -40,7 +40,9 @@ def demo_tables(tmp_path, monkeypatch):
     write_tables(tmp_path)
 
 
-@pytest.mark.parametrize("page", ["library.md", "other-columns.md", "populations.md", "predictions.md"])
+@pytest.mark.parametrize(
+    "page", ["large-tables.md", "library.md", "other-columns.md", "populations.md", "predictions.md"]
+)
 def test_a_guide_prints_what_it_shows(page, demo_tables):
     run_guide(page)
 

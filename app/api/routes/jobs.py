@@ -25,6 +25,7 @@ from steelyard.app.settings import MEGABYTE
 from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database
+from steelyard.core.align.sampling import MOST_ROWS
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.models.reports import GenerateReport, RelationalReport, Report, TrainReport, WeightsReport
 
@@ -51,12 +52,14 @@ async def submit_job(
 
 
 def _check_cost(database: Database, spec: JobSpec) -> int:
-    """A check may read its tables whole."""
+    """A check may read its tables whole, or a sample of the large ones."""
     cost = MEGABYTE
     for one in spec.input_ids():
         with contextlib.suppress(NotFound):
             info = resources.get(database, "dataset", one)
-            cost += 48 * info["rows"] * len(info["columns"]) + 4 * resources.whole_size(database, one)
+            cost += 48 * min(info["rows"], MOST_ROWS) * len(info["columns"]) + 4 * resources.whole_size(
+                database, one
+            )
     return cost
 
 
