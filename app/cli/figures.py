@@ -74,6 +74,8 @@ def show_drift(found: Any) -> None:
     show_notices("Warning", found["warnings"], {})
     verdict = of_drift(found)
     say(f"{verdict.headline}.", bold=True, fg=COLOURS[verdict.tone])
+    if "expected" in found:
+        say(found["expected"]["sentence"])
     if moved := [[one["name"], percent(one["gap"])] for one in found["columns"] if one["shifted"]]:
         show_table([["Column", "Gap"], *moved[:MOST_COLUMNS]])
 

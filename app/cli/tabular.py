@@ -83,6 +83,10 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         id_column: Annotated[str | None, _column("Names the rows in results and in new labels.")] = None,
         weight_column: Annotated[str | None, _column("Prior row weights.", hidden=generates)] = None,
         group_column: Annotated[str | None, _column("Rows with one value stay in one fold.")] = None,
+        time_column: Annotated[
+            list[str] | None,
+            _column("When each row happened. Repeat for a year and a month.", hidden=not fits),
+        ] = None,
         mapping: Annotated[
             str | None,
             _column("The source's columns in the target's terms, or a file of it. {} infers none.", "JSON"),
@@ -143,6 +147,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 id_column=id_column,
                 weight_column=weight_column,
                 group_column=group_column,
+                time_column=time_column or None,
                 mapping=terms,
             )
 

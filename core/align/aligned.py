@@ -70,6 +70,7 @@ class AlignedTables:
         self.id_column = self._role(roles.id_column, [])
         self.weight_column = self._role(roles.weight_column, [])
         self.group_column = self._role(roles.group_column, [])
+        self.time_columns = self.find(roles.time_names())
         if self._has_source_ids():
             self._role(self.id_column, self.sources)
         self._check_shared_rows(targets)
@@ -99,7 +100,7 @@ class AlignedTables:
 
     def deal_rows(self) -> dict[Part, Ints]:
         """Put each data set's rows in an order that follows from their content. Equal rows share a rank."""
-        traits = [name for name in self._comparable_names() if name != self.label]
+        traits = [name for name in self._comparable_names() if name != self.label] + self.time_columns
         return {part: deal(part, traits, [self.label, self.weight_column]) for part in self.parts}
 
     def keep(self, kept: Ints) -> None:
@@ -124,6 +125,7 @@ class AlignedTables:
     def with_roles(self) -> dict[str | None, str]:
         """The columns that have some other part than that of a feature, and which."""
         roles = {self.id_column: "the id", self.weight_column: "the weight", self.group_column: "the group"}
+        roles |= dict.fromkeys(self.time_columns, "the time")
         for part in self.parts:
             selecting = set(part.where.values())
             roles |= {name: "in `where`" for name, own in part.own_names.items() if own in selecting}

@@ -13,7 +13,6 @@ from steelyard.core.auto.correction.corrected import (
     LeafTerm,
     believed_chances,
 )
-from steelyard.core.auto.forward.level import Level, Summed
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
@@ -26,6 +25,7 @@ from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.expansion import Expanded
 from steelyard.core.learners.gbm import StartedTrees
+from steelyard.core.learners.level import Level, Summed
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.learners.tails import Tails
 from steelyard.core.learners.tree_predictor import TreesPredictor

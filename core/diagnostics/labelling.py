@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
 
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.diagnostics.scores import QuantileBins
@@ -18,7 +17,6 @@ CLUMPED = 1.25
 """Labels come by unit if their counts in the units vary so many times as much as by chance."""
 WIDE_GAP = 0.25
 """The share of the other rows, between two neighbouring labelled values, that makes a gap."""
-SPELLS, DRIFT_LEVEL = 4, 0.05
 
 
 @dataclass(frozen=True)
@@ -63,15 +61,3 @@ def beyond_labelled(values: Floats, labelled: int) -> NDArray[np.bool_]:
     # Labels at both extremes leave the middle bare.
     widest = int(sizes.argmax()) if sizes.max() > WIDE_GAP * len(others) else 0
     return np.isin(gap, [0, widest, labelled])
-
-
-def drifts(residuals: Floats, time: Floats) -> bool:
-    """Whether rows that are close in time miss alike: a rank test of neighbours, and one of longer spells."""
-    ranks = stats.rankdata(residuals[np.argsort(time, kind="stable")])
-    centred, count = ranks - ranks.mean(), len(ranks)
-    if not centred.any():
-        return False
-    neighbours = (centred[1:] @ centred[:-1] / (centred @ centred) + 1 / count) * count**0.5
-    spells = np.array_split(centred, min(SPELLS, count))
-    between = sum(spell.sum() ** 2 / len(spell) for spell in spells) / centred.var(ddof=1)
-    return bool(min(special.ndtr(-neighbours), special.chdtrc(len(spells) - 1, between)) < DRIFT_LEVEL / 2)

@@ -66,7 +66,7 @@ class ColumnProfile:
     @classmethod
     def of(cls, target: "Side") -> Self:
         """Every column of the target's `sample` is watched."""
-        rows = _sampled_rows(target.sample, _at(target.features.weight, target.sampled))
+        rows = sampled_rows(target.sample, _at(target.features.weight, target.sampled))
         table, places = target.sample.take(rows), target.sampled[rows]
         weight, units = _at(target.features.weight, places), _at(target.features.units, places)
         widths = {name: _width(target.sample.data[name], kind) for name, kind in table.types.items()}
@@ -81,7 +81,8 @@ class ColumnProfile:
     def compare(
         self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
     ) -> DriftReport:
-        quantities, owners, values = _read(conform(table, encoder.fields), self.widths, self.slots)
+        watched = [field for field in encoder.fields if field.name in self.widths]
+        quantities, owners, values = _read(conform(table, watched), self.widths, self.slots)
         scores = self.bins.scores(quantities, owners).followed_by(*values)
         tally, pairs = Tally.of(scores, weight, units), np.zeros((0, 2), int)
         moved = p_values(self.columns, tally, scores) < LEVEL / scores.columns
@@ -107,7 +108,7 @@ def drift(
     weight: Floats | None = None,
 ) -> DriftReport:
     """Rows that share the `group` or one of the `keys`, or are copies, are one piece of evidence."""
-    table = table.take(rows := _sampled_rows(table, weight))
+    table = table.take(rows := sampled_rows(table, weight))
     units = table_units(table, encoder.fields, keys, np.zeros(table.rows), group)
     return profile.compare(encoder, table, _at(weight, rows), units)
 
@@ -133,7 +134,7 @@ def _at(values: Any, rows: Ints) -> Any:
     return None if values is None else values[rows]
 
 
-def _sampled_rows(table: Table, weight: Floats | None) -> Ints:
+def sampled_rows(table: Table, weight: Floats | None) -> Ints:
     width = sum(200 if kind in ("text", "vector") else 1 for kind in table.types.values())
     most = int(np.clip(CELLS // (width or 200), FEWEST_ROWS, MOST_ROWS))
     rows = np.arange(table.rows) if weight is None else np.flatnonzero(weight)

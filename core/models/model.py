@@ -20,11 +20,12 @@ from steelyard.core.learners.base import Predictor
 from steelyard.core.lineage import Lineage
 from steelyard.core.models.bounds import Bounded
 from steelyard.core.models.costs import Costs, decide
-from steelyard.core.models.drift import Profile, drift
+from steelyard.core.models.drift import Profile, drift, sampled_rows
 from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.conformal import Coverage
+from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
 from steelyard.core.models.reports import DriftReport, Evaluation, ListedRows, TrainReport, as_warnings
@@ -61,6 +62,7 @@ class Model:
     group_column: str | None = None
     weight_column: str | None = None
     lineage: Lineage | None = None
+    outlook: Outlook | None = None
     report_json: bytes = b"{}"
     """Parsed only when asked for, so that it adds nothing to the time of loading."""
     listed_rows: ListedRows | None = field(default=None, metadata=storable.NOT_STORED)
@@ -177,6 +179,14 @@ class Model:
         weight, notices = row_weights(table, self.weight_column)
         notices += ungrouped(table, self.group_column, "chance may look like a shift")
         found = drift(self.profile, self.encoder, table, self.unit_columns, self.group_column, weight)
+        if self.outlook and self.coverage:
+            surprises, rows = Surprises(), sampled_rows(table, weight)
+            X, own = (
+                self.encoder.transform(table.take(rows), surprises),
+                None if weight is None else weight[rows],
+            )
+            found["expected"] = self.outlook.expected(X, self._served.predict(X), own, self.coverage)
+            notices += surprise_notices(surprises)
         found["warnings"] += as_warnings(notices)
         return found
 

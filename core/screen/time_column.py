@@ -36,8 +36,7 @@ class TimeColumn:
 
     @classmethod
     def of(cls, tables: AlignedTables) -> Self | None:
-        names = tables.find(tables.roles.time_names())
-        return cls._named(tables, names) if names else cls._found(tables)
+        return cls._named(tables, tables.time_columns) if tables.time_columns else cls._found(tables)
 
     @classmethod
     def _named(cls, tables: AlignedTables, names: list[str]) -> Self:

@@ -11,6 +11,7 @@ from steelyard.core.selection.folds import Fold, assign_folds
 
 FURTHEST_LEAD, SHORTEST_PAST = 0.5, 0.25  # of a stretch and of its fit, as shares of the labelled time
 FEWEST_PAST, FEWEST_JUDGED = 10, 20  # rows
+STRAYS = 0.02  # of the rows to predict, at either end of their time
 SPELLS = 10  # stretches of time that count as units, since neighbours in time err together
 
 
@@ -53,41 +54,7 @@ class RowFolds(UnitFolds):
 
 
 @dataclass(frozen=True)
-class ForwardFolds:
-    """Each stretch of the rows' `time` is judged by a fit on the rows before it."""
-
-    spells: int = 0
-    """Where errors drift, the number of stretches that count as units, so that no neighbour judges a row."""
-    cuts: tuple[float, ...] = (0.4, 0.7)
-    """The quantiles of time at which the judged stretches begin."""
-    fewest_rows: int = 4
-    """To fit on."""
-    inner: Scheme = UnitFolds()
-
-    def folds(self, rows: Sample, count: int, rng: np.random.Generator) -> list[Fold]:
-        """A unit that spans a cut is left out of the fit, unless most do, as shops that report every day."""
-        time, units, folds = rows.time, rows.groups, list[Fold]()
-        assert time is not None
-        cuts = np.unique(np.quantile(time, self.cuts, method="higher"))
-        for start, end in zip(cuts, [*cuts[1:], np.inf], strict=True):
-            kept, held_out = np.flatnonzero(time < start), np.flatnonzero((time >= start) & (time < end))
-            if units is not None and (apart := ~np.isin(units[kept], units[held_out])).sum() >= len(kept) / 2:
-                kept = kept[apart]
-            if len(kept) >= self.fewest_rows:
-                folds.append((kept, held_out))
-        return folds[-count:]
-
-    def units(self, rows: Sample) -> Ints | None:
-        if not self.spells:
-            return rows.groups
-        own = np.arange(len(rows)) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
-        order = np.argsort(np.argsort(np.bincount(own, rows.time) / np.bincount(own), kind="stable"))
-        spells: Ints = (order * self.spells // len(order))[own]
-        return spells
-
-
-@dataclass(frozen=True)
-class LeadFolds(UnitFolds):
+class LeadFolds:
     """Each stretch lies as far ahead of its fit as the rows to predict do. Stretches may overlap.
 
     This is evaluation on a rolling origin (Tashman 2000).
@@ -98,6 +65,18 @@ class LeadFolds(UnitFolds):
     """The least and the most time from the last label to a row to predict."""
     new_units: bool = False
     """Whether those rows are of units that have no label yet."""
+    inner: Scheme = UnitFolds()
+
+    @classmethod
+    def of(cls, labelled: Floats, ahead: Floats, new_units: bool = False) -> Self:
+        """From the times of the labelled rows and of those to predict."""
+        near, far = np.quantile(ahead, [STRAYS, 1 - STRAYS / 2]).tolist()
+        last = float(labelled.max(where=labelled <= near, initial=labelled.min()))
+        return cls(near - last, far - last, new_units)
+
+    def untested(self, time: Floats) -> float:
+        """How many times as far ahead the rows to predict lie as stretches of these times can."""
+        return max(self.far / (self._leads(time)[1] or 1), 1.0)
 
     def folds(self, rows: Sample, count: int, rng: np.random.Generator) -> list[Fold]:
         """The latest comes first. It is cut short, so that it can judge a fit on nearly all the rows."""

@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from steelyard.core.arrays import Floats
+from steelyard.core.features.encoders.calendar import elapsed
 from steelyard.core.learners.base import class_totals
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.intervals.conformal import Coverage, Judged
+from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.reasons.column_effects import differing_columns
 from steelyard.core.models.reports import ModelFindings
 from steelyard.core.models.reports.decisions import decision_tables
@@ -60,6 +62,12 @@ class Appraisal:
         # A few spells of time would support no high level, and their differences are in the misses already.
         rows = replace(self.target, rows=replace(self.target.rows, groups=None))
         return replace(Coverage.fit(rows, None, width, seed), assumption=None)
+
+    def outlook(self, method: Trainer, coverage: Coverage | None) -> Outlook | None:
+        if method.tested_ is None or not (method.transfer_ and self.target and coverage):
+            return None
+        far = elapsed(self.problem.unlabelled).max(initial=method.tested_)
+        return Outlook.of(method.transfer_, self.target, coverage, float(far))
 
     def findings(self, costs: Costs | None) -> ModelFindings:
         """For the report. These are claims about the target, so they need labels that can speak for it."""

@@ -26,6 +26,7 @@ from steelyard.core.models.costs import Costs, GivenCosts
 from steelyard.core.models.drift import ColumnProfile
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.model import Model
+from steelyard.core.models.outlook import DatedProfile
 from steelyard.core.models.reasons.background import target_like, typical_rows
 from steelyard.core.models.reasons.column_effects import important_columns
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS
@@ -250,9 +251,10 @@ def _model(
         unit_columns=([group] if group else []) + review.keys,
         id_column=review.id_column,
         costs=costs,
-        coverage=appraisal.coverage(method.seed),
+        coverage=(coverage := appraisal.coverage(method.seed)),
+        outlook=appraisal.outlook(method, coverage),
         background=typical_rows(some_rows, problem.layout, predictor, rng) if is_narrow else None,
-        profile=ColumnProfile.of(data.target),
+        profile=DatedProfile.of(data, review.time.names) if review.time else ColumnProfile.of(data.target),
         group_column=group,
         weight_column=review.tables.weight_column,
     )

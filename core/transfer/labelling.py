@@ -14,6 +14,7 @@ from steelyard.core.errors import Notice
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.linear import Linear
+from steelyard.core.selection.schemes import LeadFolds
 from steelyard.core.transfer.base import Problem
 
 LABELLED_ROWS, OTHER_ROWS, SOURCE_ROWS, COLUMNS, SCORES = 1000, 3000, 3000, 200, 5
@@ -31,8 +32,7 @@ class Bunch:
     """Of each labelled row. It is negated if the other rows are mostly earlier."""
     outside: float
     """The share of the other rows that is of other times."""
-    reach: float
-    """How far those are from the nearest label on average, over the length of the stretch."""
+    scheme: LeadFolds
 
 
 @dataclass(frozen=True)
@@ -159,10 +159,9 @@ def _bunch(time: Floats, labelled: int) -> Bunch | None:
         return None
     others = time[labelled:][outside]
     after = np.searchsorted(own, others).clip(max=labelled - 1)
-    distance = np.minimum(np.abs(own[after] - others), np.abs(others - own[(after - 1).clip(0)])).mean()
+    leads = np.minimum(np.abs(own[after] - others), np.abs(others - own[(after - 1).clip(0)]))
     sign = 1 if np.median(others) >= np.median(own) else -1
-    reach = distance / np.ptp(own) if np.ptp(own) else np.inf
-    return Bunch(sign * time[:labelled], float(outside.mean()), float(reach))
+    return Bunch(sign * time[:labelled], float(outside.mean()), LeadFolds.of(np.zeros(1), leads))
 
 
 def _odds(X: Matrix, weight: Floats, others_weight: Floats | None, rng: np.random.Generator) -> Floats:

@@ -110,7 +110,21 @@ def calibration(bins: list[dict[str, Any]]) -> Plot:
     return Plot(axis.ticks(), axis.levels(), {"source dashed": [(0, 0), (100, 100)]}, dots, whiskers)
 
 
-def score_lines(scores: TransferScores) -> list[ScoreLine]:
+def backtest(stretches: list[dict[str, Any]], scores: TransferScores) -> Plot:
+    """The stretches stand evenly apart."""
+    looks, across = {"target": "recent_only", "weighted": "score"}, Axis(-0.3, len(stretches) - 0.7)
+    values = {look: [scores.value(one[key]) for one in stretches] for look, key in looks.items()}
+    known = [value for own in values.values() for value in own if value is not None]
+    up = Axis(min([0, *known]), max([0, *known]) * 1.03 or 1)
+    lines = {
+        look: [(across.place(at), up.place(value)) for at, value in enumerate(own) if value is not None]
+        for look, own in values.items()
+    }
+    ticks = [Tick(across.place(at), str(one["end"]).partition("T")[0]) for at, one in enumerate(stretches)]
+    return Plot(those_that_fit(ticks[-1:] + ticks[:-1]), up.levels(), lines, lines["weighted"])
+
+
+def score_lines(scores: TransferScores, is_forward: bool = False) -> list[ScoreLine]:
     """The served model and the target's labels alone, then the scored candidates, best first."""
     transfer, prefix = scores.transfer, "source_" if scores.are_of_source else ""
 
@@ -119,7 +133,11 @@ def score_lines(scores: TransferScores) -> list[ScoreLine]:
         return None if score is None else ScoreLine(name, role, score, ends, scored.get("dropped", False))
 
     served = line("The served blend", "weighted", transfer.get("model", {}))
-    alone = line("Target labels alone", "target", transfer.get("target_only", {}))
+    alone = line(
+        "Recent rows alone" if is_forward else "Target labels alone",
+        "target",
+        transfer.get("target_only", {}),
+    )
     others = (line(one["name"].replace("_", " "), "source", one) for one in transfer["candidates"])
     sign = -1 if scores.higher_is_better else 1
     ranked = sorted(filter(None, others), key=lambda one: (one.dropped, sign * one.score))

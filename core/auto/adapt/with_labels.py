@@ -23,6 +23,7 @@ from steelyard.core.transfer.report import CandidateScore, JudgedGain, TransferR
 from steelyard.core.transfer.unseen import UnseenClassesKept, divide_seen, keep_unseen_classes
 
 FOLDS, LABELS_PER_FOLD = 5, 5000
+REFITS = 3  # of the whole second step, for labels that are bunched in time
 ENOUGH_JUDGES = 1000  # further folds are not fitted once this many rows have been held out
 BLEND_FOLDS = 10  # shares are cheap to refit, so they get more folds than the candidates
 LABELS_FOR_OWN_EXPECTATION = 500  # from which the verdict does without unlabelled rows
@@ -69,7 +70,7 @@ def held_out_by_refitting(target: Target, labels: Representation) -> HeldOut | N
     """From adapting anew in each of the scheme's folds. None if it has none, or there is no time."""
     if not target.source.clock.allows("validation forward in time"):
         return None
-    parts, folds = [], labels.scheme.folds(labels.sample, FOLDS, np.random.default_rng(target.source.seed))
+    parts, folds = [], labels.scheme.folds(labels.sample, REFITS, np.random.default_rng(target.source.seed))
     for kept, held_out in folds:
         with progress.listen(lambda fraction, stage: None):
             adapted = Adapted(target, labels, kept)

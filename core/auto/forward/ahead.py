@@ -12,12 +12,12 @@ from steelyard.core.auto.forward.backtest import Backtest
 from steelyard.core.auto.forward.candidates import CANDIDATES
 from steelyard.core.auto.forward.findings import findings, time_verdict
 from steelyard.core.auto.forward.horizon import Horizon
-from steelyard.core.auto.forward.level import Summed
 from steelyard.core.auto.forward.past import Past
 from steelyard.core.auto.runner import Entry, Runner, outputs_and_priors
 from steelyard.core.auto.source.models import affordable_rows
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
+from steelyard.core.learners.level import Summed
 from steelyard.core.sample import Sample
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.metrics import MetricName

@@ -10,17 +10,16 @@ from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
 from steelyard.core.auto.forward.past import Past
 from steelyard.core.auto.source.fitted import as_models_read
 from steelyard.core.auto.verdict.estimate import EXPECTED_ROWS
-from steelyard.core.features.encoders.calendar import Calendar
+from steelyard.core.features.encoders.calendar import Calendar, elapsed
 from steelyard.core.learners.tails import Tails
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold
 from steelyard.core.selection.metrics import MetricName
-from steelyard.core.selection.schemes import LeadFolds
+from steelyard.core.selection.schemes import STRAYS, LeadFolds
 from steelyard.core.transfer.base import Problem
 
 STRETCHES, STRETCH_FIT_ROWS, STRETCH_ROWS = 4, 10_000, 2000
 BEYOND_LABELS = 0.3  # of the rows to predict; with less, the target's own labels can judge them
-STRAYS = 0.02  # of the rows to predict, at either end of their time
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,13 @@ class Horizon:
         sample = _timed(as_models_read(pooled.take(rows), None, metric), calendar)
         ahead = _rows_ahead(problem, sample, rng)
         assert sample.time is not None
-        near, far = np.quantile(elapsed(ahead), [STRAYS, 1 - STRAYS / 2]).tolist()
         sides = [sample.time[rows < len(problem.source)], sample.time[rows >= len(problem.source)]]
         beyond = [np.mean(elapsed(ahead) >= np.quantile(own, 1 - STRAYS)) for own in sides if len(own)]
         if beyond[0] <= 0.5 or beyond[-1] < BEYOND_LABELS:
             return None
-        last = float(sample.time.max(where=sample.time <= near, initial=sample.time.min()))
         units = problem.unlabelled_units
         new_units = units is not None and len(units) > 0 and np.isin(units, pooled.groups).mean() < 0.5
-        scheme = LeadFolds(near - last, far - last, bool(new_units))
+        scheme = LeadFolds.of(sample.time, elapsed(ahead), bool(new_units))
         is_dated = ~_lacks_time(sample.X, calendar)
         folds = [
             (subsample(kept, STRETCH_FIT_ROWS, rng), subsample(own[is_dated[own]], STRETCH_ROWS, rng))
@@ -65,10 +62,6 @@ class Horizon:
     def seen_in(self, fold: Fold, most: int, rng: np.random.Generator) -> Past:
         rows = self.whole.rows.take(fold[0]).at_most(most, rng)
         return replace(self.whole, rows=rows, ahead=self.whole.rows.X[fold[1]])
-
-
-def elapsed(X: Matrix) -> Floats:
-    return dense(X[:, :1])[:, 0].astype(np.float64)
 
 
 def _lacks_time(X: Matrix, calendar: Calendar) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, mean_one, subsample
-from steelyard.core.auto.forward.level import Level, Summed, fit_level, fit_trend
 from steelyard.core.auto.source.additive import Bends, Exponential, OfLogarithm
 from steelyard.core.auto.source.models import BENT_COLUMNS, KERNEL_ROWS, RELEVANCE_ROWS, usual_linear
 from steelyard.core.auto.source.spaces import KernelFeatures, centres, column_relevance, relevant_space
@@ -17,6 +16,7 @@ from steelyard.core.features.encoders.calendar import Calendar, Term, recalls_se
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.gbm import Gbm, StartedTrees
+from steelyard.core.learners.level import Level, Summed, fit_level, fit_trend
 from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.learners.tails import NO_TAILS, Tails
 from steelyard.core.sample import Sample

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steelyard.core.arrays import Floats, Ints
+from steelyard.core.arrays import Floats, Ints, Matrix, dense
 from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.layout import Kind
 from steelyard.core.screen.time_column import DAY, HOUR, YEAR, TimeColumn, month_numbers, shares_beyond
@@ -111,7 +111,7 @@ class Calendar(ColumnEncoder):
         gaps = np.isnan(seconds)
         if missing := np.count_nonzero(gaps):
             seconds = np.where(gaps, self.start + self.now * self.span, seconds)
-        block[:, 0] = elapsed = (seconds - self.start) / self.span
+        block[:, 0] = passed = (seconds - self.start) / self.span
         if self.cycles:
             self._fill_cycles(seconds, block[:, first:])
         if missing:
@@ -120,7 +120,7 @@ class Calendar(ColumnEncoder):
                 block[:, 1] = gaps
             else:
                 surprises.setdefault("unseen_gaps", Counter())[name] += int(missing)
-        if self.tested is not None and (far := np.count_nonzero((elapsed > self.tested) & ~gaps)):
+        if self.tested is not None and (far := np.count_nonzero((passed > self.tested) & ~gaps)):
             surprises.setdefault("beyond_backtest", Counter())[name] += int(far)
         return block
 
@@ -198,6 +198,11 @@ class Calendar(ColumnEncoder):
             ]
         ).reshape(-1, 4)
         return waves[:, 0].astype(np.intp), waves[:, 1:].T.copy(), 2 * on_weekends, waves[:, 3] == 0.5
+
+
+def elapsed(X: Matrix) -> Floats:
+    """Of rows that start with a calendar."""
+    return dense(X[:, :1])[:, 0].astype(np.float64)
 
 
 def recalls_season(span: float, reach: float) -> bool:

@@ -248,6 +248,16 @@ class ColumnDrift(TypedDict):
     shifted: bool
 
 
+class ExpectedScore(TypedDict):
+    """What a model with a time column should score on new rows, beside its `backtest` score."""
+
+    metric: str
+    value: Figure
+    interval: Interval
+    backtest: Figure
+    sentence: str
+
+
 class DriftReport(TypedDict):
     """`rows` were compared, since a large table is sampled. The largest gap comes first.
 
@@ -258,4 +268,5 @@ class DriftReport(TypedDict):
     rows: int
     columns: list[ColumnDrift]
     pairs: list[list[str]]
+    expected: NotRequired[ExpectedScore]
     warnings: list[ReportWarning]

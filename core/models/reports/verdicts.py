@@ -33,7 +33,12 @@ def verdicts(kind: str, report: Any) -> list[Verdict]:
         case "weights":
             return [_shift(report)]
         case "train":
-            return [_transfer(report), _shift(report)] if "shift" in report else [_transfer(report)]
+            time = (
+                [Verdict("plain", "How far back to keep", report["time"]["sentence"])]
+                if "time" in report
+                else []
+            )
+            return [_transfer(report), *time, *([_shift(report)] if "shift" in report else [])]
         case "suggest":
             return [_suggested(report["suggested"]), *verdicts("train", report)]
         case "predict":

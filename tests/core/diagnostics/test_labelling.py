@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from steelyard.core.diagnostics.labelling import LEVELS, Direction, beyond_labelled, drifts, surprises
+from steelyard.core.diagnostics.labelling import LEVELS, Direction, beyond_labelled, surprises
 
 
 def p_value(values, labelled, units=None):
@@ -30,9 +30,3 @@ def test_labels_from_one_side_from_the_middle_or_from_both_ends_are_seen():
 
 def test_a_date_that_only_labelled_rows_have_shows_nothing():
     assert p_value(np.r_[np.arange(30.0), np.full(100, np.nan)], 30) == 1
-
-
-def test_drift_is_seen_in_a_random_walk_and_seldom_in_noise():
-    rng, time = np.random.default_rng(1), np.arange(60.0)
-    assert np.mean([drifts(rng.normal(size=60), time) for _ in range(200)]) < 0.1
-    assert all(drifts(rng.normal(size=60).cumsum(), time) for _ in range(20))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steelyard.core.sample import Sample
-from steelyard.core.selection.schemes import ForwardFolds, RowFolds, UnitFolds
+from steelyard.core.selection.schemes import LeadFolds, RowFolds, UnitFolds
 
 RNG = np.random.default_rng(0)
 
@@ -13,7 +13,7 @@ def rows(time, units=None):
     return Sample(np.zeros((len(time), 1)), np.zeros(len(time)), np.ones(len(time)), 0, units, time)
 
 
-@pytest.mark.parametrize("scheme", [RowFolds(), UnitFolds(), ForwardFolds()])
+@pytest.mark.parametrize("scheme", [RowFolds(), UnitFolds()])
 @given(seed=st.integers(0, 999), size=st.integers(1, 60), count=st.integers(1, 6))
 def test_no_row_judges_a_fit_that_saw_it_or_is_held_out_twice(scheme, seed, size, count):
     rng = np.random.default_rng(seed)
@@ -28,15 +28,23 @@ def test_one_unit_can_be_split_only_row_by_row():
     assert not UnitFolds().folds(one, 5, RNG) and len(RowFolds().folds(one, 5, RNG)) == 5
 
 
-def test_forward_folds_fit_only_on_earlier_rows_of_other_units():
-    time, units = np.random.default_rng(2).permutation(100) // 2, np.arange(100) // 2
-    units[np.argsort(time)] = np.arange(100) // 7
-    folds = ForwardFolds().folds(rows(time, units), 5, RNG)
-    assert len(folds) == 2 and not ForwardFolds().folds(rows(np.zeros(100)), 5, RNG)
-    for kept, held_out in folds:
-        assert time[kept].max() < time[held_out].min() and not set(units[kept]) & set(units[held_out])
+@given(seed=st.integers(0, 999), size=st.integers(1, 80), near=st.integers(0, 40), width=st.integers(0, 40))
+def test_a_stretch_is_judged_by_a_fit_on_earlier_rows_alone(seed, size, near, width):
+    time = np.random.default_rng(seed).integers(50, size=size).astype(float)
+    folds = LeadFolds(near, near + width).folds(rows(time), 4, RNG)
+    assert len(folds) <= 4 and all(time[kept].max() < time[held_out].min() for kept, held_out in folds)
 
 
-def test_spells_are_stretches_of_time_that_keep_units_whole():
-    spells = ForwardFolds(spells=3).units(rows(np.arange(12.0)[::-1], np.arange(12) // 2))
-    assert spells.tolist() == [2] * 4 + [1] * 4 + [0] * 4
+def test_stretches_lie_as_far_ahead_as_the_rows_to_predict():
+    time = np.arange(400.0)
+    scheme = LeadFolds.of(time, np.repeat([430.0, 460.0], 9))
+    _, *full = scheme.folds(rows(time), 4, RNG)
+    assert [(time[own] - time[kept].max())[[0, -1]].tolist() for kept, own in full] == [[31, 61]] * 3
+    assert scheme.untested(time) == 1 and scheme.untested(time[:62]) == 2
+
+
+def test_new_units_are_judged_by_fits_that_lack_them():
+    time = np.arange(200.0)
+    units = np.where(time % 2, 0, 1 + time // 7).astype(int)
+    folds = LeadFolds(1, 40, new_units=True).folds(rows(time, units), 3, RNG)
+    assert len(folds) == 3 and not any(set(units[kept]) & set(units[own]) for kept, own in folds)

@@ -32,11 +32,12 @@ const VIEWS = {
       ]),
     ),
   ],
-  drift: ({ verdict, columns, pairs, warnings }) => [
+  drift: ({ verdict, columns, pairs, expected, warnings }) => [
     listWarnings(warnings),
     verdict === "shifted"
       ? element("p", "status bad", "These rows differ from those that the model was made for.")
       : element("p", "status good", "No drift was found."),
+    ...(expected ? [element("p", "", expected.sentence)] : []),
     ...pairs.slice(0, 3).map((pair) => element("p", "", `${pair.join(" and ")} no longer go together as they did.`)),
     table(
       ["Column", "Gap, from 0 to 1", "Shifted"],

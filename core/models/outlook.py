@@ -1,0 +1,142 @@
+"""Drift for a model with a time column: what is only the passing of time, and what score to expect."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self, cast
+
+import numpy as np
+
+from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.features.encoder import Encoder
+from steelyard.core.features.encoders.calendar import elapsed
+from steelyard.core.models.drift import ColumnProfile
+from steelyard.core.models.intervals.conformal import Coverage, Judged
+from steelyard.core.models.reports import DriftReport, ExpectedScore, TransferReport
+from steelyard.core.selection.metrics import METRICS, MetricName
+from steelyard.core.storable import storable
+from steelyard.core.tables.table import Table
+from steelyard.core.wording import METRIC_WORDS, number
+
+if TYPE_CHECKING:
+    from steelyard.core.features.encoded import Encoded, Side
+
+SPELLS, FEWEST_IN_SPELL = 12, 15
+LEEWAY = 1.25  # one more spell may go a little further than a dozen did
+
+
+@storable("dated_profile")
+@dataclass(frozen=True)
+class DatedProfile:
+    columns: ColumnProfile | None
+    """Of all but the time. None if there are no others."""
+    swings: dict[str, float]
+    """For each column that has always moved with time, as the weather does, its widest gap so far."""
+
+    @classmethod
+    def of(cls, data: "Encoded", time_names: list[str]) -> Self:
+        if not (names := {name: name for name in data.target.sample.types if name not in time_names}):
+            return cls(None, {})
+        source, target = (
+            replace(side, sample=side.sample.select(names)) for side in (data.source, data.target)
+        )
+        own, past, spells = ColumnProfile.of(target), ColumnProfile.of(source), _spells(data.source)
+        moved = [
+            one["name"]
+            for spell in spells
+            for one in past.compare(data.encoder, spell, None, None)["columns"]
+            if one["shifted"]
+        ]
+        # One spell of many may stand out by chance.
+        swings = {name: 0.0 for name in moved if moved.count(name) > 1}
+        for spell in spells if swings else []:
+            gaps = {
+                one["name"]: one["gap"] for one in own.compare(data.encoder, spell, None, None)["columns"]
+            }
+            swings = {name: max(widest, gaps[name]) for name, widest in swings.items()}
+        return cls(own, swings)
+
+    def compare(
+        self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
+    ) -> DriftReport:
+        if self.columns is None:
+            return {"verdict": "no_shift", "rows": table.rows, "columns": [], "pairs": [], "warnings": []}
+        found = self.columns.compare(encoder, table, weight, units)
+        pairs = [pair for pair in found["pairs"] if self.swings.keys().isdisjoint(pair)]
+        excused = {name for pair in found["pairs"] for name in pair}.difference(*pairs)
+        for one in found["columns"]:
+            is_usual = one["name"] in self.swings and one["gap"] <= LEEWAY * self.swings[one["name"]]
+            one["shifted"] &= not is_usual and one["name"] not in excused
+        has_moved = any(one["shifted"] for one in found["columns"])
+        return {**found, "verdict": "shifted" if has_moved else "no_shift", "pairs": pairs}
+
+
+def _spells(source: "Side") -> list[Table]:
+    order = np.argsort(elapsed(source.features.X)[source.sampled], kind="stable")
+    count = int(np.clip(len(order) // FEWEST_IN_SPELL, 1, SPELLS))
+    return [source.sample.take(np.sort(rows)) for rows in np.array_split(order, count)]
+
+
+@storable("outlook")
+@dataclass(frozen=True)
+class Outlook:
+    """The forward score, and what it was the score of."""
+
+    metric: MetricName
+    score: float
+    interval: list[float]
+    hardness: float
+    last: float
+    """The elapsed time of the last label."""
+    far: float
+    """That up to which the interval holds as it is."""
+
+    @classmethod
+    def of(cls, transfer: TransferReport, judged: Judged, coverage: Coverage, far: float) -> Self | None:
+        score, ends = transfer["model"]["score"], transfer["model"]["interval"]
+        if score is None or ends is None:
+            return None
+        hardness = np.average(_hardness(judged.rows.X, judged.outputs, coverage), weights=judged.rows.weight)
+        metric = cast(MetricName, transfer["metric"])
+        return cls(
+            metric,
+            score,
+            [end or 0.0 for end in ends],
+            float(hardness),
+            float(elapsed(judged.rows.X).max()),
+            far,
+        )
+
+    def expected(
+        self, X: Matrix, outputs: Floats, weight: Floats | None, coverage: Coverage
+    ) -> ExpectedScore:
+        """The score follows how hard the rows look, and its interval widens with their lead."""
+        metric, words = METRICS[self.metric], METRIC_WORDS[self.metric]
+        factor = (
+            float(np.average(_hardness(X, outputs, coverage), weights=weight) / self.hardness)
+            if self.hardness
+            else 1.0
+        )
+        further = max(float(np.quantile(elapsed(X), 0.99) - self.last) / (self.far - self.last or 1), 1.0)
+        value, ends = (
+            metric.times(self.score, factor),
+            metric.widened(self.interval, max(1 / factor, 1), max(factor, 1) * further),
+        )
+        now, low, high, before = (
+            number(each**0.5 if self.metric == "mse" else each) for each in (value, *ends, self.score)
+        )
+        phrase = METRIC_WORDS["rmse"].phrase if self.metric == "mse" else words.phrase
+        sentence = f"On these rows {phrase} should be about {now} ({low} to {high})."
+        sentence += f" The backtest gave {before}."
+        return {
+            "metric": self.metric,
+            "value": value,
+            "interval": ends,
+            "backtest": self.score,
+            "sentence": sentence,
+        }
+
+
+def _hardness(X: Matrix, outputs: Floats, coverage: Coverage) -> Floats:
+    """Each row's likely squared error, up to a factor."""
+    if outputs.ndim > 1:
+        return np.asarray(1 - np.square(outputs).sum(axis=1))
+    return coverage.difficulty.of(X, outputs) ** 2 if coverage.difficulty else np.ones(len(outputs))
