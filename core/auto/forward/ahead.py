@@ -15,6 +15,7 @@ from steelyard.core.auto.forward.horizon import Horizon
 from steelyard.core.auto.forward.past import Past
 from steelyard.core.auto.runner import Entry, Runner, outputs_and_priors
 from steelyard.core.auto.source.models import affordable_rows
+from steelyard.core.features.encoders.calendar import elapsed
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.level import Summed
@@ -65,7 +66,9 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
         "sources": [{"name": name, "usefulness": None, "used": used} for name in problem.source_names],
     }
     # The target itself counts as tested where the stretches fall short of it by a trifle.
-    until = max(whole.time.max() + tested, whole.far if untested < 1.1 else -np.inf)
+    until = max(
+        whole.time.max() + tested, elapsed(problem.unlabelled).max(initial=whole.far) * (untested < 1.1)
+    )
     cuts = [float(past.time.max()) for past in pasts]
     pooled = np.bincount(horizon.rows, weights, len(problem.source) + len(problem.target))
     judges = replace(served.judges, groups=whole.rows.take(runner.judged).groups)

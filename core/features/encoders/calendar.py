@@ -111,7 +111,7 @@ class Calendar(ColumnEncoder):
         gaps = np.isnan(seconds)
         if missing := np.count_nonzero(gaps):
             seconds = np.where(gaps, self.start + self.now * self.span, seconds)
-        block[:, 0] = passed = (seconds - self.start) / self.span
+        block[:, 0] = (seconds - self.start) / self.span
         if self.cycles:
             self._fill_cycles(seconds, block[:, first:])
         if missing:
@@ -120,7 +120,7 @@ class Calendar(ColumnEncoder):
                 block[:, 1] = gaps
             else:
                 surprises.setdefault("unseen_gaps", Counter())[name] += int(missing)
-        if self.tested is not None and (far := np.count_nonzero((passed > self.tested) & ~gaps)):
+        if self.tested is not None and (far := np.count_nonzero((block[:, 0] > self.tested) & ~gaps)):
             surprises.setdefault("beyond_backtest", Counter())[name] += int(far)
         return block
 
