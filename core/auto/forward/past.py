@@ -110,7 +110,7 @@ class Past:
         smooth = features.predictor(replace(both, coef=both.coef[: placed.shape[1]]))
         coef = np.zeros((self.layout.width, *both.coef.shape[1:]))
         coef[cycles] = both.coef[placed.shape[1] :]
-        return self._levelled(Summed([smooth, LinearPredictor(coef, 0 * both.intercept)]), steps)
+        return self._levelled(Summed([smooth, LinearPredictor(coef, np.zeros_like(both.intercept))]), steps)
 
     @cached_property
     def trend(self) -> Level:
