@@ -13,10 +13,10 @@ from steelyard.core.auto.correction.corrected import (
     LeafTerm,
     believed_chances,
 )
+from steelyard.core.auto.correction.stacked import ScoreView, Stacked
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
-from steelyard.core.auto.source.stacked import ScoreView, Stacked
 from steelyard.core.auto.source.views import View, Viewed
 from steelyard.core.compiled.program import CannotFuse, Program, Values, Writer, linear, scaled
 from steelyard.core.compiled.splits import Splits

@@ -7,8 +7,8 @@ import numpy as np
 from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.correction.corrected import to_latent
+from steelyard.core.auto.correction.stacked import ScoreView, Stacked
 from steelyard.core.auto.source.models import fit_source_models
-from steelyard.core.auto.source.stacked import ScoreView, Stacked
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import Sample
