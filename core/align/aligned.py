@@ -11,6 +11,7 @@ from steelyard.core.align.label import Label, gap_words
 from steelyard.core.align.reconcile import respellings
 from steelyard.core.align.roles import ROLES, Roles
 from steelyard.core.align.row_order import KEY, PLACE, TWINS, deal
+from steelyard.core.align.sampling import FEWEST_ROWS, SampleRoles, affordable_rows, draw, shares
 from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
 from steelyard.core.align.stacking import Stack
 from steelyard.core.align.where import Part, SourceSelection
@@ -44,10 +45,10 @@ class Labels(NamedTuple):
 class AlignedTables:
     """Reads a column only when asked, so that checking a job is quick. `notices` grows as it learns."""
 
-    def __init__(self, roles: Roles, catalogue: Catalogue, *, is_check: bool = False) -> None:
+    def __init__(self, roles: Roles, catalogue: Catalogue, *, is_check: bool = False, room: int | None = None) -> None:
         """Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
 
-        A check also leaves the rows in the order given.
+        A check also leaves the rows in the order given. `room` is the most rows to take of the sources.
         """
         self.roles = roles
         self.sources, targets = (
@@ -80,6 +81,7 @@ class AlignedTables:
         self.source_key: str | None = None
         """A key that was recognised, once the columns have been reviewed."""
         self.parts = [*self.sources, self.target]
+        self._sample(room, is_check=is_check)
         self._starts = dict(
             zip(self.parts, np.cumsum([0, *(part.rows for part in self.parts)]), strict=False)
         )
@@ -172,7 +174,20 @@ class AlignedTables:
         return Labels(label, source, target)
 
     def prior_weights(self) -> tuple[Floats | None, Floats | None]:
-        """The source's at mean 1, and the target's as typed, since those may count a population."""
+        """The source's at mean 1, and the target's as typed, since those may count a population.
+
+        They undo an uneven sample too.
+        """
+        source, target = self._stated_weights()
+        of_source = np.concatenate([part.sampling_weights for part in self.sources])
+        if len(of_source) and np.ptp(of_source):
+            source = mean_one(of_source if source is None else source * of_source)
+        of_target = self.target.sampling_weights
+        if self.target.drawn and (target is not None or np.ptp(of_target)):
+            target = of_target if target is None else target * of_target
+        return source, target
+
+    def _stated_weights(self) -> tuple[Floats | None, Floats | None]:
         if (name := self.weight_column) is None:
             return None, None
 
@@ -215,6 +230,19 @@ class AlignedTables:
         if len({column.type for column in ids}) > 1 or ids[0].type not in (pa.int64(), pa.float64()):
             ids = [as_text(column) for column in ids]
         return pa.chunked_array([chunk for column in ids for chunk in column.chunks], ids[0].type)
+
+    def _sample(self, room: int | None, *, is_check: bool) -> None:
+        """A check draws by the rows' places, which spares it the reading of their cells."""
+        if sum(part.rows for part in self.parts) <= FEWEST_ROWS // 2:
+            return
+        traits = [name for name in self._comparable_names() if name != self.label]
+        room = room or affordable_rows(len(traits))
+        rooms = [(share, share) for share in shares([part.rows for part in self.sources], room)]
+        named = self.label, self._role(getattr(self.roles, "site_column", None), []), self.group_column
+        for part, (own, labelled) in zip(self.parts, [*rooms, (room // 2, room)], strict=True):
+            label, site, group = (part.own_names.get(name or "") for name in named)
+            telling = [part.own_names[name] for name in traits if part.has(name) and not is_check]
+            part.narrow(draw(part.scan, SampleRoles(label, site, group, telling), own, labelled))
 
     def _comparable_names(self) -> list[str]:
         """The label, and the columns that may become features."""
@@ -286,9 +314,8 @@ class AlignedTables:
             if len({part.title for part in parts}) < len(parts):
                 raise InputError(f"`{role}` lists the same rows twice.", code=f"repeated_{role}")
         shared = sum(
-            int(np.isin(target.scan.positions, np.concatenate(same)).sum())
+            target.scan.overlap([part.scan for part in self.sources if part.dataset == target.dataset])
             for target in targets
-            if (same := [part.scan.positions for part in self.sources if part.dataset == target.dataset])
         )
         if shared:
             message = f"{shared:,} target rows are source rows too."

@@ -87,7 +87,8 @@ def _check_values(sources: Sequence[Part]) -> None:
     for part in sources:
         for own, change in (part.mapping or {}).items():
             if change.values:
-                levels = Levels(list(count_values(as_words(part.scan.table([own]), own))))
+                batches = (as_words(batch[own].values, own) for batch in part.scan.distinct([own]))
+                levels = Levels(list({word: None for words in batches for word in count_values(words)}))
                 left = absent.get(id(change), (own, list(change.values)))[1]
                 absent[id(change)] = own, [value for value in left if levels.code(value) < 0]
     for own, values in absent.values():

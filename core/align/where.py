@@ -10,7 +10,8 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from steelyard.core.align.mapping.terms import UNCHANGED, TableMapping
-from steelyard.core.arrays import Ints, Matrix
+from steelyard.core.align.sampling import Drawn
+from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.conditions import Condition, Where
 from steelyard.core.tables.names import listed, require_names
@@ -69,6 +70,9 @@ class Part:
         self.dataset, self.name = selection.dataset, name or selection.name
         self.title = f"the {role} {self.name}"
         self.scan = inputs.scan(self.dataset).where(selection.where, self.title)
+        self.whole = self.scan
+        """All the selected rows, of which `scan` may come to be a sample."""
+        self.drawn: Drawn | None = None
         self.stored = {column.name: column for column in self.scan.columns}
         self.own_names: Mapping[str, str] = {}
         """For each of the job's names for a column, this data set's."""
@@ -88,6 +92,17 @@ class Part:
     def places(self) -> Ints:
         """Of each row, among those that were selected."""
         return np.arange(self.rows) if self._order is None else self._order
+
+    @property
+    def sampling_weights(self) -> Floats:
+        """How many of the selected rows each row stands for."""
+        return self.drawn.weight[self.places] if self.drawn else np.ones(self.rows)
+
+    def narrow(self, drawn: Drawn | None) -> None:
+        """To a sample, before the rows are put in order."""
+        if drawn:
+            self.drawn, self.scan, self._columns = drawn, self.whole.take(drawn.places), {}
+            self.sparse = None if self.sparse is None else self.sparse[drawn.places]
 
     def has(self, name: str) -> bool:
         return name in self.own_names

@@ -24,7 +24,7 @@ class Distinct:
     @classmethod
     def of(cls, table: Table, name: str) -> Self:
         values, codes = distinct_cells(table.data[name])
-        return cls(Table(pa.table({name: values}), {name: table.types[name]}), codes)
+        return cls(Table(pa.table({name: values}), {name: table.types[name]}, table.spellings), codes)
 
     def spread(self, by_value: NDArray[Any]) -> NDArray[Any]:
         return by_value.take(self.codes)

@@ -81,6 +81,16 @@ class Scan(ABC):
         ends = np.where(np.abs(nearest - ends) <= self.rows / count / 4, nearest, ends)
         return [slice(start, stop) for start, stop in pairwise(np.unique(ends).tolist())]
 
+    def overlap(self, others: Sequence["Scan"]) -> int:
+        """How many of its rows any of these scans of the same table has too."""
+        count = 0
+        for start in range(0, self._last + 1 if others else 0, PASS_ROWS):
+            is_theirs = np.zeros(PASS_ROWS, bool)
+            for other in others:
+                is_theirs[other._within(start, start + PASS_ROWS)] = True
+            count += int(is_theirs[self._within(start, start + PASS_ROWS)].sum())
+        return count
+
     def table(self, names: Sequence[str] | None = None) -> Table:
         """The rows at once, with just these columns in this order, or else with all."""
         return self._read([column.name for column in self.columns] if names is None else names)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from steelyard.core.align.aligned import Labels
 from steelyard.core.align.row_order import PLACE, TWINS, as_given
+from steelyard.core.align.where import Part
 from steelyard.core.arrays import Floats, Ints, mean_one
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoded import Encoded
@@ -33,6 +34,20 @@ def weights_table(data: Encoded, weights: Floats, **further: Floats) -> pa.Table
     for name, values in further.items():
         table = table.append_column(name, shared(values))
     return table
+
+
+def of_sample(stored: Weights, sources: list[Part]) -> Weights:
+    """Weights of all the sources' rows, for those of a sample. Prior weights then include the sample's."""
+    starts = np.cumsum([0, *(part.whole.rows for part in sources)])
+    if not any(part.drawn for part in sources) or stored.values.num_rows != starts[-1]:
+        return stored
+    places = [part.drawn.places if part.drawn else np.arange(part.whole.rows) for part in sources]
+    values = stored.values.take(np.concatenate(list(map(np.add, starts, places))))
+    if "prior_weight" in values.column_names:
+        times = [part.drawn.weight if part.drawn else np.ones(part.whole.rows) for part in sources]
+        weight = pc.multiply(values["weight"], np.concatenate(times))
+        values = values.set_column(values.column_names.index("weight"), "weight", weight)
+    return replace(stored, values=values)
 
 
 def matching_weights(stored: Weights, weights_id: str, index: pa.Table) -> Weights:
@@ -75,6 +90,7 @@ class GivenRows:
     index: pa.Table
     counted_as: Ints
     """The row that stands for each one. A place past the source's end is a target row's."""
+    sources: list[Part]
 
     def spread(self, weights: Weights) -> Weights:
         """For every row, as given. A copy weighs as its original does, or 0 if that is in the target."""

@@ -43,7 +43,7 @@ from steelyard.core.selection.metrics import choose_metric
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
 from steelyard.core.tasks.request import TableRequest
-from steelyard.core.tasks.row_weights import GivenRows, matching_weights, published_weights
+from steelyard.core.tasks.row_weights import GivenRows, matching_weights, of_sample, published_weights
 from steelyard.core.tasks.sides import check_sides
 from steelyard.core.tasks.text_choice import encode_for
 from steelyard.core.transfer.base import Problem, Trainer
@@ -97,7 +97,7 @@ class TrainRequest(TableRequest):
         labelled = [int(np.count_nonzero(~np.isnan(y))) for y in (source, target)]
         size = Size(labelled[0], labelled[1], len(target) - labelled[1], is_sparse, len(label.classes))
         self._method(label.task).check_size(size)
-        if self._weights_id:
+        if self._weights_id and not any(part.drawn for part in tables.sources):
             matching_weights(inputs.weights(self._weights_id), self._weights_id, tables.source_index())
 
     def train(self, inputs: Inputs) -> Model:
@@ -133,7 +133,7 @@ class TrainRequest(TableRequest):
         self._check_sides(tables)
         review = Review.of(tables, labels, time := self._time(tables))
         evidence = review.evidence
-        given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows])
+        given = GivenRows(tables.source_index(), evidence.counted_as[: tables.source_rows], tables.sources)
         if evidence.notices:
             tables.keep(evidence.kept)
             tables.notices += evidence.notices
@@ -172,7 +172,8 @@ class TrainRequest(TableRequest):
         source = data.source.features
         if not self._weights_id:
             return source, None
-        stored = matching_weights(inputs.weights(self._weights_id), self._weights_id, given.index)
+        stored = of_sample(inputs.weights(self._weights_id), given.sources)
+        matching_weights(stored, self._weights_id, given.index)
         weight = stored.weights[data.index[PLACE].to_numpy()]
         if source.weight is not None and "prior_weight" not in stored.values.column_names:
             weight *= source.weight

@@ -30,6 +30,7 @@ from steelyard.core.screen.review import Review
 from steelyard.core.screen.row_key import row_key
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.names import match_names
+from steelyard.core.tasks.every_row import weigh_every_row
 from steelyard.core.tasks.outcomes import OutcomeColumn, outcome_means
 from steelyard.core.tasks.rake.margins import Margins
 from steelyard.core.tasks.rake.raking import Raking
@@ -37,6 +38,9 @@ from steelyard.core.tasks.request import TableRequest
 from steelyard.core.tasks.row_weights import weights_table
 from steelyard.core.tasks.sides import check_sides
 from steelyard.core.weights.base import WeightEstimator
+
+RAKED_ROWS = 5_000_000
+"""Margins are met exactly only on the rows that are raked, and they take few columns."""
 
 
 class WeighRequest(TableRequest):
@@ -88,7 +92,11 @@ class WeighRequest(TableRequest):
         first, *others = (part.mapping or {} for part in tables.sources)
         if weights.scorer and all(other == first for other in others):
             weights = replace(weights, scorer=replace(weights.scorer, mapping=first))
-        return replace(weights, values=as_given(weights.values), report=with_trust(plain(report)))
+        values = as_given(weights.values)
+        if weights.scorer and any(part.drawn for part in tables.sources):
+            with progress.span(0.95, 1):
+                values = weigh_every_row(weights.scorer, tables)
+        return replace(weights, values=values, report=with_trust(plain(report)))
 
     def _weigh_to_target(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]
@@ -139,7 +147,8 @@ class WeighRequest(TableRequest):
     def _tables(
         self, inputs: Catalogue, *, is_check: bool = False
     ) -> tuple[AlignedTables, list[OutcomeColumn]]:
-        tables = AlignedTables(self._roles(), inputs, is_check=is_check)
+        room = None if self.margins is None else RAKED_ROWS
+        tables = AlignedTables(self._roles(), inputs, is_check=is_check, room=room)
         if self.margins is not None:
             tables.notices = [notice for notice in tables.notices if notice.code != "shared_rows"]
         names = tables.find(self.outcomes)

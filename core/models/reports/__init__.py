@@ -47,11 +47,23 @@ class Mappings(TypedDict, total=False):
     suggested_mapping: dict[str, ColumnTerms]
 
 
+class ReportSample(TypedDict):
+    rows: int
+    labelled_rows: int
+    of_labelled_rows: int
+    weights: list[float]
+    """The fewest and the most rows that one of the sample stands for."""
+    whole_groups: bool
+    summary: str
+
+
 class ReportDomain(Mappings):
     name: str
     dataset: str | None
     """None for a target that is given as margins."""
     rows: int
+    sample: NotRequired[ReportSample]
+    """What the job took of a table that was too large to load."""
     added: NotRequired[dict[str, int]]
     """What a target's later data sets brought: `labels`, `changed_labels` and `rows`."""
 

@@ -128,4 +128,23 @@ def plain(section: Section) -> Section:
 
 
 def _domain(part: Part) -> ReportDomain:
-    return {"name": part.name, "dataset": part.dataset, "rows": part.rows}
+    domain: ReportDomain = {"name": part.name, "dataset": part.dataset, "rows": part.rows}
+    if drawn := part.drawn:
+        (kept, labelled), least, most = drawn.labelled, float(drawn.weight.min()), float(drawn.weight.max())
+        summary = f"Took a sample of {len(drawn.places):,} of the {part.whole.rows:,} rows of {part.title}"
+        summary += ", in whole groups" * drawn.whole_groups
+        if labelled and (kept == labelled or labelled < part.whole.rows):
+            summary += (
+                f", with {'all' if kept == labelled else f'{kept:,} of'} its {labelled:,} labelled rows"
+            )
+        summary += "." + " Weights undo the larger share that was kept of rare rows." * (least < most)
+        domain["rows"] = part.whole.rows
+        domain["sample"] = {
+            "rows": len(drawn.places),
+            "labelled_rows": kept,
+            "of_labelled_rows": labelled,
+            "weights": [least, most],
+            "whole_groups": drawn.whole_groups,
+            "summary": summary,
+        }
+    return domain
