@@ -45,7 +45,9 @@ class Labels(NamedTuple):
 class AlignedTables:
     """Reads a column only when asked, so that checking a job is quick. `notices` grows as it learns."""
 
-    def __init__(self, roles: Roles, catalogue: Catalogue, *, is_check: bool = False, room: int | None = None) -> None:
+    def __init__(
+        self, roles: Roles, catalogue: Catalogue, *, is_check: bool = False, room: int | None = None
+    ) -> None:
         """Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
 
         A check also leaves the rows in the order given. `room` is the most rows to take of the sources.

@@ -34,7 +34,7 @@ def distinct_cells(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     cells = column.combine_chunks()
     if not pa.types.is_dictionary(cells.type):
         is_plain = pa.types.is_primitive(cells.type) or pa.types.is_string(cells.type)
-        if not is_plain or pa.types.is_null(cells.type) or len(pc.unique(cells[:_TRIED])) > _TRIED * 0.9:
+        if not is_plain or pa.types.is_null(cells.type) or len(pc.unique(cells[:_TRIED])) > _TRIED / 2:
             return cells, np.arange(len(cells))
         cells = cells.dictionary_encode()
     gap = len(cells.dictionary)

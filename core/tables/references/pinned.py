@@ -42,7 +42,7 @@ class Pinned:
             raise InputError(f"{title} has no rows.", code="empty_table")
         DEFAULT_LIMITS.check_cells(0, len(gaps))
         some = _settling_rows(files, max(SETTLING_CELLS // len(gaps), 1000))
-        sample = list(_raw_rows(store, files, list(gaps), some, _batch_rows(gaps)))
+        sample = list(_raw_rows(store, files, list(gaps), some, max(len(some) // SETTLING_PLACES, 4096)))
         settled = Settled.of(sample, options, is_whole=len(some) == rows)
         names = list(settled.types)
         if files[0].csv or len(some) == rows:
