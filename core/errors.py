@@ -25,6 +25,10 @@ class LimitError(InputError):
     code = "limit_exceeded"
 
 
+class TooCostlyToCheck(Exception):
+    """Ends a job's check where the rest would be the job's own work. The job then finds any mistake."""
+
+
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """An `InputError` that passes begins with the subject, such as a file's name."""

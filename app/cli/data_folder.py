@@ -1,5 +1,6 @@
 """The back end that does a service's work in this process, on the data folder or database itself."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -29,7 +30,7 @@ from steelyard.app.store.references import TableUrl
 from steelyard.app.store.uploads import Upload
 from steelyard.app.uses import Use
 from steelyard.core.align.where import Selection
-from steelyard.core.errors import InputError, SteelyardError
+from steelyard.core.errors import InputError, SteelyardError, TooCostlyToCheck
 from steelyard.core.files import write_whole
 from steelyard.core.models.batches import Batches
 from steelyard.core.tables.references import as_url, is_reference
@@ -62,7 +63,8 @@ class DataFolder(ModelFiles):
 
     def run(self, kind: str, *, progress: Watcher, **fields: Any) -> Job:
         spec = validated(JOB_REQUEST.validate_python, {"kind": kind, **fields})
-        spec.check(StoredInputs(self._database))
+        with contextlib.suppress(TooCostlyToCheck):
+            spec.check(StoredInputs(self._database))
         job_id = run_here(self._settings, self._database, spec, lambda id_: progress(self.job(id_)))
         return succeeded(self.job(job_id))
 

@@ -148,6 +148,7 @@ def measure(folder, models, requests):
         multiprocessing.Process(
             target=watch, args=(service.url, api.pid, models, theirs), daemon=True
         ).start()
+        theirs.close()  # Or the watcher's end would go unnoticed.
         ours.recv()
         started = time.perf_counter()
         refused, quick = [], [gate := Future()]

@@ -41,6 +41,8 @@ CALLS_PER_TIMING = 8
 """Reading a thread's clock is a system call, which costs a tenth of a small prediction."""
 BYTES_PER_VALUE = 64
 """Of an answer: as a number, as text, and the copies of both."""
+EMBEDDING_BYTES = 16_000
+"""Of a row, in all its copies. So a file of texts, which is slow too, counts as large while it is short."""
 STREAMING_BYTES = 48 * MEGABYTE
 
 
@@ -72,7 +74,7 @@ async def answer_rows(
                 if few is not None:
                     return await _answer_few(service, loaded, use, few.rows, use.of_table(few))
             elif request.scope["role"] == "full":
-                cost, read = await to_thread.run_sync(_stored, service, use, selection)
+                cost, read = await to_thread.run_sync(_stored, service, loaded, use, selection)
             else:
                 raise Forbidden("This key may not read stored data sets. Send the rows.", code="predict_only")
             return await _answer_batches(request, use, cost, read)
@@ -119,9 +121,10 @@ async def _answer_batches(request: Request, use: Use, cost: int, read: Callable[
     return await answer_in_pieces(request, "prediction", cost, answer, MEDIA_TYPES[use.format], noted)
 
 
-def _cost(use: Use, rows: int) -> int:
+def _cost(loaded: Loaded, use: Use, rows: int) -> int:
     whole = rows * use.width * BYTES_PER_VALUE
-    return min(whole, STREAMING_BYTES) if use.takes_batches else whole
+    embedding = min(rows * EMBEDDING_BYTES, STREAMING_BYTES) if loaded.attachments else 0
+    return embedding + (min(whole, STREAMING_BYTES) if use.takes_batches else whole)
 
 
 def _are_few(rows: list[Any], use: Use) -> bool:
@@ -143,7 +146,9 @@ def _selection(upload: Upload) -> Selection | None:
     return validated(Selection.model_validate, body)
 
 
-def _stored(service: Context, use: Use, selection: Selection) -> tuple[int, Callable[[], Batches]]:
+def _stored(
+    service: Context, loaded: Loaded, use: Use, selection: Selection
+) -> tuple[int, Callable[[], Batches]]:
     inputs = StoredInputs(service.database)
     whole = inputs.scan(selection.dataset)
     rows, columns = whole.rows, len(whole.columns)
@@ -151,11 +156,11 @@ def _stored(service: Context, use: Use, selection: Selection) -> tuple[int, Call
     def read() -> Batches:
         scan = selection.scan(inputs) if selection.where else whole
         service.prediction_limits.check_shape(scan.rows, 0)
-        within_machine(table_cost + _cost(use, scan.rows))
+        within_machine(table_cost + _cost(loaded, use, scan.rows))
         return use.of_scan(scan)
 
     table_cost = reading_cost(rows, columns) if use.takes_batches else 24 * rows * columns
-    return table_cost + _cost(use, rows), read
+    return table_cost + _cost(loaded, use, rows), read
 
 
 def _sent(
@@ -168,14 +173,14 @@ def _sent(
         table = read_table(upload.path, options, service.prediction_limits)
         beside_rows = (key for note in table.notes if note.code == "other_keys" for key in note.columns)
         _refuse_in_body(beside_rows, upload.other_options)
-        within_machine(_cost(use, table.rows))
+        within_machine(_cost(loaded, use, table.rows))
         return table
 
     needed = within_machine(memory_needed(upload.path))
-    most_rows = needed // (8 * max(len(loaded.value.encoder.fields), 1))
     table = read() if needed <= SMALL_FILE_COST else None
+    most_rows = needed // (8 * max(len(loaded.value.encoder.fields), 1)) if table is None else table.rows
     is_few = table is not None and table.rows <= FEW_ROWS and table.rows * use.width <= SMALL_ANSWER_VALUES
-    return needed + _cost(use, most_rows), lambda: use.of_table(read()), table if is_few else None
+    return needed + _cost(loaded, use, most_rows), lambda: use.of_table(read()), table if is_few else None
 
 
 async def call_model(

@@ -26,7 +26,7 @@ from steelyard.app.store import jobs, resources
 from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database
 from steelyard.core.align.sampling import MOST_ROWS
-from steelyard.core.errors import InputError, LimitError
+from steelyard.core.errors import InputError, LimitError, TooCostlyToCheck
 from steelyard.core.models.reports import GenerateReport, RelationalReport, Report, TrainReport, WeightsReport
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute, responses=documented(422))
@@ -71,7 +71,9 @@ def submit(service: Context, spec: JobSpec, key: str | None) -> dict[str, Any]:
         if spec.callback_url is not None:
             allowed_url(spec.callback_url, service.settings)
         try:
-            spec.check(inputs := StoredInputs(database))
+            inputs = StoredInputs(database)
+            with contextlib.suppress(TooCostlyToCheck):
+                spec.check(inputs)
             parts = spec.parts(inputs)
         except LimitError as error:
             # What is too large here is the data that the request names, not the request.

@@ -63,7 +63,8 @@ def load_encoder(name: str, seconds: float) -> TextEncoder:
             # A model file is passed around, so it does not hold a path.
             return _encoder(folder.resolve().name, _files(lambda file: folder / file))
         pin = PINNED.get(name)
-        return _encoder(name, from_hub(name, pin and pin.revision, lambda find: _files(find, pin), seconds))
+        revision = pin.revision if pin else None
+        return _encoder(name, from_hub(name, revision, lambda find: _files(find, pin), seconds))
     except (OSError, ValueError) as error:
         raise InputError(str(error).partition("\n")[0], code="text_encoder") from error
 

@@ -1,5 +1,6 @@
 """Raking a job's source to its margins, on the columns' own values."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -24,6 +25,7 @@ from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import NUMERIC, Field
 from steelyard.core.tasks.rake.margin_columns import MarginColumns
 from steelyard.core.tasks.rake.margins import MEAN, Margin
+from steelyard.core.weights.rake import MAX_WIDTH
 
 BEYOND_CHANCE = 3.5
 """In standard errors."""
@@ -34,6 +36,14 @@ class Raking:
     margins: list[Margin]
     data: Encoded
     """The source in `MarginColumns`. The target is one row, of the means that those columns must have."""
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether solving may take over a second, as where margins conflict. Equal rows count once."""
+        rows, width = self.data.source.features.X.shape
+        kinds = math.prod(rows if one.levels is None else len(one.levels.names) + 1 for one in self.margins)
+        # Too many margins are refused before any work.
+        return bool(width <= MAX_WIDTH and (width > 300 or min(rows, kinds) * len(self.margins) > 200_000))
 
     @classmethod
     def to_margins(cls, tables: AlignedTables, given: Mapping[str, Mapping[str, float]]) -> Self:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import io
 import json
 import threading
 from contextlib import AsyncExitStack
@@ -17,7 +18,7 @@ from steelyard.app.api.routes import jobs as job_routes
 from steelyard.app.client.connection import Connection
 from steelyard.app.settings import Settings
 from steelyard.app.store import resources
-from steelyard.app.store.contents import Result, pack_dataset, pack_result
+from steelyard.app.store.contents import Result, model_file, pack_dataset, pack_result
 from steelyard.app.store.migrate import opened
 from steelyard.app.uses import Predict
 from steelyard.core.tables.formats.json_rows import table_from_rows
@@ -183,3 +184,34 @@ def test_the_client_sends_a_file_again_after_waiting_in_vain(tmp_path):
     with pytest.raises(steelyard.SteelyardError):
         connection.call("POST", "/v1/datasets", content=iter([b"piped"]))
     assert seen == [b"rows", b"rows", b"piped"]
+
+
+def test_files_of_texts_leave_the_threads_of_small_requests_free(stored, monkeypatch):
+    (database, _, model), started, may_end, predict = stored, [], threading.Event(), Predict.predict
+    with database.write() as connection:
+        file = {"content": io.BytesIO(model_file(database, model))}
+        texts = resources.add(connection, resources.Packed("model", {}, file, attachments={"encoder": b"a"}))
+
+    def held(use, rows):
+        if rows.rows > 100:
+            started.append(1)
+            may_end.wait(90)
+        return predict(use, rows)
+
+    async def scenario():
+        def ask(name, count):
+            return http.post(
+                f"/v1/models/{name}/predict", content=b"age,spend,plan\n" + b"1,2,plus\n" * count
+            )
+
+        _, http = api(database)
+        others = asyncio.gather(ask(texts, 3000), ask(texts, 3000))
+        try:
+            await until(lambda: len(started) == 2)
+            assert (await asyncio.wait_for(ask(model, 100), 60)).is_success
+        finally:
+            may_end.set()
+        assert all(one.is_success for one in await others)
+
+    monkeypatch.setattr(Predict, "predict", held)
+    asyncio.run(scenario())
