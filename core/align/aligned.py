@@ -16,7 +16,7 @@ from steelyard.core.align.source_terms import check_new_names, map_as_given, map
 from steelyard.core.align.stacking import Stack
 from steelyard.core.align.where import Part, SourceSelection
 from steelyard.core.arrays import Floats, Ints, as_weights, mean_one
-from steelyard.core.errors import InputError, Notice
+from steelyard.core.errors import InputError, Notice, TooCostlyToCheck
 from steelyard.core.labels import Task
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.formats.svmlight import LABEL
@@ -27,6 +27,9 @@ from steelyard.core.tables.typing.cells import as_floats, as_text
 from steelyard.core.tables.typing.field import Field
 from steelyard.core.tables.typing.levels import count_values
 from steelyard.core.tables.typing.originals import as_typed
+
+CHECKED_CELLS = 2_000_000
+"""Stacking targets reads all their cells, and this many take a check about a second."""
 
 
 class Labels(NamedTuple):
@@ -77,6 +80,12 @@ class AlignedTables:
         if self._has_source_ids():
             self._role(self.id_column, self.sources)
         self._check_shared_rows(targets)
+        if (
+            is_check
+            and targets[1:]
+            and sum(part.rows * len(part.own_names) for part in targets) > CHECKED_CELLS
+        ):
+            raise TooCostlyToCheck
         stack = Stack(targets, self.sources, self.label, self.id_column)
         self.target, self.added = stack.target, stack.added
         self.notices += stack.notices

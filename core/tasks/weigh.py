@@ -15,7 +15,7 @@ from steelyard.core.align.row_order import as_given
 from steelyard.core.align.where import Selection
 from steelyard.core.arrays import Floats, as_weights, mean_one
 from steelyard.core.diagnostics.shift import Shift, diagnose
-from steelyard.core.errors import InputError
+from steelyard.core.errors import InputError, TooCostlyToCheck
 from steelyard.core.features.encoded import Encoded
 from steelyard.core.features.text.budget import EmbeddingBudget, comparable
 from steelyard.core.learners.registry import LearnerName
@@ -77,7 +77,7 @@ class WeighRequest(TableRequest):
         method, (tables, _) = self._method(), self._tables(inputs, is_check=True)
         if self.margins is not None:
             # Only solving can show that the margins do not conflict.
-            self._rake_to_margins(method, tables)
+            self._rake_to_margins(method, tables, is_check=True)
             return
         is_sparse = ColumnChoice(tables).check()
         tables.prior_weights()
@@ -131,8 +131,12 @@ class WeighRequest(TableRequest):
         report["margins"], report["shift"] = raking.report(method.weights_)
         return weights, report
 
-    def _rake_to_margins(self, method: WeightEstimator, tables: AlignedTables) -> Raking:
+    def _rake_to_margins(
+        self, method: WeightEstimator, tables: AlignedTables, *, is_check: bool = False
+    ) -> Raking:
         raking = Raking.to_margins(tables, self.margins or {})
+        if is_check and raking.is_slow:
+            raise TooCostlyToCheck
         method.fit_means(raking.data.source.features, raking.means, raking.rounding)
         return raking
 
