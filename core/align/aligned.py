@@ -49,11 +49,18 @@ class AlignedTables:
     """Reads a column only when asked, so that checking a job is quick. `notices` grows as it learns."""
 
     def __init__(
-        self, roles: Roles, catalogue: Catalogue, *, is_check: bool = False, room: int | None = None
+        self,
+        roles: Roles,
+        catalogue: Catalogue,
+        *,
+        is_check: bool = False,
+        room: int | None = None,
+        must_stack: bool = False,
     ) -> None:
         """Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
 
         A check also leaves the rows in the order given. `room` is the most rows to take of the sources.
+        It ends before stacking large targets, unless it `must_stack`.
         """
         self.roles = roles
         self.sources, targets = (
@@ -80,11 +87,8 @@ class AlignedTables:
         if self._has_source_ids():
             self._role(self.id_column, self.sources)
         self._check_shared_rows(targets)
-        if (
-            is_check
-            and targets[1:]
-            and sum(part.rows * len(part.own_names) for part in targets) > CHECKED_CELLS
-        ):
+        cells = sum(part.rows * len(part.own_names) for part in targets) if targets[1:] else 0
+        if is_check and not must_stack and cells > CHECKED_CELLS:
             raise TooCostlyToCheck
         stack = Stack(targets, self.sources, self.label, self.id_column)
         self.target, self.added = stack.target, stack.added

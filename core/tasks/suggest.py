@@ -30,7 +30,7 @@ class SuggestRequest(TrainRequest):
 
     def suggest(self, inputs: Inputs) -> tuple[Table, TrainReport]:
         """The rows with all their columns, and the report of the model that they were spread by."""
-        tables = AlignedTables(self, inputs, is_check=True)
+        tables = AlignedTables(self, inputs, is_check=True, must_stack=True)
         tables.deal_rows()
         unlabelled = self._unlabelled(tables)
         model = self._training().train(inputs)

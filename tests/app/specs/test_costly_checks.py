@@ -24,5 +24,6 @@ def test_a_large_target_is_stacked_by_the_job_and_its_names_are_still_checked_at
     body = {"kind": "train", "source": upload(40, y=20 * [0, 1]), "label": "y", "id_column": "id"}
     small, large = (body | {"target": [upload(rows), stray]} for rows in (50, CHECKED_CELLS // 40))
     assert service.http.post("/v1/jobs", json=small).json()["code"] == "unmatched_label"
-    assert service.wait(service.submit(**large))["error"]["code"] == "unmatched_label"
+    for kind in "train", "suggest":
+        assert service.wait(service.submit(**large | {"kind": kind}))["error"]["code"] == "unmatched_label"
     assert service.http.post("/v1/jobs", json=large | {"label": "absent"}).status_code == 422
