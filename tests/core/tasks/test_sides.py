@@ -81,7 +81,7 @@ def test_labels_that_were_picked_by_an_ignored_column_are_noticed(column, is_nam
     extra = {
         "priority": 3 * (row < 60) + rng.normal(size=400),
         "desk": np.where(row < 60, "a", rng.choice(list("abc"), 400)),
-        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(row, "D"),
+        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.beta(1, 1 + 2 * (row < 60)) * 400, "D"),
         "row": row,
         "paid": (row < 60) * rng.gamma(2, size=400),
         "noise": rng.normal(size=400),
