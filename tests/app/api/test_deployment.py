@@ -1,6 +1,14 @@
 """What proxies, monitors and other programs' settings expect of the service."""
 
+import json
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
+import yaml
 
 from steelyard.app.api.access import Access
 from steelyard.app.api.metrics import read_figures
@@ -10,6 +18,8 @@ from steelyard.app.settings import Settings
 from steelyard.app.store.migrate import opened
 from steelyard.app.store.schema import workers
 from steelyard.core.threads import allowed_threads
+
+ROOT = Path(__file__).parents[3]
 
 
 def test_a_page_is_known_behind_a_proxy_that_drops_the_port():
@@ -54,3 +64,21 @@ def test_openmps_list_of_threads_is_understood(monkeypatch):
     assert Settings().job_threads is None
     monkeypatch.setenv("STEELYARD_JOB_THREADS", "3")
     assert Settings().threads_per_job == 3
+
+
+def test_the_images_health_check_uses_no_proxy(service):
+    _, *arguments = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", (ROOT / "Dockerfile").read_text())[1])
+    command = [sys.executable, *(one.replace("http://127.0.0.1:8000", service.url) for one in arguments)]
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        subprocess.run(
+            command, env={"http_proxy": f"http://127.0.0.1:{refusing.getsockname()[1]}"}, check=True
+        )
+
+
+def test_the_compose_files_workers_are_capped_and_keep_the_encoder_in_a_folder_of_their_own():
+    compose = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
+    worker = compose["services"]["worker"]
+    [folder] = [one.partition(":")[2] for one in worker["volumes"] if one.startswith("encoders:")]
+    assert worker["mem_limit"] and "encoders" in compose["volumes"]
+    assert f"mkdir -p {folder}" in (ROOT / "Dockerfile").read_text()
