@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-import steelyard
 from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.table import Table
 
@@ -39,7 +39,7 @@ def lineage(request: BaseModel, tables: Iterable[TableOrigin]) -> Lineage:
     given = request.model_dump(
         mode="json", exclude_unset=True, exclude={"callback_url"}, fallback=lambda value: type(value).__name__
     )
-    return {"release": steelyard.__version__, "request": given, "tables": list(tables)}
+    return {"release": version("steelyard"), "request": given, "tables": list(tables)}
 
 
 def file_digest(path: Path) -> str:

@@ -1,7 +1,7 @@
 """Whether a model file from anyone is fit to serve: every part has its declared type, and every use works."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import repeat
 from types import UnionType
@@ -49,9 +49,11 @@ def _parts(value: Any) -> Iterator[Any]:
             yield from _parts(member)
 
 
-@cache
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+
+
 def _declared(cls: Any) -> dict[str, Any]:
-    hints = get_type_hints(cls)
+    hints = _hints(cls)
     return {
         field.name: hints[field.name] for field in dataclasses.fields(cls) if field.metadata != NOT_STORED
     }

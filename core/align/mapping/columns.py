@@ -56,9 +56,9 @@ def _by_names(sides: Sides, ours: list[str], theirs: list[str]) -> Floats:
 
     places = [before(sides.source, own) for own in ours], [before(sides.target, other) for other in theirs]
     is_in_place = np.array([[own == other for other in places[1]] for own in places[0]])
-    return (
-        7 * np.array([[likeness(own, other) for other in theirs] for own in ours]) - 3.5 + 2.0 * is_in_place
-    )
+    alike = np.array([[likeness(own, other) for other in theirs] for own in ours])
+    evidence: Floats = 7 * alike - 3.5 + 2.0 * is_in_place
+    return evidence
 
 
 def _at_a_glance(sides: Sides, ours: list[str], theirs: list[str]) -> Floats:
