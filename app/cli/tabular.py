@@ -87,6 +87,10 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
             list[str] | None,
             _column("When each row happened. Repeat for a year and a month.", hidden=not fits),
         ] = None,
+        site_column: Annotated[
+            str | None,
+            _column("One model answers each row for its site. One table is then enough.", hidden=not fits),
+        ] = None,
         mapping: Annotated[
             str | None,
             _column("The source's columns in the target's terms, or a file of it. {} infers none.", "JSON"),
@@ -97,7 +101,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         url: options.Url = None,
         data_dir: options.DataDir = None,
     ) -> None:
-        if len(tables) < 2 and margins is None:
+        if len(tables) < 2 and margins is None and site_column is None:
             raise InputError(
                 f"Name a source and a target{', or --margins' * weighs}. "
                 "One file may be both, with --source-where and --target-where."
@@ -111,7 +115,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         if margins is not None and (len(tables) > 1 or add_target or target_where):
             raise InputError("--margins takes the place of a target, so name only the table to weigh.")
         alias, added = alias and checked_name(alias), add_target or []
-        sources, target = (tables, "") if margins is not None else (tables[:-1], tables[-1])
+        sources, target = (tables, "") if margins is not None else (tables[:-1] or tables, tables[-1])
         if out is None:
             out = Path(default_out.format(source=_stem(sources[0]), target=_stem(target)))
             if suggests and out.exists():
@@ -126,11 +130,16 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         params = options.method_params(param) | ({} if rows is None else {"rows": rows})
         with start([*tables, *added], out, url, data_dir, **options.read_options(read)) as run:
             first = {"dataset": run.ids[target], "where": of_target} if target else None
+            sides: dict[str, Any] = {
+                "source": [{"dataset": run.ids[source], "where": of_source} for source in sources],
+                "target": [first, *(run.ids[one] for one in added)] if added else first,
+            }
+            if len(tables) == 1 and margins is None and not of_target:
+                sides = {"source": [*sides["source"], *(run.ids[one] for one in added)]}
             run.job(
                 kind,
                 alias,
-                source=[{"dataset": run.ids[source], "where": of_source} for source in sources],
-                target=[first, *(run.ids[one] for one in added)] if added else first,
+                **sides,
                 margins=population,
                 outcomes=options.names(outcomes),
                 costs=mistakes,
@@ -148,6 +157,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 weight_column=weight_column,
                 group_column=group_column,
                 time_column=time_column or None,
+                site_column=site_column,
                 mapping=terms,
             )
 

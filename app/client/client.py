@@ -112,11 +112,13 @@ class Client:
         """Run a `weights` job, which needs a `target` or `margins`."""
         return self.run("weights", source=source, target=target, **fields)
 
-    def train(self, source: Domains, target: Domains, **fields: Any) -> Job:
-        """Run a `train` job, which needs a `label`."""
+    def train(self, source: Domains, target: Domains | None = None, **fields: Any) -> Job:
+        """Run a `train` job, which needs a `label`, and a `target` or a `site_column`."""
         return self.run("train", source=source, target=target, **fields)
 
-    def suggest(self, source: Domains, target: Domains, *, rows: int | None = None, **fields: Any) -> Job:
+    def suggest(
+        self, source: Domains, target: Domains | None = None, *, rows: int | None = None, **fields: Any
+    ) -> Job:
         """Run a `suggest` job, with the fields of `train`. `download` saves the rows to label."""
         params = (fields.pop("params", None) or {}) | ({} if rows is None else {"rows": rows})
         return self.run("suggest", source=source, target=target, params=params, **fields)

@@ -32,6 +32,9 @@ CHECKED_CELLS = 2_000_000
 """Stacking targets reads all their cells, and this many take a check about a second."""
 
 
+FEWEST_APART = 10
+
+
 class Labels(NamedTuple):
     """The label, and its encoding for the source's rows and the target's, with NaN for gaps."""
 
@@ -84,6 +87,9 @@ class AlignedTables:
         self.weight_column = self._role(roles.weight_column, [])
         self.group_column = self._role(roles.group_column, [])
         self.time_columns = self.find(roles.time_names())
+        self.site_column = self._role(roles.site_name(), targets[:1])
+        self.is_one_table = not self.sources
+        """If so, its labelled rows stand as the source and the others as `target`, but all are the target."""
         if self._has_source_ids():
             self._role(self.id_column, self.sources)
         self._check_shared_rows(targets)
@@ -97,13 +103,16 @@ class AlignedTables:
         """A key that was recognised, once the columns have been reviewed."""
         self.parts = [*self.sources, self.target]
         self._sample(room, is_check=is_check)
+        if self.is_one_table:
+            self._divide()
         self._starts = dict(
             zip(self.parts, np.cumsum([0, *(part.rows for part in self.parts)]), strict=False)
         )
         self._ranks = {} if is_check else self.deal_rows()
         given = [source.mapping for source in self.sources]
         for source in self.sources:
-            if source.mapping != {} and not self.is_svmlight and (not is_check or self._disagree(source)):
+            is_foreign = not (self.is_svmlight or self.is_one_table)
+            if source.mapping != {} and is_foreign and (not is_check or self._disagree(source)):
                 self.notices += map_by_inference(source, self.target, self._comparable_names(), self.label)
         self.names = list(dict.fromkeys(name for part in self.parts for name in part.own_names))
         if self._ranks and given != [source.mapping for source in self.sources]:
@@ -146,7 +155,7 @@ class AlignedTables:
         for part in self.parts:
             selecting = set(part.where.values())
             roles |= {name: "in `where`" for name, own in part.own_names.items() if own in selecting}
-        return roles | {self.label: "the label"}
+        return roles | {self.site_column: "the site", self.label: "the label"}
 
     def load(self, names: Iterable[str | None]) -> None:
         """Read these columns, and those with a role, in one pass over each data set."""
@@ -193,6 +202,8 @@ class AlignedTables:
 
         They undo an uneven sample too.
         """
+        if self.is_one_table:
+            return self._weights_of_one_table()
         source, target = self._stated_weights()
         of_source = np.concatenate([part.sampling_weights for part in self.sources])
         if len(of_source) and np.ptp(of_source):
@@ -202,26 +213,31 @@ class AlignedTables:
             target = of_target if target is None else target * of_target
         return source, target
 
+    def _weights_of_one_table(self) -> tuple[Floats | None, Floats | None]:
+        """Both sides are on the one scale."""
+        weights = np.concatenate([part.sampling_weights for part in self.parts])
+        if (name := self.weight_column) is not None:
+            weights = weights * self._weights(name, self.parts, "table")
+        source, target = np.split(weights, [self.source_rows])
+        return (source, target) if np.ptp(weights) else (None, None)
+
     def _stated_weights(self) -> tuple[Floats | None, Floats | None]:
         if (name := self.weight_column) is None:
             return None, None
-
-        def weights(parts: Sequence[Part], side: str) -> Floats:
-            what = f"The weight column {name!r} of the {side}"
-            try:
-                values = np.concatenate(
-                    [as_floats(Field(name, "number").cells(p.column(name))) for p in parts]
-                )
-            except InputError as error:
-                raise InputError(f"{what} must hold numbers. {error}", code=error.code) from error
-            as_weights(values, f"{what} must have no gaps, and", len(values))
-            return values
-
         in_source = any(part.has(name) for part in self.sources)
         return (
-            mean_one(weights(self.sources, "source")) if in_source else None,
-            weights([self.target], "target") if self.target.filled(name) else None,
+            mean_one(self._weights(name, self.sources, "source")) if in_source else None,
+            self._weights(name, [self.target], "target") if self.target.filled(name) else None,
         )
+
+    def _weights(self, name: str, parts: Sequence[Part], side: str) -> Floats:
+        what = f"The weight column {name!r} of the {side}"
+        try:
+            values = np.concatenate([as_floats(Field(name, "number").cells(p.column(name))) for p in parts])
+        except InputError as error:
+            raise InputError(f"{what} must hold numbers. {error}", code=error.code) from error
+        as_weights(values, f"{what} must have no gaps, and", len(values))
+        return values
 
     def source_index(self) -> pa.Table:
         """`dataset` and `row_id` of each source row; with an id column, its `position` as well.
@@ -253,11 +269,30 @@ class AlignedTables:
         traits = [name for name in self._comparable_names() if name != self.label]
         room = room or affordable_rows(len(traits))
         rooms = [(share, share) for share in shares([part.rows for part in self.sources], room)]
-        named = self.label, self._role(getattr(self.roles, "site_column", None), []), self.group_column
+        named = self.label, self.site_column, self.group_column
         for part, (own, labelled) in zip(self.parts, [*rooms, (room // 2, room)], strict=True):
             label, site, group = (part.own_names.get(name or "") for name in named)
             telling = [part.own_names[name] for name in traits if part.has(name) and not is_check]
             part.narrow(draw(part.scan, SampleRoles(label, site, group, telling), own, labelled))
+
+    def _divide(self) -> None:
+        """Where nearly every row has a label, some stay beside the others, so that no side is empty."""
+        if (name := self.label) is None:
+            raise InputError("This job needs `label`: the column to predict.", code="label_needed")
+        if self.site_column == name:
+            raise InputError(f"{name!r} cannot be both the label and the site.", code="invalid_site_column")
+        table = self.target
+        if table.filled(name) < 2:
+            raise InputError(
+                f"Fewer than two rows of {table.name} have a label in {name!r}.", code="label_needed"
+            )
+        if table.rows - table.filled(name) < FEWEST_APART:
+            self.deal_rows()
+        is_source = table.column(name).data[name].is_valid().to_numpy()
+        if np.count_nonzero(~is_source) < FEWEST_APART:
+            is_source[np.flatnonzero(is_source)[1::4]] = False
+        self.sources = [table.split_off(is_source, f"the labelled rows of {table.name}")]
+        self.parts = [*self.sources, table]
 
     def _comparable_names(self) -> list[str]:
         """The label, and the columns that may become features."""

@@ -48,6 +48,10 @@ class Roles(BaseModel):
         examples=[{"weight_kg": {"name": "grams", "factor": 1000}, "sex": {"values": {"F": "female"}}}],
     )
 
+    def site_name(self) -> str | None:
+        """The column that was named as each row's site. Only a train job has one."""
+        return None
+
     def time_names(self) -> list[str]:
         """The columns that were named as saying when each row happened. Only a train job has any."""
         return []

@@ -1,5 +1,6 @@
 """A job's source or target: a data set, or those of its rows that a condition selects."""
 
+import copy
 import json
 import zlib
 from collections.abc import Iterable, Mapping
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from steelyard.core.align.mapping.terms import UNCHANGED, TableMapping
@@ -149,6 +151,14 @@ class Part:
         for name, column in self._columns.items():
             self._columns[name] = column.take(rows)
         self.sparse = None if self.sparse is None else self.sparse[rows]
+
+    def split_off(self, is_taken: NDArray[np.bool_], title: str) -> "Part":
+        """These rows as a part of their own. This one keeps the others."""
+        part = copy.copy(self)
+        part.title, part.mapping, part._columns = title, self.mapping or {}, self._columns.copy()
+        part.keep(np.flatnonzero(is_taken))
+        self.keep(np.flatnonzero(~is_taken))
+        return part
 
     def forget(self) -> None:
         self._columns, self.sparse = {}, None

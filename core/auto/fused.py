@@ -14,6 +14,7 @@ from steelyard.core.auto.correction.corrected import (
     believed_chances,
 )
 from steelyard.core.auto.correction.stacked import ScoreView, Stacked
+from steelyard.core.auto.sites.curves import Basis, Curves, SiteAs
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
@@ -21,7 +22,7 @@ from steelyard.core.auto.source.views import View, Viewed
 from steelyard.core.compiled.program import CannotFuse, Program, Values, Writer, linear, scaled
 from steelyard.core.compiled.splits import Splits
 from steelyard.core.compiled.steps import Step
-from steelyard.core.learners.base import Predictor
+from steelyard.core.learners.base import SMALLEST_PROBABILITY, Predictor
 from steelyard.core.learners.blend import Blend
 from steelyard.core.learners.expansion import Expanded
 from steelyard.core.learners.gbm import StartedTrees
@@ -118,6 +119,17 @@ class _Fuser(Writer):
                 return self._scores(start, X) + self._scores(trees, X)
             case Summed([first_part, *parts]):
                 return sum((self._scores(part, X) for part in parts), self._scores(first_part, X))
+            case Curves(basis, coef):
+                own = self.looked_up(X[[basis.width - 1]], self._once(self._rows, basis, X), coef)
+                return stack_rows([0 * own, own]) if self.n_classes == 2 else own
+            case Blend() | Exponential() | Viewed():
+                output = self.output(model, X)
+                least = SMALLEST_PROBABILITY
+                return (
+                    self.apply(Step.LOG, self.apply(Step.CLIP, output, least, 1))
+                    if self.n_classes
+                    else output
+                )
             case Level():
                 return self._once(self._level, model, X)
             case TreesPredictor(Splits(zero_side=None) as splits, leaves, first, base, "scores" | "value"):
@@ -140,6 +152,12 @@ class _Fuser(Writer):
             case ScoreView(columns, guide, _, centre, spread):
                 scores = self._latent(self.output(guide, X)) - self.constant(centre)
                 return stack_rows([X[columns], self.held(scores / spread)])
+            case SiteAs(columns, values):
+                column = int(columns[0])
+                own = self.looked_up(X[[column]], self.one, values[:, None, None])
+                return stack_rows([X[:column], own, X[column + 1 :]])
+            case Basis():
+                return self._basis(change, X)
             case Bends(columns, knots):
                 return stack_rows([X, BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
             case Tails(columns, low, high):
@@ -148,6 +166,15 @@ class _Fuser(Writer):
                 order[columns] = X.shape[0] + np.arange(len(columns))
                 return stack_rows([X, both])[order]
         raise CannotFuse
+
+    def _basis(self, basis: Basis, X: Values) -> Values:
+        straight = self._once(self._rows, basis.tails, X) if len(basis.tails.columns) else X
+        parts = [self.one, straight[basis.columns]]
+        if len(basis.ramped):
+            parts.append(self.apply(Step.CLIP, X[basis.ramped], basis.low, basis.high))
+        if basis.space:
+            parts.append(self._matern(basis.space, basis.centres, X[basis.space.columns]))
+        return stack_rows(parts)
 
     def _term(self, term: KernelTerm | LeafTerm) -> Values:
         match term:
@@ -168,12 +195,15 @@ class _Fuser(Writer):
         line = linear(raw, slopes) - self.constant(space.centre @ slopes)
         if not term.smooth:
             return line
+        smooth = linear(self._matern(space, term.anchors, raw), term.dual)
+        return SMOOTH_PART * smooth + LINEAR_PART * line
+
+    def _matern(self, space: Space, anchors: Floats, raw: Values) -> Values:
         # The rows are not centred, so that their zeros stay: |x s - a|^2 = |x s|^2 - 2 x s a + |a|^2.
-        anchors = term.anchors + space.centre * space.stretch
+        anchors = anchors + space.centre * space.stretch
         coef = np.vstack([np.ones(len(anchors)), -2 * (anchors * space.stretch).T, (anchors**2).sum(axis=1)])
         squared = linear(stack_rows([self.squares(raw, space.stretch**2), raw, self.one]), 2 * coef)
-        smooth = linear(self.apply(Step.MATERN, squared), term.dual)
-        return SMOOTH_PART * smooth + LINEAR_PART * line
+        return self.apply(Step.MATERN, squared)
 
     def _size(self, spread: Spread, score: Values) -> Values:
         """As `spread.at`: a sum of ramps."""

@@ -14,6 +14,7 @@ from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.ensemble import ScaledInput
 from steelyard.core.auto.forward.ahead import learn_ahead
 from steelyard.core.auto.forward.horizon import Horizon
+from steelyard.core.auto.sites.learning import learn_sites
 from steelyard.core.auto.source.fitted import FittedSource, fit_source
 from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.features.text.budget import comparable
@@ -25,7 +26,7 @@ from steelyard.core.transfer.weighted import both_sides
 class AutoTransfer(Trainer, name="auto"):
     """Blends source, target, pooled and corrected models, and says whether the source helped."""
 
-    examines_labelling = follows_time = takes_new_columns = takes_partial_embeddings = True
+    examines_labelling = follows_sites = follows_time = takes_new_columns = takes_partial_embeddings = True
 
     metric: Annotated[
         MetricName | None,
@@ -48,6 +49,8 @@ class AutoTransfer(Trainer, name="auto"):
     def solve(self, problem: Problem) -> Outcome:
         clock, rng = Clock(self.time_limit), np.random.default_rng(self.seed)
         metric = choose_metric(self.metric, bool(problem.n_classes))
+        if problem.sites and (outcome := learn_sites(problem, metric, clock, self.seed)):
+            return replace(outcome, notices=clock.notices())
         if horizon := Horizon.of(problem, metric, self.seed):
             outcome = learn_ahead(horizon, metric, clock, self.seed)
             return replace(outcome, notices=outcome.notices + clock.notices())

@@ -96,6 +96,11 @@ class Writer:
         places = [sizes, splits.roots, splits.depths, first_output, feature, splits.left]
         return self._write(Step.TREES, count, places, [splits.threshold, leaves])
 
+    def looked_up(self, code: Values, values: Values, table: Floats) -> Values:
+        """`values @ table[code]`. A code beyond the table takes its last row."""
+        places = [self._places_of(code), self._places_of(values)]
+        return self._write(Step.LOOKUP, table.shape[2], places, [table.swapaxes(1, 2)])
+
     def _places_of(self, values: Values) -> Ints:
         """A slot for each value."""
         is_bare = (np.diff(values.indptr) == 1).all() and (values.data == 1).all()

@@ -82,10 +82,27 @@ def _take(step: int, slots: Floats, out: Floats, places: Ints, numbers: Floats) 
         find_leaves(slots.T, rest[:nodes], numbers[:nodes], rest[nodes:], None, each[0], each[1], leaves)
         out[:] = 0
         add_leaves(leaves, numbers[nodes:].reshape(nodes, -1), each[2], out.T)
+    elif step == Step.LOOKUP:
+        _look_up(slots, out, places, numbers)
+    elif step == Step.LOG:
+        np.log(out, out)
     elif step in (Step.SOFTMAX, Step.NORMALISE):
         _normalise(out, step == Step.SOFTMAX)
     else:
         _in_place(step, out, numbers)
+
+
+@_compiled
+def _look_up(slots: Floats, out: Floats, places: Ints, numbers: Floats) -> None:
+    (count, rows), read = out.shape, places[1:]
+    table = numbers.reshape(-1, count, len(read))
+    for row in range(rows):
+        code = min(max(np.intp(slots[places[0], row]), 0), len(table) - 1)
+        for value in range(count):
+            total = 0.0
+            for k, slot in enumerate(read):
+                total += table[code, value, k] * slots[slot, row]
+            out[value, row] = total
 
 
 @_compiled

@@ -10,11 +10,13 @@ class Step(IntEnum):
     PRODUCT = auto()  # likewise, as a dense matrix
     SQUARES = auto()  # one sum of squared slots times factors
     TREES = auto()  # sums of leaves
+    LOOKUP = auto()  # sums of slots times the factors in the row of a table that a first slot names
 
     # The rest change their slots in place.
     ABS = auto()
     CLIP = auto()  # the numbers are the least values, and then the greatest
     EXP = auto()
+    LOG = auto()
     SIGMOID = auto()
     LOG_ODDS = auto()
     MATERN = auto()  # of squared distances

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from steelyard.core import progress
 from steelyard.core.align.where import Part
-from steelyard.core.arrays import Floats, Ints, Matrix, stack_sparse, subsample
+from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows, stack_sparse, subsample
 from steelyard.core.errors import InputError
 from steelyard.core.features.encoder import Encoder
+from steelyard.core.features.encoders.sites import Sites
 from steelyard.core.features.layout import Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.features.text.budget import EmbeddingBudget, embed_texts
@@ -43,6 +44,21 @@ class Side:
         left_out = left_out_rows(self.features.X, self.features.layout)
         return self.features.take(~left_out) if left_out.any() else self.features
 
+    def followed_by(self, other: Self) -> Self:
+        """The rows of both, sampled at one rate."""
+        sides, first, second = (self, other), self.features, other.features
+        rate = min(len(side.sampled) / len(side.features) for side in sides)
+        rng, starts = np.random.default_rng(0), (0, len(first))
+        kept = [subsample(np.arange(len(s.sampled)), round(rate * len(s.features)), rng) for s in sides]
+        data = concatenated([side.sample.take(rows).data for side, rows in zip(sides, kept, strict=True)])
+        sampled = [start + side.sampled[rows] for start, side, rows in zip(starts, sides, kept, strict=True)]
+        weight, units = (
+            None if one is None or two is None else np.concatenate([one, two])
+            for one, two in ((first.weight, second.weight), (first.units, second.units))
+        )
+        features = replace(first, X=stack_rows([first.X, second.X]), weight=weight, units=units)
+        return type(self)(features, Table(data, self.sample.types), np.concatenate(sampled))
+
     def probe(self) -> tuple[Table, Matrix]:
         """A few rows, raw and encoded, on which to try what is about to be stored."""
         rows = np.flatnonzero(~left_out_rows(self.features.X, self.features.layout)[self.sampled])
@@ -68,7 +84,7 @@ class Encoded:
         aligned, fields, units = review.tables, review.fields, review.evidence.units
         progress.report(0.03, "encoding")
         tables = [part_table(part, fields) for part in aligned.parts]
-        plain = Encoder.fit(tables, fields, review.time)
+        plain = Encoder.fit(tables, fields, review.time, review.sites and Sites.of(review.sites))
         prose = [
             table.select({field.name: field.name for field in fields if field.is_prose}) for table in tables
         ]

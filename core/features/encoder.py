@@ -12,6 +12,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix, join_sparse, row_blocks
 from steelyard.core.features.encoders import ENCODERS
 from steelyard.core.features.encoders.base import CellReader, ColumnEncoder, Surprises
 from steelyard.core.features.encoders.calendar import Calendar
+from steelyard.core.features.encoders.sites import Sites
 from steelyard.core.features.layout import Layout
 from steelyard.core.features.text.embedding import has_embeddings
 from steelyard.core.screen.time_column import TimeColumn
@@ -44,15 +45,21 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, tables: Sequence[Table], fields: Sequence[Field] | None = None, time: TimeColumn | None = None
+        cls,
+        tables: Sequence[Table],
+        fields: Sequence[Field] | None = None,
+        time: TimeColumn | None = None,
+        sites: Sites | None = None,
     ) -> Self:
         """Learn from all the tables together. `fields` are by default the first table's columns."""
         if fields is None:
             fields = [as_read(Field(name, kind), tables)[0] for name, kind in tables[0].types.items()]
         conformed = [conform(table, fields) for table in tables]
-        others = [field for field in fields if not (time and field.name in time.names)]
+        apart = [*(time.names if time else []), sites and sites.name]
+        others = [field for field in fields if field.name not in apart]
         blocks: list[ColumnEncoder] = [Calendar.of(time, conformed)] if time else []
         blocks += [block for encoder in ENCODERS for block in encoder.fit(others, conformed)]
+        blocks += [sites] if sites else []
         blocks.sort(key=lambda block: not block.is_dense)
         return cls(list(fields), shared_conventions(tables), blocks, tables[0].sparse is not None)
 
@@ -72,6 +79,10 @@ class Encoder:
     @property
     def calendar(self) -> Calendar | None:
         return next((block for block in self.blocks[:1] if isinstance(block, Calendar)), None)
+
+    @property
+    def sites(self) -> Sites | None:
+        return next((block for block in self.blocks if isinstance(block, Sites)), None)
 
     def tested_until(self, elapsed: float | None) -> Self:
         """It then takes note of rows that lie further ahead."""

@@ -17,6 +17,7 @@ class Kind(IntEnum):
     """0 or 1. The indicators of one raw column exclude one another."""
     TERM = 2
     EMBEDDING = 3
+    SITE = 4
 
 
 @dataclass(frozen=True)

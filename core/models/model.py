@@ -24,6 +24,7 @@ from steelyard.core.models.drift import Profile, drift, sampled_rows
 from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.ids import Ids
+from steelyard.core.models.intervals.by_site import SiteCoverage
 from steelyard.core.models.intervals.conformal import Coverage
 from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.predictions import Predictions, PredictOptions
@@ -55,7 +56,7 @@ class Model:
     """The group, the id and any recognised keys. Rows that share a value of one are one piece of evidence."""
     id_column: str | None = None
     costs: Costs | None = None
-    coverage: Coverage | None = None
+    coverage: Coverage | SiteCoverage | None = None
     background: Matrix = None
     """The typical rows that reasons are measured against."""
     profile: Profile | None = None
@@ -196,7 +197,7 @@ class Model:
         if self.costs:
             answer.decided = decide(output, self.costs)
         if interval and self.coverage and answer.classes:
-            answer.in_set = self.coverage.sets(output, interval)
+            answer.in_set = self.coverage.sets(X, output, interval)
         elif interval and self.coverage:
             ends = self.coverage.bounds(X, output, interval)
             ends = self.predictor.within(ends) if isinstance(self.predictor, Bounded) else ends

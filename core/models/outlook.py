@@ -9,6 +9,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.calendar import elapsed
 from steelyard.core.models.drift import ColumnProfile
+from steelyard.core.models.intervals.by_site import SiteCoverage
 from steelyard.core.models.intervals.conformal import Coverage, Judged
 from steelyard.core.models.reports import DriftReport, ExpectedScore, TransferReport
 from steelyard.core.selection.metrics import METRICS, MetricName
@@ -90,7 +91,9 @@ class Outlook:
     """That up to which the interval holds as it is."""
 
     @classmethod
-    def of(cls, transfer: TransferReport, judged: Judged, coverage: Coverage, far: float) -> Self | None:
+    def of(
+        cls, transfer: TransferReport, judged: Judged, coverage: Coverage | SiteCoverage, far: float
+    ) -> Self | None:
         score, ends = transfer["model"]["score"], transfer["model"]["interval"]
         if score is None or ends is None:
             return None
@@ -106,7 +109,7 @@ class Outlook:
         )
 
     def expected(
-        self, X: Matrix, outputs: Floats, weight: Floats | None, coverage: Coverage
+        self, X: Matrix, outputs: Floats, weight: Floats | None, coverage: Coverage | SiteCoverage
     ) -> ExpectedScore:
         """The score follows how hard the rows look, and its interval widens with their lead."""
         metric, words = METRICS[self.metric], METRIC_WORDS[self.metric]
@@ -135,7 +138,7 @@ class Outlook:
         }
 
 
-def _hardness(X: Matrix, outputs: Floats, coverage: Coverage) -> Floats:
+def _hardness(X: Matrix, outputs: Floats, coverage: Coverage | SiteCoverage) -> Floats:
     """Each row's likely squared error, up to a factor."""
     if outputs.ndim > 1:
         return np.asarray(1 - np.square(outputs).sum(axis=1))

@@ -126,7 +126,7 @@ class ColumnChoice:
             return [name for name in tables.names if name not in roles and name not in ignored]
         if asked.ignore:
             raise InputError("Give `features` or `ignore`, not both.", code="invalid_features")
-        names = [name for name in tables.find(asked.features) if name not in timed]
+        names = [name for name in tables.find(asked.features) if name not in [*timed, tables.site_column]]
         for name in names:
             if name in roles:
                 raise InputError(

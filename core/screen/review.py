@@ -10,6 +10,7 @@ from steelyard.core.arrays import Floats
 from steelyard.core.screen.column_choice import ColumnChoice, cells_of
 from steelyard.core.screen.keys import KEY, RUNNING_NUMBER, STAMP, recurs_as_key
 from steelyard.core.screen.row_key import row_key
+from steelyard.core.screen.site_column import SiteColumn
 from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.screen.units import RowUnits
 from steelyard.core.tables.typing.cells import as_floats
@@ -31,6 +32,8 @@ class Review:
     """The named one, or else the key that was recognised in the target."""
     new_fields: list[Field] = dataclasses.field(default_factory=list)
     """The features that only the target has. They are not among `fields`."""
+    sites: SiteColumn | None = None
+    """Its field is among `fields` too."""
 
     @classmethod
     def of(cls, tables: AlignedTables, labels: Labels | None = None, time: TimeColumn | None = None) -> Self:
@@ -43,13 +46,15 @@ class Review:
         keys += [field.name for field in numbers if recurs_as_key(cells_of(tables, field))]
         keys += [] if tables.id_column is None else [tables.id_column]
         fields = [*time.fields, *fields] if time else fields
+        sites = labels and SiteColumn.of(tables, labels)
+        fields = [*fields, sites.field] if sites else fields
         keys = [key for key in keys if not (time and key in time.names)]
         evidence = RowUnits.find(tables, fields, keys, choice.y)
         features = [field.name for field in fields + choice.new]
         tables.source_key = row_key(tables, tables.sources, features, keys)
         id_column = tables.id_column or row_key(tables, [tables.target], features, keys)
         return cls(
-            tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column, choice.new
+            tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column, choice.new, sites
         )
 
     def target_times(self) -> dict[str, Floats]:

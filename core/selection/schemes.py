@@ -6,6 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints
+from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, assign_folds
 
@@ -51,6 +52,24 @@ class RowFolds(UnitFolds):
 
     def units(self, rows: Sample) -> None:
         return None
+
+
+@dataclass(frozen=True)
+class SiteFolds(UnitFolds):
+    """Each fold has a part of every site. Rows of no site are never held out."""
+
+    column: int
+
+    def folds(self, rows: Sample, count: int, rng: np.random.Generator) -> list[Fold]:
+        sites, units = site_codes(rows.X, self.column), rows.groups
+        if units is not None:
+            # A site that is all one unit could otherwise not judge its own fit.
+            _, first, own = np.unique(sites, return_index=True, return_inverse=True)
+            others = np.bincount(sites, units != units[first][own])
+            units = np.where(others[sites] > 0, units, -1 - np.arange(len(rows)))
+        fold = np.where(sites > 0, assign_folds(sites, count, rng, units), -1)
+        used = np.unique(fold[sites > 0])
+        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in used if len(used) > 1]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,10 @@ import numpy as np
 
 from steelyard.core.arrays import Floats
 from steelyard.core.features.encoders.calendar import elapsed
+from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import class_totals
 from steelyard.core.models.costs import Costs, decide
+from steelyard.core.models.intervals.by_site import SiteCoverage
 from steelyard.core.models.intervals.conformal import Coverage, Judged
 from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.reasons.column_effects import differing_columns
@@ -25,6 +27,7 @@ class Appraisal:
     source: Judged | None
     target: Judged | None
     held_out: HeldOut | None
+    new_sites: Judged | None = None
 
     @classmethod
     def of(cls, method: Trainer, problem: Problem) -> Self:
@@ -40,7 +43,8 @@ class Appraisal:
             return Judged(rows.take(kept), own.outputs[kept], is_like_target)
 
         if held and held.side == "both":
-            return cls(problem, None, judged(held, True), held)
+            as_new = method.sites_ and method.sites_.as_new
+            return cls(problem, None, judged(held, True), held, judged(as_new, True) if as_new else None)
         # A source of one row was judged on itself.
         if held is None or source is None or (held.side == "source" and len(problem.source) < 2):
             return cls(problem, None, None, None)
@@ -53,17 +57,21 @@ class Appraisal:
         weighted = replace(weighted, outputs=_at_served_level(weighted.outputs, held), uncovered=uncovered)
         return cls(problem, weighted, judged(held, held.speaks_for_target), held)
 
-    def coverage(self, seed: int) -> Coverage | None:
+    def coverage(self, seed: int) -> Coverage | SiteCoverage | None:
         width = self.problem.layout.dense_width
         if self.source:
             return Coverage.fit(self.source, self.target, width, seed)
         if not self.target:
             return None
+        if sites := self.problem.sites:
+            codes = [site_codes(side.X, width - 1) for side in (self.problem.source, self.problem.target)]
+            labels = np.bincount(np.concatenate(codes), minlength=sites.labelled + 1)
+            return SiteCoverage.fit(self.target, self.new_sites, labels, width, seed)
         # A few spells of time would support no high level, and their differences are in the misses already.
         rows = replace(self.target, rows=replace(self.target.rows, groups=None))
         return replace(Coverage.fit(rows, None, width, seed), assumption=None)
 
-    def outlook(self, method: Trainer, coverage: Coverage | None) -> Outlook | None:
+    def outlook(self, method: Trainer, coverage: Coverage | SiteCoverage | None) -> Outlook | None:
         if method.tested_ is None or not (method.transfer_ and self.target and coverage):
             return None
         far = elapsed(self.problem.unlabelled).max(initial=method.tested_)

@@ -28,7 +28,7 @@ from steelyard.core.tasks.weigh import WeighRequest
 from steelyard.core.validation import validated
 
 
-def train(source: Any, target: Any, *, read: Mapping[str, Any] | None = None, **fields: Any) -> Model:
+def train(source: Any, target: Any = None, *, read: Mapping[str, Any] | None = None, **fields: Any) -> Model:
     """A model for the target. The keywords are a train job's fields, and `read` has reading options.
 
     A table is a frame, an Arrow stream, a path, glob or URL, or a list of dicts; or
@@ -53,7 +53,12 @@ def weigh(
 
 
 def suggest(
-    source: Any, target: Any, *, rows: int = USUAL_ROWS, read: Mapping[str, Any] | None = None, **fields: Any
+    source: Any,
+    target: Any = None,
+    *,
+    rows: int = USUAL_ROWS,
+    read: Mapping[str, Any] | None = None,
+    **fields: Any,
 ) -> list[dict[str, Any]]:
     """Unlabelled target rows to label next, with all their columns. The keywords are those of `train`."""
     given = _Given(options=given_options(read))

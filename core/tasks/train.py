@@ -2,16 +2,18 @@
 
 import time
 from dataclasses import replace
-from typing import Annotated, Protocol, cast
+from typing import Annotated, Protocol, Self, cast
 
 import numpy as np
 import orjson
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from steelyard.core import progress, storable
 from steelyard.core.align.aligned import AlignedTables, Labels
 from steelyard.core.align.label import Label
+from steelyard.core.align.roles import DomainList, Role
 from steelyard.core.align.row_order import PLACE
+from steelyard.core.align.where import Selection
 from steelyard.core.diagnostics.shift import Shift, diagnose
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoded import Encoded
@@ -33,6 +35,7 @@ from steelyard.core.models.reasons.shapley import MAX_COLUMNS
 from steelyard.core.models.reports import ModelFindings
 from steelyard.core.models.reports.building import domains_report, plain, train_report, trainer_report
 from steelyard.core.models.reports.rows import useful_rows
+from steelyard.core.models.reports.sites import site_scores
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.codes import check_quantity
 from steelyard.core.screen.column_choice import ColumnChoice
@@ -58,6 +61,14 @@ class Inputs(Catalogue, Protocol):
 
 
 class TrainRequest(TableRequest):
+    target: DomainList | None = Field(  # type: ignore[assignment]
+        default=None,
+        description=f"{TableRequest.model_fields['target'].description} Optional with `site_column`.",
+    )
+    site_column: str | None = Field(
+        default=None,
+        description="Each value is a site, such as a shop. One model answers every row for its own site.",
+    )
     learner: LearnerName | None = Field(
         default=None, description="By default `linear`; for boosting `tree`, or `svm` on sparse data."
     )
@@ -73,11 +84,25 @@ class TrainRequest(TableRequest):
         "By default, the date in which the target lies after or before the source.",
     )
 
+    @model_validator(mode="after")
+    def _has_target(self) -> Self:
+        if self.target is None and self.site_column is None:
+            raise ValueError("this job needs `target`, or a `site_column` whose sites are its targets")
+        return self
+
+    def selections(self, role: Role) -> list[Selection]:
+        if self.site_column is not None and self.target in (None, self.source):
+            return super().selections("source") if role == "target" else []
+        return super().selections(role)
+
+    def site_name(self) -> str | None:
+        return self.site_column
+
     def time_names(self) -> list[str]:
         return [self.time_column] if isinstance(self.time_column, str) else self.time_column or []
 
     def takes_new_columns(self) -> bool:
-        return self._method(self.task).takes_new_columns
+        return self.site_column is None and self._method(self.task).takes_new_columns
 
     def input_ids(self) -> list[str]:
         return super().input_ids() + ([self._weights_id] if self._weights_id else [])
@@ -117,11 +142,16 @@ class TrainRequest(TableRequest):
             method.fit_problem(problem)
 
         progress.report(0.95, "checking the stored model")
+        if review.tables.is_one_table:
+            data = replace(data, target=data.source.followed_by(data.target))
         model, findings = _model(method, problem, labels.label, review, data, costs)
         weights = published_weights(method, data, labels, kind)
         about = trainer_report(method, params, _notices(method, problem, shift) + review.tables.notices)
         domains = domains_report(about, review.tables, data, shift, weights)
         report = train_report(method, domains, labels, findings)
+        if review.tables.is_one_table:
+            report["target"]["rows"] += report["sources"][0]["rows"]
+            report["target_labels"] += len(problem.source)
         rows = useful_rows(data, labels, method, weights)
         weights = weights and given.spread(weights)
         return replace(model, report_json=orjson.dumps(report), listed_rows=plain(rows), weights=weights)
@@ -183,7 +213,7 @@ class TrainRequest(TableRequest):
         """On wide matrices, comparing the domains takes longer than most methods do."""
         if not method.needs_shift and data.encoder.layout.width > CHEAP_SHIFT_WIDTH:
             return None
-        if not (sides := data.timeless())[0].layout.width:
+        if self.site_column is not None or not (sides := data.timeless())[0].layout.width:
             return None
         with progress.span(0.08, 0.15):
             progress.report(0, "comparing source and target")
@@ -197,6 +227,9 @@ class TrainRequest(TableRequest):
         method, params = self.method_params("train", learner=self.learner, task=task, **budget)
         if self._weights_id:
             params["weights"] = GIVEN
+        if self.site_column is not None and not cast(type[Trainer], method).follows_sites:
+            message = f"The method {self.method} cannot use `site_column`. Only `auto` does."
+            raise InputError(message, code="invalid_site_column")
         return cast(Trainer, method.from_params(params))
 
 
@@ -229,6 +262,7 @@ def _problem(
         times=times,
         ignored=ignored,
         calendar=calendar,
+        sites=data.encoder.sites,
     )
 
 
@@ -262,6 +296,8 @@ def _model(
     probe, X = data.target.probe()
     storable.checked(model, lambda stored: stored.predict(probe).output, predictor.predict(X))
     findings = appraisal.findings(costs)
+    if review.sites:
+        findings["sites"] = site_scores(review.sites, method, problem)
     if important := important_columns(predictor, some_rows, problem.layout):
         findings["important_columns"] = important
     return model, findings

@@ -16,6 +16,7 @@ from steelyard.core.arrays import Floats, Ints, Matrix, as_row_values, as_weight
 from steelyard.core.diagnostics.shift import Shift
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoders.calendar import Calendar
+from steelyard.core.features.encoders.sites import Sites
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features, known_names, matched_matrix, remember_names
 from steelyard.core.labels import TASKS, Task, check_task, encode_labels
@@ -55,6 +56,8 @@ class Problem:
     """Likewise its other columns that are no features, but by which rows may have been picked for labels."""
     calendar: Calendar | None = None
     """What the first columns are, if the job has a time column."""
+    sites: Sites | None = None
+    """What the last dense column is, if the job has a site column."""
 
     @classmethod
     def of(
@@ -118,6 +121,14 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class SiteFindings:
+    like: list[list[int]]
+    """For each site's code, those of the sites that are most like it."""
+    as_new: HeldOut | None
+    """Rows as they were predicted without any label of their site."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     predictor: Predictor
     weights: Floats | None = None
@@ -134,6 +145,7 @@ class Outcome:
     transfer: TransferReport | None = None
     valued_rows: ValuedRows | None = None
     time: TimeFindings | None = None
+    sites: SiteFindings | None = None
     tested: float | None = None
     """The elapsed time up to which the predictor was tested."""
 
@@ -144,6 +156,7 @@ class Trainer(Method, ABC):
     min_target_labels: ClassVar[int] = 0
     examines_labelling: ClassVar[bool] = False
     """Whether it allows for labelled rows that are no random sample. If not, a job warns of them."""
+    follows_sites: ClassVar[bool] = False
     follows_time: ClassVar[bool] = False
     """Whether it can learn from a time column. For the others a time stamp is no feature."""
     takes_new_columns: ClassVar[bool] = False
@@ -229,6 +242,7 @@ class Trainer(Method, ABC):
         self.held_out_, self.source_held_out_ = outcome.held_out, outcome.source_held_out
         self.transfer_, self.valued_rows_ = outcome.transfer, outcome.valued_rows
         self.time_, self.tested_ = outcome.time, outcome.tested
+        self.sites_ = outcome.sites
         self.details_ = outcome.details
         if outcome.transfer:
             rows = outcome.valued_rows or ValuedRows(helpful_rows=[], misleading_rows=[])

@@ -92,6 +92,16 @@ class TimeFindings(TypedDict, total=False):
     time: TimeSummary
 
 
+class SiteScore(Score):
+    """`alone` is the score from its own labels. `like` names the sites that differ least from it."""
+
+    name: str
+    rows: int
+    labels: int
+    alone: Figure
+    like: list[str]
+
+
 class ValuedRow(TypedDict):
     row: int
     usefulness: float

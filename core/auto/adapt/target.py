@@ -11,6 +11,7 @@ from steelyard.core.auto.blend import as_columns, centred, clearly_worse
 from steelyard.core.auto.source.fitted import FittedSource, as_models_read
 from steelyard.core.auto.source.models import SourceModels
 from steelyard.core.auto.source.views import scaled
+from steelyard.core.auto.verdict.gain import correlation
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.transfer.base import Problem
 from steelyard.core.transfer.report import SourceWorth
@@ -63,7 +64,8 @@ class Target:
         return HeldOut.of("source", rows, validation.judges, self.models.held_out)
 
     def listed_sources(self, worth: list[float | None], is_served: bool = True) -> list[SourceWorth]:
-        """For the report. A source with no usable rows took no part, and is still listed."""
+        """For the report. `worth` is a lone source's. One with no usable rows is still listed."""
+        worth = self._ranked(np.arange(len(self.rows)))[1] if self.quick_outputs else worth
         worth_of = dict(zip(self.problem.source_names, worth, strict=False))
         used = self.source.part(self._trusted)[0].source_names if is_served else []
         return [
@@ -82,11 +84,28 @@ class Target:
 
     def _trusted_by(self, rows: Ints) -> list[int]:
         """The sources that these rows do not show to be worse than the best, in shape or else in level."""
-        kept, sample = list(range(len(self.problem.source_names))), self.labelled.take(rows)
         if self.quick_outputs and len(rows):
-            misses = [each[rows].reshape(len(rows), -1) - as_columns(sample) for each in self.quick_outputs]
-            for errors in [centred(miss, sample) for miss in misses], misses:
-                losses = np.square(errors).sum(axis=2)
-                best = losses[kept][(losses[kept] @ sample.weight).argmin()]
-                kept = [k for k in kept if not clearly_worse(losses[k], WORSE_SOURCE * best, sample)]
-        return kept
+            return self._ranked(rows)[0]
+        return list(range(len(self.problem.source_names)))
+
+    def _ranked(self, rows: Ints) -> tuple[list[int], list[float | None]]:
+        """The trusted sources, and each one's usefulness. None that is trusted has less than one that is not.
+
+        The best source's is its correlation with the labels. The others lose what their further error would
+        cost in correlation, once the best one's gap in level is allowed for, as the blend will allow for it.
+        """
+        kept, sample = list(range(len(self.quick_outputs))), self.labelled.take(rows)
+        labels, share = as_columns(sample), sample.weight / sample.weight.sum()
+        misses = np.array([each[rows].reshape(len(rows), -1) - labels for each in self.quick_outputs])
+        for errors in [centred(miss, sample) for miss in misses], misses:
+            losses = np.square(errors).sum(axis=2)
+            best = kept[int((losses[kept] @ share).argmin())]
+            kept = [k for k in kept if not clearly_worse(losses[k], WORSE_SOURCE * losses[best], sample)]
+        further = np.square(misses - share @ misses[best]).sum(axis=2) @ share
+        further = np.maximum(further - further[best], 0)
+        limit = np.delete(further, kept).min(initial=np.inf)
+        said = self.quick_outputs[best][rows]
+        spreads = [float(share @ np.square(centred(each, sample)).sum(axis=1)) for each in (said, labels)]
+        unit, usual = 2 * np.prod(spreads) ** 0.5 or spreads[1], correlation(said, sample)
+        worth = [None if usual is None else max(float(usual - each / unit), -1.0) for each in further]
+        return np.flatnonzero((further < limit) | (further == 0)).tolist(), worth

@@ -18,6 +18,8 @@ Surprises: TypeAlias = dict[str, Counter[str]]
 """For the code of each note, how many values of each column gave cause for it."""
 
 SURPRISES = {
+    "new_site": "Some rows are of a site in {} that had no labels in training, so they get what all the "
+    "sites share, and wider intervals.",
     "unseen_values": "Training never saw some values of {}, so they count as none of the known ones.",
     "unseen_gaps": "Some rows have no value for {}, unlike all those of training. Is a name misspelt?",
     "out_of_range": "Values of {} lie far outside those of training. Are they in other units?",

@@ -113,12 +113,10 @@ class Coverage:
         # A few heavy source rows are no reason to promise more than all of them do.
         most = least * math.exp(error) if few.side == "target" else np.inf
         factor = np.clip(1, least, most) if least else 1
-        return self._times(float(factor))
+        return self.times(float(factor))
 
-    def _times(self, factor: float) -> Self:
-        return replace(
-            self, misses=self.misses * factor, further=self.further and self.further._times(factor)
-        )
+    def times(self, factor: float) -> Self:
+        return replace(self, misses=self.misses * factor, further=self.further and self.further.times(factor))
 
     @property
     def _own_level(self) -> float:
@@ -155,7 +153,7 @@ class Coverage:
         sizes = self.difficulty.of(X, output) if self.difficulty else np.ones(len(output))
         return output[:, None] + np.outer(self.reach(level) * sizes, [self.above - 1, self.above])
 
-    def sets(self, output: Floats, level: float) -> NDArray[np.bool_]:
+    def sets(self, X: Matrix, output: Floats, level: float) -> NDArray[np.bool_]:
         """Rows by classes. The likeliest class is always in, since an empty set would be of no use."""
         misses = -log_probabilities(output)
         reaches = self._class_reaches(level) + _ROUNDING

@@ -13,6 +13,7 @@ from steelyard.core.diagnostics.report import ShiftReport as ShiftReport
 from steelyard.core.errors import Notice
 from steelyard.core.transfer.report import CandidateScore as CandidateScore
 from steelyard.core.transfer.report import Score as Score
+from steelyard.core.transfer.report import SiteScore as SiteScore
 from steelyard.core.transfer.report import SourceWorth as SourceWorth
 from steelyard.core.transfer.report import TargetEstimate as TargetEstimate
 from steelyard.core.transfer.report import TimeFindings as TimeFindings
@@ -185,6 +186,7 @@ class DifferingColumn(TypedDict):
 class ModelFindings(DecisionTables, total=False):
     important_columns: list[ImportantColumn]
     differing_columns: list[DifferingColumn]
+    sites: list[SiteScore]
 
 
 class LabelSummary(TypedDict):
