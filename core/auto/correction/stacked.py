@@ -1,4 +1,4 @@
-"""A model of some columns and of another model's scores."""
+"""What the models of a target with columns of its own read: another model's scores, and narrow columns."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,21 @@ import numpy as np
 from steelyard.core.arrays import Floats, Ints, Matrix, dense
 from steelyard.core.auto.correction.corrected import to_latent
 from steelyard.core.learners.base import Predictor
+from steelyard.core.learners.expansion import Expansion
+from steelyard.core.scaling import LINEAR_RANGE, RobustScale
 from steelyard.core.storable import storable
+
+
+@storable("magnified")
+@dataclass(frozen=True)
+class Magnified(Expansion):
+    """Copies of columns on another scale, cut off where the encoder would squeeze them."""
+
+    scale: RobustScale
+
+    def rows(self, X: Matrix) -> Matrix:
+        copies = (X[:, self.columns] - self.scale.centre) / self.scale.spread
+        return np.hstack([X, copies.clip(-LINEAR_RANGE, LINEAR_RANGE)], dtype=X.dtype)
 
 
 @storable("score_view")

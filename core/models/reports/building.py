@@ -82,11 +82,14 @@ def domains_report(
 
 
 def _not_compared(tables: AlignedTables, data: Encoded) -> list[str]:
-    """The columns that the job itself left out, but for keys: the tables may differ in any of them."""
+    """The columns left out, but for keys, and the target's own: the tables may differ in any of them."""
     features = {field.name for field in data.encoder.fields}
     notices = [each for each in tables.notices if each.code in ("one_sided_column", "id_like_column")]
     traits = [each for each in notices if not any(why in each.message for why in (KEY, RUNNING_NUMBER))]
-    return [name for each in traits for name in each.columns if name not in features]
+    new = [name for each in tables.notices if each.code == "target_only_column" for name in each.columns]
+    return [name for each in traits for name in each.columns if name not in features] + list(
+        dict.fromkeys(new)
+    )
 
 
 def mappings(sources: list[Part]) -> Mappings:

@@ -109,7 +109,8 @@ def _shift(report: WeightsReport) -> Verdict:
             return Verdict("bad", "The target lies outside the source", trust.no_overlap(shift) + advice)
         case "no_shift":
             asked = report.get("margins") or report.get("features", [])
-            compared = in_words(list(dict.fromkeys(each["name"] for each in asked))) or "the columns"
+            names = [each["name"] for each in asked if each["name"] not in shift.get("not_compared", [])]
+            compared = in_words(list(dict.fromkeys(names))) or "the columns"
             found = (
                 f"No shift was found in {compared}. That says nothing of how labels follow from the columns."
             )

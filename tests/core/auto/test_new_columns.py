@@ -11,6 +11,7 @@ from steelyard.core.align.aligned import AlignedTables
 from steelyard.core.auto import candidates
 from steelyard.core.auto.adapt import with_labels
 from steelyard.core.auto.blend import fit_shares
+from steelyard.core.auto.candidates.candidate import Cost
 from steelyard.core.auto.fused import fuse
 from steelyard.core.sample import Sample
 from steelyard.core.screen.review import Review
@@ -61,6 +62,7 @@ def test_the_report_lists_them_and_sees_no_shift_in_them(trained):
     assert said(report["warnings"], "target_only_column") == NEW
     assert report["shift"]["verdict"] == "no_shift"
     assert {one["name"] for one in report["shift"]["columns"]} == {"a", "b"}
+    assert report["shift"]["not_compared"] == NEW
     assert not report["differing_columns"]
     assert report["important_columns"][0]["name"] == "score"
 
@@ -89,13 +91,13 @@ def test_intervals_are_as_narrow_as_they_allow(trained):
 
 
 @pytest.mark.parametrize("classes", [False, True])
-@pytest.mark.parametrize("name", ["source_corrected", "stacked_blend"])
+@pytest.mark.parametrize("name", ["source_corrected", "stacked_blend", "target_blend"])
 def test_the_fused_program_answers_as_the_members_do(name, classes, monkeypatch):
     kept = [one for one in candidates.CANDIDATES if one.name in (name, "source_blend", "target_kernel")]
-    monkeypatch.setattr(candidates, "CANDIDATES", [replace(one, prior=1.0) for one in kept])
+    monkeypatch.setattr(candidates, "CANDIDATES", [replace(one, prior=1.0, cost=Cost.FREE) for one in kept])
     monkeypatch.setattr(with_labels, "fit_shares", lambda outputs, prior, *_: prior / prior.sum())
     target = market(60, 1, classes)
-    model = steelyard.train(market(100, 0, classes).drop(columns=NEW), target, label="y")
+    model = steelyard.train(market(100, 0, classes).drop(columns=NEW), target, label="y", mapping={})
     blend, X = model.predictor, model.encoder.transform(as_table(target))
     while not hasattr(blend, "corrections"):
         blend = blend.inner
