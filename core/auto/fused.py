@@ -13,7 +13,7 @@ from steelyard.core.auto.correction.corrected import (
     LeafTerm,
     believed_chances,
 )
-from steelyard.core.auto.correction.stacked import ScoreView, Stacked
+from steelyard.core.auto.correction.stacked import Magnified, ScoreView, Stacked
 from steelyard.core.auto.sites.curves import Basis, Curves, SiteAs
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
@@ -30,6 +30,7 @@ from steelyard.core.learners.level import Level, Summed
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.learners.tails import Tails
 from steelyard.core.learners.tree_predictor import TreesPredictor
+from steelyard.core.scaling import LINEAR_RANGE
 from steelyard.core.storable import identity
 
 
@@ -158,6 +159,9 @@ class _Fuser(Writer):
                 return stack_rows([X[:column], own, X[column + 1 :]])
             case Basis():
                 return self._basis(change, X)
+            case Magnified(columns, scale):
+                copies = scaled(X[columns] - self.constant(scale.centre), 1 / scale.spread)
+                return stack_rows([X, self.apply(Step.CLIP, copies, -LINEAR_RANGE, LINEAR_RANGE)])
             case Bends(columns, knots):
                 return stack_rows([X, BEND * self.apply(Step.ABS, X[columns] - self.constant(knots))])
             case Tails(columns, low, high):

@@ -96,7 +96,7 @@ def test_the_fused_program_answers_as_the_members_do(name, classes, monkeypatch)
     kept = [one for one in candidates.CANDIDATES if one.name in (name, "source_blend", "target_kernel")]
     monkeypatch.setattr(candidates, "CANDIDATES", [replace(one, prior=1.0, cost=Cost.FREE) for one in kept])
     monkeypatch.setattr(with_labels, "fit_shares", lambda outputs, prior, *_: prior / prior.sum())
-    target = market(60, 1, classes)
+    target = market(60, 1, classes).eval("a = a / 10")
     model = steelyard.train(market(100, 0, classes).drop(columns=NEW), target, label="y", mapping={})
     blend, X = model.predictor, model.encoder.transform(as_table(target))
     while not hasattr(blend, "corrections"):
