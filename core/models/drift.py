@@ -78,12 +78,15 @@ class ColumnProfile:
         agreements = Tally.of(_agreements(scores, pairs), weight, units) if candidates else None
         return cls(widths, slots, bins, Tally.of(scores, weight, units), pairs, candidates, agreements)
 
+    def scores(self, table: Table) -> ColumnScores:
+        quantities, owners, values = _read(table, self.widths, self.slots)
+        return self.bins.scores(quantities, owners).followed_by(*values)
+
     def compare(
         self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
     ) -> DriftReport:
         watched = [field for field in encoder.fields if field.name in self.widths]
-        quantities, owners, values = _read(conform(table, watched), self.widths, self.slots)
-        scores = self.bins.scores(quantities, owners).followed_by(*values)
+        scores = self.scores(conform(table, watched))
         tally, pairs = Tally.of(scores, weight, units), np.zeros((0, 2), int)
         moved = p_values(self.columns, tally, scores) < LEVEL / scores.columns
         if self.agreements:

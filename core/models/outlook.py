@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
+from scipy import special
 
-from steelyard.core.arrays import Floats, Ints, Matrix
+from steelyard.core.arrays import Floats, Ints, Matrix, dense
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.encoders.calendar import elapsed
-from steelyard.core.models.drift import ColumnProfile
+from steelyard.core.models.drift import ColumnProfile, sampled_rows
 from steelyard.core.models.intervals.by_site import SiteCoverage
 from steelyard.core.models.intervals.conformal import Coverage, Judged
 from steelyard.core.models.reports import DriftReport, ExpectedScore, TransferReport
@@ -18,9 +19,9 @@ from steelyard.core.tables.table import Table
 from steelyard.core.wording import METRIC_WORDS, number
 
 if TYPE_CHECKING:
-    from steelyard.core.features.encoded import Encoded, Side
+    from steelyard.core.features.encoded import Encoded
 
-SPELLS, FEWEST_IN_SPELL = 12, 15
+SPELLS, FEWEST_IN_SPELL, BY_CHANCE = 12, 15, 1e-5
 LEEWAY = 1.25  # one more spell may go a little further than a dozen did
 
 
@@ -36,24 +37,24 @@ class DatedProfile:
     def of(cls, data: "Encoded", time_names: list[str]) -> Self:
         if not (names := {name: name for name in data.target.sample.types if name not in time_names}):
             return cls(None, {})
-        source, target = (
-            replace(side, sample=side.sample.select(names)) for side in (data.source, data.target)
+        own, source = (
+            ColumnProfile.of(replace(data.target, sample=data.target.sample.select(names))),
+            data.source,
         )
-        own, past, spells = ColumnProfile.of(target), ColumnProfile.of(source), _spells(data.source)
-        moved = [
-            one["name"]
-            for spell in spells
-            for one in past.compare(data.encoder, spell, None, None)["columns"]
-            if one["shifted"]
-        ]
-        # One spell of many may stand out by chance.
-        swings = {name: 0.0 for name in moved if moved.count(name) > 1}
-        for spell in spells if swings else []:
-            gaps = {
-                one["name"]: one["gap"] for one in own.compare(data.encoder, spell, None, None)["columns"]
-            }
-            swings = {name: max(widest, gaps[name]) for name, widest in swings.items()}
-        return cls(own, swings)
+        rows = sampled_rows(source.sample, None)
+        time, scores = elapsed(source.features.X)[source.sampled[rows]], own.scores(source.sample.take(rows))
+        spells = np.array_split(
+            np.argsort(time, kind="stable"), min(SPELLS, 2 + len(rows) // FEWEST_IN_SPELL, len(rows))
+        )
+        means = np.array(
+            [scores.sums(np.bincount(one, minlength=len(rows)) / len(one), (1,))[0] for one in spells]
+        )
+        # Pearson's test of whether a score's mean differs between the spells.
+        mean, square = scores.sums(np.full(len(rows), 1 / len(rows)))
+        spread = np.square(means - mean).mean(axis=0) * len(rows) / np.maximum(square - mean**2, 1e-9)
+        moves = scores.owners[special.chdtrc(len(spells) - 1, spread) < BY_CHANCE]
+        gaps = np.max([scores.gaps(one - dense(own.columns.moments)[0]) for one in means], axis=0)
+        return cls(own, {name: float(gaps[at]) for at, name in enumerate(own.widths) if at in moves})
 
     def compare(
         self, encoder: Encoder, table: Table, weight: Floats | None, units: Ints | None
@@ -68,12 +69,6 @@ class DatedProfile:
             one["shifted"] &= not is_usual and one["name"] not in excused
         has_moved = any(one["shifted"] for one in found["columns"])
         return {**found, "verdict": "shifted" if has_moved else "no_shift", "pairs": pairs}
-
-
-def _spells(source: "Side") -> list[Table]:
-    order = np.argsort(elapsed(source.features.X)[source.sampled], kind="stable")
-    count = int(np.clip(len(order) // FEWEST_IN_SPELL, 1, SPELLS))
-    return [source.sample.take(np.sort(rows)) for rows in np.array_split(order, count)]
 
 
 @storable("outlook")
