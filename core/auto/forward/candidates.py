@@ -1,7 +1,7 @@
 """Models of the past, from those that count every row alike to those that soon forget."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,22 +9,25 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, dense
 from steelyard.core.auto.candidates.candidate import Candidate, Cost
-from steelyard.core.auto.forward.past import Past
+from steelyard.core.auto.forward.past import FEWEST_TO_HALVE, Past, only
 from steelyard.core.features.encoders.calendar import Term
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.gbm import Gbm
+from steelyard.core.learners.level import Summed
+from steelyard.core.learners.linear import Linear
 
 SEASON_PARTS, SEASON_WIDTH = 48, 0.5  # of a year; the width is in radians, about a month
 UNLIKE_SEASON = 0.2  # the weight of a row from another season
-QUICKLY, SLOWLY = 0.05, 0.2  # half-lives, as shares of the past
+HALF_LIFE = 0.05  # as a share of the past; a blend with models that forget nothing fades more slowly
+CORRECTION_COST = 0.3
 
 
 def _evenly(past: Past) -> Floats:
     return np.ones(len(past.rows))
 
 
-def _fading(half_life: float, past: Past) -> Floats:
-    return 0.5 ** (past.age / half_life)
+def _fading(past: Past) -> Floats:
+    return 0.5 ** (past.age / HALF_LIFE)
 
 
 def _recently(past: Past) -> Floats:
@@ -73,10 +76,10 @@ def _timeless(past: Past, deeper: int = 1) -> Predictor:
     return past.trees(_boosting(past, deeper, columns=0.7), Term.MAIN_WAVE)
 
 
-def _boosted_from(start: Callable[[Past], Predictor], past: Past) -> Predictor:
+def _boosted_from_line(past: Past) -> Predictor:
     """Of the logarithms, where the label has them: swings often grow with the level."""
     own = past.of_logarithms or past
-    model = own.trees(_boosting(own, 1, start(own)), Term.ELAPSED)
+    model = own.trees(_boosting(own, 1, own.line), Term.ELAPSED)
     return model if own is past else past.unlogged(model)
 
 
@@ -118,18 +121,30 @@ def _kernel(past: Past) -> Predictor:
     return past.kernel
 
 
-_quickly, _slowly = partial(_fading, QUICKLY), partial(_fading, SLOWLY)
+def _corrected(past: Past) -> Predictor:
+    """For a target with a rule of its own: its labels bend a model of all the rows, by a line and by trees."""
+    model = past.kernel if _has_table(past) else past.line
+    rows, columns = past.rows.take(past.is_latest), past.columns()
+    if not (rows.n_classes or sparse.issparse(rows.X)):
+        misses = replace(rows, X=only(rows.X, columns), y=rows.y - model.predict(rows.X))
+        model = Summed([model, Linear(CORRECTION_COST).fit(misses)])
+    ignored = tuple(np.setdiff1d(np.arange(past.layout.width), columns).tolist())
+    return Gbm(20, 2, 0.2 if rows.n_classes else 0.1, 1.0, past.seed, model, ignored).fit(rows)
+
+
+def _has_target(past: Past) -> bool:
+    return len(past.target_time) >= FEWEST_TO_HALVE and len(past.columns()) > 0
+
 
 CANDIDATES = [
     _candidate("past_linear", _line, 1, Cost.FREE),
-    _candidate("past_boosted", _boosted, 1, Cost.LIGHT),
-    _candidate("past_linear_boosted", partial(_boosted_from, _line), 1, Cost.MIDDLING),
+    _candidate("past_boosted", _boosted, 1.5, Cost.LIGHT),
+    _candidate("past_linear_boosted", _boosted_from_line, 1, Cost.MIDDLING),
     _candidate("past_kernel", _kernel, 1, Cost.HEAVY, _has_table),
-    _candidate("past_kernel_boosted", partial(_boosted_from, _kernel), 2, Cost.HEAVY, _has_table),
-    _candidate("seasonal_boosted", _timeless, 0.5, Cost.MIDDLING, _has_columns, by_season=_by_season),
-    _candidate("slow_fading_linear", _line, 0.3, Cost.LIGHT, by_age=_slowly),
-    _candidate("fast_fading_linear", _line, 0.3, Cost.LIGHT, by_age=_quickly),
-    _candidate("fast_fading_boosted", partial(_boosted, deeper=0), 0.5, Cost.MIDDLING, by_age=_quickly),
-    _candidate("recent_linear", _line, 0.3, Cost.FREE, by_age=_recently),
-    _candidate("recent_boosted", partial(_timeless, deeper=0), 0.3, Cost.LIGHT, _has_columns, _recently),
+    _candidate("past_corrected", _corrected, 0.3, Cost.HEAVY, _has_target),
+    _candidate("seasonal_boosted", _timeless, 0.75, Cost.MIDDLING, _has_columns, by_season=_by_season),
+    _candidate("fading_linear", _line, 0.3, Cost.LIGHT, by_age=_fading),
+    _candidate("fading_boosted", partial(_boosted, deeper=0), 0.5, Cost.MIDDLING, by_age=_fading),
+    _candidate("recent_linear", _line, 0.2, Cost.FREE, by_age=_recently),
+    _candidate("recent_boosted", partial(_timeless, deeper=0), 0.1, Cost.LIGHT, _has_columns, _recently),
 ]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
-from steelyard.core.auto.forward.past import Past
+from steelyard.core.auto.forward.past import FEWEST_TO_HALVE, Past
 from steelyard.core.auto.source.fitted import as_models_read
 from steelyard.core.auto.verdict.estimate import EXPECTED_ROWS
 from steelyard.core.features.encoders.calendar import Calendar, elapsed
@@ -18,7 +18,7 @@ from steelyard.core.selection.metrics import MetricName
 from steelyard.core.selection.schemes import STRAYS, LeadFolds
 from steelyard.core.transfer.base import Problem
 
-STRETCHES, STRETCH_FIT_ROWS, STRETCH_ROWS = 4, 10_000, 2000
+STRETCHES, STRETCH_FIT_ROWS, STRETCH_ROWS = 3, 10_000, 2000
 BEYOND_LABELS = 0.3  # of the rows to predict; with less, the target's own labels can judge them
 
 
@@ -51,12 +51,18 @@ class Horizon:
         new_units = units is not None and len(units) > 0 and np.isin(units, pooled.groups).mean() < 0.5
         scheme = LeadFolds.of(sample.time, elapsed(ahead), bool(new_units))
         is_dated = ~_lacks_time(sample.X, calendar)
+        found, own = scheme.folds(sample, STRETCHES, rng), sides[1]
+        if len(own) >= FEWEST_TO_HALVE and np.ptp(own):
+            # Only a fit on the first of the target's labels can show that the rule changed with the target.
+            found = LeadFolds(0, 2 * float(own.max() - np.median(own))).folds(sample, 1, rng) + found
         folds = [
             (subsample(kept, STRETCH_FIT_ROWS, rng), subsample(own[is_dated[own]], STRETCH_ROWS, rng))
-            for kept, own in scheme.folds(sample, STRETCHES, rng)
+            for kept, own in found
         ]
         folds = [(kept, own) for kept, own in folds if len(own) and np.ptp(sample.time[kept])]
-        whole = Past(sample, ahead, calendar, problem.layout, Tails.of(problem.layout, sample, ahead), seed)
+        whole = Past(
+            sample, ahead, calendar, problem.layout, Tails.of(problem.layout, sample, ahead), seed, sides[1]
+        )
         return cls(problem, whole, rows, scheme, folds) if folds else None
 
     def seen_in(self, fold: Fold, most: int, rng: np.random.Generator) -> Past:

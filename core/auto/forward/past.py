@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from steelyard.core.arrays import Floats, Ints, Matrix, mean_one, subsample
@@ -24,6 +25,7 @@ from steelyard.core.sample import Sample
 STEPS, STEP_SIZE = 24, 0.3  # by which a line follows the level while it learns the rest
 ANCHORS, KERNEL_COST = 200, 3.0
 LINE_ROWS, FEWEST_RECENT = 50_000, 30
+FEWEST_TO_HALVE = 10  # target labels, of which the first half is tested on the second
 OTHERS = -1
 """In place of a `Term`, for the columns that are not the calendar's."""
 
@@ -38,6 +40,8 @@ class Past:
     layout: Layout
     tails: Tails
     seed: int
+    target_time: Floats
+    """Of all the target's labelled rows, which a stretch's fit may lack."""
     plain: "Past | None" = None
     """If the labels are logarithms, the same rows with their own labels."""
 
@@ -84,7 +88,7 @@ class Past:
     @cached_property
     def line(self) -> Summed:
         """A curve for each column and cycle, and then the level."""
-        rows = replace(self._some, X=_only(self._some.X, self.columns(Term.MAIN_WAVE, Term.DETAIL)))
+        rows = replace(self._some, X=only(self._some.X, self.columns(Term.MAIN_WAVE, Term.DETAIL)))
         tails = NO_TAILS if self.plain else self.tails
         rows = self._bends.sample(tails.sample(rows))
         cost = usual_linear(rows.X).C if sparse.issparse(rows.X) else 1.0
@@ -136,6 +140,14 @@ class Past:
         last, order = self.time.max(), np.sort(self.time)
         start = min(2 * last - self.far, order[-min(FEWEST_RECENT, len(order))], order[order < last][-1])
         return self.weighted((self.time >= start).astype(np.float64))
+
+    @cached_property
+    def is_latest(self) -> NDArray[np.bool_]:
+        """The rows since the target's first label or, if there are none yet, as many of the last."""
+        start = self.target_time.min()
+        return self.time >= (
+            start if self.time.max() >= start else np.sort(self.time)[-len(self.target_time) :][0]
+        )
 
     @cached_property
     def _some(self) -> Sample:
@@ -191,13 +203,13 @@ class Past:
         read = self.columns(Term.PLACE, Term.MAIN_WAVE)
         relevance = column_relevance(trees, subsample(few.rows.X, RELEVANCE_ROWS, rng), rng)
         # Where the trees use nothing, all the columns count alike. The elapsed time never does.
-        relevance = _only(relevance if relevance[read].any() else relevance + 1, read)
+        relevance = only(relevance if relevance[read].any() else relevance + 1, read)
         space = relevant_space(few.rows.X, relevance, self.seed)
         features = KernelFeatures(space, centres(few.rows.X, space, ANCHORS, rng))
         return features, some, features.of(self.rows.X[some])
 
 
-def _only(X: Matrix, columns: Ints) -> Matrix:
+def only(X: Matrix, columns: Ints) -> Matrix:
     """The other columns are 0, so that a linear model gives them no part."""
     kept = np.isin(np.arange(X.shape[-1]), columns).astype(X.dtype)
     return sparse.csr_array(X @ sparse.diags_array(kept)) if sparse.issparse(X) else X * kept

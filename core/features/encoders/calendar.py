@@ -73,8 +73,8 @@ class Calendar(ColumnEncoder):
         span, step = end - start or 1.0, float(np.median(np.diff(distinct))) if distinct[1:].size else 1.0
         reach = float(np.ptp(np.r_[distinct[[0, -1]], target]))
         is_shown = {
-            "day": abs(span) >= 2 * DAY and len(np.unique(distinct % DAY // 60)) > 2 - (step < 0.6 * DAY),
-            "week": abs(span) >= 14 * DAY and step < 4 * DAY,
+            "day": abs(span) >= DAY and len(np.unique(distinct % DAY // 60)) > 2 - (step < 0.6 * DAY),
+            "week": abs(span) >= 7 * DAY and step < 4 * DAY,
             "month": abs(span) >= 90 * DAY and step < 8 * DAY,
             "year": recalls_season(abs(span), reach) and step < 0.6 * YEAR,
         }
