@@ -13,7 +13,7 @@ from steelyard.core.selection.metrics import METRICS, LossName, MetricName, row_
 from steelyard.core.transfer.report import Score
 
 ROWS_COUNTED, ROWS_COUNTED_FOR_TREND = 400, 15  # a few stretches say no more, however many rows they have
-LEVEL_COUNTED = 0.5  # of a model's mean miss in a stretch, which is one piece of luck
+TREND_PRIOR = 0.5
 USUAL_SPREAD, USUAL_AS_STRETCHES = 0.3, 2  # of the logarithm of the loss between stretches; its worth
 SPREADS = 1.7  # in the score's interval, to either side
 CONFIDENCE = 0.8
@@ -37,11 +37,7 @@ class Backtest:
 
     @cached_property
     def shares(self) -> Floats:
-        outputs = self.outputs.copy()
-        for rows in [] if self.judges.n_classes else self.parts:
-            misses = np.average(outputs[:, rows] - self.judges.y[rows], 1, self.judges.weight[rows])
-            outputs[:, rows] -= (1 - LEVEL_COUNTED) * misses[:, None]
-        return self._fitted(outputs, self.prior, ROWS_COUNTED)
+        return self._fitted(self.outputs, self.prior, ROWS_COUNTED)
 
     @cached_property
     def carried(self) -> float:
@@ -49,7 +45,7 @@ class Backtest:
         if self.trend is None:
             return 0.0
         flat = mix(self.shares, self.outputs)
-        return float(self._fitted(np.array([flat, flat + self.trend]), np.ones(2), ROWS_COUNTED_FOR_TREND)[1])
+        return float(self._fitted(np.array([flat, flat + self.trend]), np.array([1 - TREND_PRIOR, TREND_PRIOR]), ROWS_COUNTED_FOR_TREND)[1])
 
     @cached_property
     def held_out(self) -> Floats:
