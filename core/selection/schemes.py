@@ -106,7 +106,7 @@ class LeadFolds:
         (near, far), span = self._leads(time), float(np.ptp(times))
         # Months differ in length.
         slack = np.median(np.diff(times)) / 4
-        step = min(max((far - near) / 2, span / 16), ((1 - SHORTEST_PAST) * span - far) / max(count - 2, 1))
+        step = min(max(far - near, span / 8), ((1 - SHORTEST_PAST) * span - far) / max(count - 2, 1))
         for back in [(near + far) / 2, *(far + step * np.arange(count - 1))]:
             cut = times[max(times.searchsorted(times[-1] - back + slack, "right") - 1, 1)]
             kept = np.flatnonzero(time <= cut)

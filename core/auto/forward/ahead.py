@@ -35,17 +35,18 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
     if 5 * most < len(whole.rows):
         clock.leave_out("some source rows")
     fitted = replace(whole, rows=whole.rows.at_most(5 * most, rng))
-    runner = Runner(
-        fitted, _judges(horizon), list(zip(horizon.folds, pasts, strict=True)), metric, clock, seed
-    )
+    # As one unit the rows drop no candidate early: stretches disagree too often for one to decide.
+    as_one = replace(whole.rows, groups=np.zeros(len(whole.rows), np.intp))
+    runner = Runner(fitted, as_one, list(zip(horizon.folds, pasts, strict=True)), metric, clock, seed)
     with progress.span(0, 0.8):
         runner.run(CANDIDATES)
 
     progress.report(0.8, "Blending the candidates")
-    field = runner.finishers
-    backtest = _backtest(runner, field, pasts, has_trend=not problem.n_classes)
-    recent = [entry for entry in field if not entry.uses_source]
-    rival = _backtest(runner, recent, pasts, has_trend=False)
+    # The rival takes no part in the blend, where a lucky stretch would give it too much.
+    field, recent = ([one for one in runner.finishers if one.uses_source is uses] for uses in (True, False))
+    spells = replace(runner.judges, groups=horizon.scheme.units(runner.judges))
+    backtest = _backtest(runner, spells, field, pasts, has_trend=not problem.n_classes)
+    rival = _backtest(runner, spells, recent, pasts, has_trend=False)
     verdict = time_verdict(metric, backtest, rival, whole)
     if problem.layout.new:
         verdict["sentence"] += " The source's rows lack the columns that only the target has."
@@ -84,22 +85,15 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
     )
 
 
-def _judges(horizon: Horizon) -> Sample:
-    """In spells of the time that is judged, which errors share."""
-    rows = horizon.whole.rows
-    judged = np.unique(np.concatenate([own for _, own in horizon.folds]))
-    spells = np.zeros(len(rows), np.intp)
-    spells[judged] = horizon.scheme.units(rows.take(judged))
-    return replace(rows, groups=spells)
-
-
-def _backtest(runner: Runner[Past], field: list[Entry], pasts: list[Past], has_trend: bool) -> Backtest:
+def _backtest(
+    runner: Runner[Past], judges: Sample, field: list[Entry], pasts: list[Past], has_trend: bool
+) -> Backtest:
     """A stretch counts by how much of the past its fit had."""
     whole, stretch = runner.whole, np.repeat(np.arange(len(pasts)), [len(own) for _, own in runner.folds])
     likeness = [
         np.ptp(past.time) * (1 if past.has_season == whole.has_season else OTHER_SEASON) for past in pasts
     ]
-    judges = runner.judges.with_weight(mean_one(runner.judges.weight * np.take(likeness, stretch)))
+    judges = judges.with_weight(mean_one(judges.weight * np.take(likeness, stretch)))
     trend = np.concatenate([past.trend.predict(past.ahead) for past in pasts]) if has_trend else None
     return Backtest(judges, stretch, *outputs_and_priors(field), trend, runner.loss)
 
@@ -113,8 +107,8 @@ def _serve(
         trend = runner.whole.trend
         model = Summed([model, replace(trend, values=backtest.carried * trend.values)])
     for about, entry in zip(described, runner.entries, strict=True):
-        if not about["dropped"]:
-            about.update(backtest.score(runner.metric, entry.held_out))
+        own = backtest.score(runner.metric, entry.held_out)
+        about["score"], about["interval"] = own["score"], own["interval"]
     return model, described
 
 

@@ -12,11 +12,10 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.metrics import METRICS, LossName, MetricName, row_losses, score, squared_loss
 from steelyard.core.transfer.report import Score
 
-ROWS_COUNTED, ROWS_COUNTED_FOR_TREND = 400, 15  # a few stretches say no more, however many rows they have
-TREND_PRIOR = 0.5
-USUAL_SPREAD, USUAL_AS_STRETCHES = 0.3, 2  # of the logarithm of the loss between stretches; its worth
-SPREADS = 1.7  # in the score's interval, to either side
-CONFIDENCE = 0.8
+ROWS_COUNTED, ROWS_COUNTED_FOR_TREND = 400, 40  # a few stretches say no more, however many rows they have
+TREND_PRIOR = 0.3
+USUAL_SPREAD, USUAL_AS_STRETCHES = 0.45, 2  # of the logarithm of the loss between stretches; its worth
+SPREADS = 2.1  # in the score's interval, to either side
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,13 @@ class Backtest:
         if self.trend is None:
             return 0.0
         flat = mix(self.shares, self.outputs)
-        return float(self._fitted(np.array([flat, flat + self.trend]), np.array([1 - TREND_PRIOR, TREND_PRIOR]), ROWS_COUNTED_FOR_TREND)[1])
+        return float(
+            self._fitted(
+                np.array([flat, flat + self.trend]),
+                np.array([1 - TREND_PRIOR, TREND_PRIOR]),
+                ROWS_COUNTED_FOR_TREND,
+            )[1]
+        )
 
     @cached_property
     def held_out(self) -> Floats:
@@ -78,6 +83,9 @@ class Backtest:
         low, high = METRICS[metric].widened([value, value], float(better), float(worse))
         ends = sampling or [value, value]
         return {"score": value, "interval": [min(low, ends[0]), max(high, ends[1])]}
+
+    def is_always_beaten(self, rival: Self) -> bool:
+        return bool((self._losses(self.held_out)[1] > self._losses(rival.held_out)[1]).all())
 
     def _losses(self, output: Floats) -> tuple[float, Floats]:
         """The squared error of all the rows, and of each stretch."""

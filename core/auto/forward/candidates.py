@@ -15,6 +15,7 @@ from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.gbm import Gbm
 from steelyard.core.learners.level import Summed
 from steelyard.core.learners.linear import Linear
+from steelyard.core.learners.tails import NO_TAILS
 
 SEASON_PARTS, SEASON_WIDTH = 48, 0.5  # of a year; the width is in radians, about a month
 UNLIKE_SEASON = 0.2  # the weight of a row from another season
@@ -121,6 +122,17 @@ def _kernel(past: Past) -> Predictor:
     return past.kernel
 
 
+def _fading_line(past: Past) -> Predictor:
+    """It mends the line of all the rows. Rows that fade so soon cannot tell a season from a drift."""
+    faded = replace(past.weighted(_fading(past)), is_seasonless=True)
+    if past.rows.n_classes:
+        return faded.line
+    shape, rows = past.line.parts[0], faded.rows
+    return Summed(
+        [shape, replace(faded, rows=replace(rows, y=rows.y - shape.predict(rows.X)), tails=NO_TAILS).line]
+    )
+
+
 def _corrected(past: Past) -> Predictor:
     """For a target with a rule of its own: its labels bend a model of all the rows, by a line and by trees."""
     model = past.kernel if _has_table(past) else past.line
@@ -143,8 +155,10 @@ CANDIDATES = [
     _candidate("past_kernel", _kernel, 1, Cost.HEAVY, _has_table),
     _candidate("past_corrected", _corrected, 0.3, Cost.HEAVY, _has_target),
     _candidate("seasonal_boosted", _timeless, 0.75, Cost.MIDDLING, _has_columns, by_season=_by_season),
-    _candidate("fading_linear", _line, 0.3, Cost.LIGHT, by_age=_fading),
+    PastCandidate(
+        "fading_linear", lambda past, _: _fading_line(past), 0.3, Cost.LIGHT, _always, by_age=_fading
+    ),
     _candidate("fading_boosted", partial(_boosted, deeper=0), 0.5, Cost.MIDDLING, by_age=_fading),
-    _candidate("recent_linear", _line, 0.2, Cost.FREE, by_age=_recently),
-    _candidate("recent_boosted", partial(_timeless, deeper=0), 0.1, Cost.LIGHT, _has_columns, _recently),
+    _candidate("recent_linear", _line, 1, Cost.FREE, by_age=_recently),
+    _candidate("recent_boosted", partial(_timeless, deeper=0), 1, Cost.LIGHT, _has_columns, _recently),
 ]

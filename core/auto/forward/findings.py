@@ -20,9 +20,9 @@ def time_verdict(metric: MetricName, blend: Backtest, rival: Backtest, whole: Pa
     earned, strict = (gain(metric, *outputs, judges, level) for level in (CONFIDENCE, CONFIDENCE_TO_CONDEMN))
     if earned is None or strict is None or not np.ptp(judges.y):
         return unknown(metric, "The past is too short or too alike to show whether its older rows help.")
-    verdict: TransferVerdict = (
-        "helps" if earned.low > 0 else "hurts" if strict.high < 0 else "no_clear_difference"
-    )
+    # Stretches overlap, so one upheaval can fill several spells.
+    hurts = strict.high < 0 and blend.is_always_beaten(rival)
+    verdict: TransferVerdict = "helps" if earned.low > 0 else "hurts" if hurts else "no_clear_difference"
     ours, theirs = apart([score(spoken(metric), output, judges)[0] for output in outputs])
     window = whole.calendar.duration(float(np.ptp(whole.recent.time)))
     sentence = (
@@ -93,5 +93,5 @@ def _worth_keeping(whole: Past, by_age: Floats) -> tuple[float, str]:
     share = percent(weights[time >= start].sum() / weights.sum())
     return start, (
         f"The {side} {calendar.duration(time[0] - start)} of labelled rows are worth keeping, from "
-        f"{calendar.moment(start)}. They carry {share} of the weight, since the rule has changed over time."
+        f"{calendar.moment(start)}. They carry {share} of the weight."
     )

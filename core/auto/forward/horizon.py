@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, dense, subsample
+from steelyard.core.arrays import Ints, Matrix, dense, subsample
 from steelyard.core.auto.forward.past import FEWEST_TO_HALVE, Past
 from steelyard.core.auto.source.fitted import as_models_read
 from steelyard.core.auto.verdict.estimate import EXPECTED_ROWS
@@ -41,7 +42,7 @@ class Horizon:
         pooled, rng = problem.pooled(), np.random.default_rng(seed)
         rows = np.flatnonzero(pooled.weight)
         sample = _timed(as_models_read(pooled.take(rows), None, metric), calendar)
-        ahead = _rows_ahead(problem, sample, rng)
+        ahead = _rows_ahead(problem, calendar, rng)
         assert sample.time is not None
         sides = [sample.time[rows < len(problem.source)], sample.time[rows >= len(problem.source)]]
         beyond = [np.mean(elapsed(ahead) >= np.quantile(own, 1 - STRAYS)) for own in sides if len(own)]
@@ -70,7 +71,7 @@ class Horizon:
         return replace(self.whole, rows=rows, ahead=self.whole.rows.X[fold[1]])
 
 
-def _lacks_time(X: Matrix, calendar: Calendar) -> Floats:
+def _lacks_time(X: Matrix, calendar: Calendar) -> NDArray[np.bool_]:
     return dense(X[:, 1:2])[:, 0] > 0 if calendar.has_gaps else np.zeros(X.shape[0], bool)
 
 
@@ -83,11 +84,13 @@ def _timed(sample: Sample, calendar: Calendar) -> Sample:
     return replace(sample, X=X, time=elapsed(X))
 
 
-def _rows_ahead(problem: Problem, labelled: Sample, rng: np.random.Generator) -> Matrix:
+def _rows_ahead(problem: Problem, calendar: Calendar, rng: np.random.Generator) -> Matrix:
     """The unlabelled rows. If every row has its label, the target over again, after its own end."""
     if problem.unlabelled.shape[0]:
         return problem.typical_unlabelled(EXPECTED_ROWS, rng)
     X = subsample(problem.target.X, EXPECTED_ROWS, rng)
     time, every = elapsed(X), np.arange(X.shape[0])
-    moves = np.full(len(time), max(time.max() - 1, 0), X.dtype)
+    moves = np.full(
+        len(time), np.clip(time.max() - 1, 0, np.ptp(time) + calendar.step / abs(calendar.span)), X.dtype
+    )
     return X + sparse.csr_array((moves, (every, 0 * every)), X.shape)

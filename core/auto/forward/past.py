@@ -42,6 +42,7 @@ class Past:
     seed: int
     target_time: Floats
     """Of all the target's labelled rows, which a stretch's fit may lack."""
+    is_seasonless: bool = False
     plain: "Past | None" = None
     """If the labels are logarithms, the same rows with their own labels."""
 
@@ -63,7 +64,7 @@ class Past:
     @cached_property
     def has_season(self) -> bool:
         span, reach = np.array([np.ptp(self.time), self.far - self.time.min()]) * abs(self.calendar.span)
-        return bool(len(self.calendar.season)) and recalls_season(span, reach)
+        return len(self.calendar.season) > 0 and not self.is_seasonless and recalls_season(span, reach)
 
     def columns(self, *terms: int) -> Ints:
         """Those with these terms, and all that are not the calendar's. The season counts once it recurs."""
