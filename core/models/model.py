@@ -181,10 +181,10 @@ class Model:
         notices += ungrouped(table, self.group_column, "chance may look like a shift")
         found = drift(self.profile, self.encoder, table, self.unit_columns, self.group_column, weight)
         if self.outlook and self.coverage:
-            surprises, rows = Surprises(), sampled_rows(table, weight)
+            surprises, some = Surprises(), sampled_rows(table, weight)
             X, own = (
-                self.encoder.transform(table.take(rows), surprises),
-                None if weight is None else weight[rows],
+                self.encoder.transform(table.take(some), surprises),
+                None if weight is None else weight[some],
             )
             found["expected"] = self.outlook.expected(X, self._served.predict(X), own, self.coverage)
             notices += surprise_notices(surprises)

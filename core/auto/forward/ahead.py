@@ -61,6 +61,7 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
     used = verdict["verdict"] != "hurts" or bool(weights[horizon.rows < len(problem.source)].any())
     transfer: TransferReport = {
         **verdict,
+        "estimate": None,
         "model": served.score(metric, served.held_out, untested),
         "target_only": rival.score(metric, rival.held_out, untested),
         "candidates": described,
@@ -71,7 +72,7 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
         whole.time.max() + tested, elapsed(problem.unlabelled).max(initial=whole.far) * (untested < 1.1)
     )
     cuts = [float(past.time.max()) for past in pasts]
-    pooled = np.bincount(horizon.rows, weights, len(problem.source) + len(problem.target))
+    pooled = np.bincount(horizon.rows, weights, len(problem.source) + len(problem.target)).astype(float)
     judges = replace(served.judges, groups=whole.rows.take(runner.judged).groups)
     held = HeldOut.of("both", horizon.rows[runner.judged], judges, served.held_out)
     return Outcome(

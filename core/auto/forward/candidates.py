@@ -28,7 +28,7 @@ def _evenly(past: Past) -> Floats:
 
 
 def _fading(past: Past) -> Floats:
-    return 0.5 ** (past.age / HALF_LIFE)
+    return np.asarray(0.5 ** (past.age / HALF_LIFE))
 
 
 def _recently(past: Past) -> Floats:
@@ -134,7 +134,7 @@ def _fading_line(past: Past) -> Predictor:
 
 
 def _corrected(past: Past) -> Predictor:
-    """For a target with a rule of its own: its labels bend a model of all the rows, by a line and by trees."""
+    """For a target with a rule of its own: its labels bend a model of all the rows."""
     model = past.kernel if _has_table(past) else past.line
     rows, columns = past.rows.take(past.is_latest), past.columns()
     if not (rows.n_classes or sparse.issparse(rows.X)):

@@ -49,7 +49,9 @@ class Horizon:
         if beyond[0] <= 0.5 or beyond[-1] < BEYOND_LABELS:
             return None
         units = problem.unlabelled_units
-        new_units = units is not None and len(units) > 0 and np.isin(units, pooled.groups).mean() < 0.5
+        new_units = (
+            units is not None and len(units) > 0 and np.isin(units, np.asarray(pooled.groups)).mean() < 0.5
+        )
         scheme = LeadFolds.of(sample.time, elapsed(ahead), bool(new_units))
         is_dated = ~_lacks_time(sample.X, calendar)
         found, own = scheme.folds(sample, STRETCHES, rng), sides[1]

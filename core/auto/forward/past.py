@@ -54,7 +54,7 @@ class Past:
     @cached_property
     def age(self) -> Floats:
         """From 0 for the last row to 1 for the first."""
-        return (self.time.max() - self.time) / np.ptp(self.time)
+        return np.asarray((self.time.max() - self.time) / np.ptp(self.time))
 
     @cached_property
     def far(self) -> float:
@@ -146,9 +146,9 @@ class Past:
     def is_latest(self) -> NDArray[np.bool_]:
         """The rows since the target's first label or, if there are none yet, as many of the last."""
         start = self.target_time.min()
-        return self.time >= (
-            start if self.time.max() >= start else np.sort(self.time)[-len(self.target_time) :][0]
-        )
+        if self.time.max() < start:
+            start = np.sort(self.time)[-len(self.target_time) :][0]
+        return self.time >= float(start)
 
     @cached_property
     def _some(self) -> Sample:
@@ -180,7 +180,7 @@ class Past:
 
         def steps(time: Floats) -> Floats:
             each = np.clip((time[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-            return np.column_stack([each * STEP_SIZE, each.mean(axis=1)]) / learner.C**0.5
+            return np.asarray(np.column_stack([each * STEP_SIZE, each.mean(axis=1)]) / learner.C**0.5)
 
         fitted = learner.fit(replace(rows, X=with_columns(rows.X, steps(rows.time))))
         return replace(fitted, coef=fitted.coef[:width]), Level(knots, steps(knots) @ fitted.coef[width:])

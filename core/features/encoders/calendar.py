@@ -94,7 +94,7 @@ class Calendar(ColumnEncoder):
         if "year" not in self.cycles:
             return np.zeros(0, np.intp)
         at, first = self.cycles.index("year"), 1 + self.has_gaps
-        return first + np.append(at, len(self.cycles) + np.flatnonzero(self._waves[0] == at))
+        return np.append(first + at, first + len(self.cycles) + np.flatnonzero(self._waves[0] == at))
 
     @property
     def outputs(self) -> tuple[list[str], Ints, Ints]:
