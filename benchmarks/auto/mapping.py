@@ -51,10 +51,18 @@ def is_mapped(pair, labels):
 
 
 def main(names):
+    pairs = {name: corpus.load(name) for name in corpus.NAMES}
+    turned = {name: replace(pair, source=pair.target, target=pair.source) for name, pair in pairs.items()}
     mapped = [
-        [labels, [name for name in names if is_mapped(corpus.load(name), labels)]] for labels in (0, LABELS)
+        [
+            labels,
+            *([name for name, pair in each.items() if is_mapped(pair, labels)] for each in (pairs, turned)),
+        ]
+        for labels in (0, LABELS)
     ]
-    print_table(["labels", f"clean pairs of {len(names)} that get a mapping"], mapped)
+    print_table(
+        ["labels", f"clean pairs of {len(pairs)} that get a mapping", "with the sides swapped"], mapped
+    )
     ratios = {style: {} for style in STYLES}
     for name in names:
         pair = corpus.load(name)

@@ -85,6 +85,9 @@ class _NumberPair:
             is_off = not stated and _is_round(factor) and not _is_round(exact) and unlike < 0.1
             factor = factor if is_off and 2 in (exact / factor, factor / exact) else exact
             evidence += certainty
+        else:
+            # Other units seldom keep the step, and move a column as far with its neighbours as without.
+            evidence -= 1.0 * (exact == 1) + max(abs(np.log(ratio / alone)) - 0.5, 0)
         known = np.r_[CONVERSIONS, PLAIN_CONVERSIONS] if factor == exact else CONVERSIONS
         is_known = factor == stated or bool(np.isclose(known, factor, rtol=1e-3).any())
         evidence += 1.5 * self.is_label + 1.0 * is_known * (abs(np.log(factor)) > 3)
