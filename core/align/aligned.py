@@ -11,7 +11,7 @@ from steelyard.core.align.label import Label, gap_words
 from steelyard.core.align.reconcile import respellings
 from steelyard.core.align.roles import ROLES, Roles
 from steelyard.core.align.row_order import KEY, PLACE, TWINS, deal
-from steelyard.core.align.sampling import FEWEST_ROWS, SampleRoles, affordable_rows, draw, shares
+from steelyard.core.align.sampling import FEWEST_ROWS, MOST_ROWS, SampleRoles, affordable_rows, draw, shares
 from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
 from steelyard.core.align.stacking import Stack
 from steelyard.core.align.where import Part, SourceSelection
@@ -269,8 +269,9 @@ class AlignedTables:
         traits = [name for name in self._comparable_names() if name != self.label]
         room = room or affordable_rows(len(traits))
         rooms = [(share, share) for share in shares([part.rows for part in self.sources], room)]
+        rooms.append((max(room // 4, FEWEST_ROWS // 2), max(room, MOST_ROWS) if self.source_rows else room))
         named = self.label, self.site_column, self.group_column
-        for part, (own, labelled) in zip(self.parts, [*rooms, (room // 2, room)], strict=True):
+        for part, (own, labelled) in zip(self.parts, rooms, strict=True):
             label, site, group = (part.own_names.get(name or "") for name in named)
             telling = [part.own_names[name] for name in traits if part.has(name) and not is_check]
             part.narrow(draw(part.scan, SampleRoles(label, site, group, telling), own, labelled))

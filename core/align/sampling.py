@@ -20,7 +20,7 @@ from steelyard.core.tables.distinct import Distinct
 from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.typing.cells import as_floats, as_text
 
-MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 1_000_000, 25_000_000, 200_000
+MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 1_000_000, 8_000_000, 200_000
 """What a job can learn from in little memory. More rows gain it little."""
 MOST_CLASSES, MOST_SITES = 200, 20_000
 FEWEST_GROUPS = 200
@@ -161,7 +161,7 @@ Chosen: TypeAlias = tuple[Ints, Floats, Any]
 
 def _single_rows(strata: _Strata, rates: dict[Stratum, float], names: list[str]) -> Chosen:
     """With no columns to hash, the rows' places are."""
-    found = []
+    found: list[Chosen] = []
     for start, batch, rate, has_label in strata.rated(rates, names):
         places = np.arange(start, start + len(rate), dtype=np.uint64)
         kept = np.flatnonzero(_uniform(_hashes(batch, names) if names else scrambled(places, 0)) < rate)

@@ -5,6 +5,7 @@ exact and needs no refitting. Rows beyond the nearest few hundred are taken to d
 """
 
 import numpy as np
+from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from steelyard.core.arrays import Floats
@@ -19,7 +20,9 @@ VOTERS, NEAREST, VALUED_ON_ROWS, LISTED_ROWS = 5, 200, 200, 20
 def row_values(source: Sample, target: Sample) -> Floats:
     """Each source row's part in how much better than chance its neighbours' labels fit the target's."""
     search = NearestNeighbors(n_neighbors=min(NEAREST, len(source)), algorithm="brute").fit(source.X)
-    near = search.kneighbors(target.X, return_distance=False)
+    # By default the distances from sparse rows are worked out a gigabyte at a time.
+    with config_context(working_memory=32):
+        near = search.kneighbors(target.X, return_distance=False)
     if source.n_classes:
         chance = class_totals(source) / source.weight.sum()
         reward = (source.y[near] == target.y[:, None]) - chance[target.y, None]

@@ -187,6 +187,7 @@ class PinnedFile:
         self, files: Files, group: int, names: list[str], rows: Ints, size: int, coded: Collection[str]
     ) -> Iterator[tuple[pa.Table, Ints]]:
         with self.reading(files), files.open(self.name) as file:
+            batches: Iterator[pa.RecordBatch]
             if self.csv:
                 whole = self.csv.batches(file, self.name, [name for name in names if name in self.csv.header])
                 batches = (one.slice(at, size) for one in whole for at in range(0, one.num_rows, size))
