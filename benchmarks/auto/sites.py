@@ -1,20 +1,23 @@
 """One job with `site_column` beside one pooled job, plain models and GPBoost; and its cost at scale."""
 
+import argparse
 import csv
 import json
+import resource
 import subprocess
+import sys
 import tempfile
-import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import steelyard
 from benchmarks import corpus
-from benchmarks.common import HERE, data_folder, peer_python, saved
+from benchmarks.common import HERE, data_folder, geometric_mean, peer_python, print_table, saved, timed
 
 with (data_folder() / "sites" / "index.csv").open() as file:
     INDEX = {row["name"]: row for row in csv.DictReader(file)}
@@ -64,6 +67,7 @@ def load(name):
         about = corpus.INDEX[name] | {"site": FROM_CORPUS[name]}
         rows = pd.read_parquet(data_folder() / "corpus" / f"{name}.parquet")
         rows = _labelled(rows.drop(columns=["domain", "location"], errors="ignore"), about["site"])
+    rows = rows.reset_index(drop=True)
     label, known = about["label"], rows.pop("labelled")
     truth = rows[label] if about["task"] == "regression" else rows[label] == rows[label].max()
     rows[label] = truth.astype(float).where(known)
@@ -94,12 +98,114 @@ def rivals(name):
     return saved("site_rivals", name, measure)
 
 
-def losses(name):
-    """Of one job with `site_column` and of one pooled job, with the site as a category; and their times."""
-    job, found = load(name), {}
+def trained(job):
+    """One job with `site_column`, and one pooled job with the site as a category; each with its seconds."""
     sides = [job.rows[own].reset_index(drop=True) for own in (~job.is_scored, job.is_scored)]
-    for kind, tables, more in ("sites", [job.rows], {"site_column": job.site}), ("pooled", sides, {}):
-        start = time.process_time()
-        model = steelyard.train(*tables, label=job.label, task=job.task, **more)
-        found[kind] = time.process_time() - start, job.loss(model.predict(job.rows).output)
-    return found
+    train = partial(steelyard.train, label=job.label, task=job.task)
+    return timed(partial(train, job.rows, site_column=job.site), 1), timed(partial(train, *sides), 1)
+
+
+def accuracy(names):
+    rows, covered = [], []
+    for name in names:
+        job, theirs = load(name), rivals(name)
+        (_, model), (_, pooled) = trained(job)
+        losses = [job.loss(each.predict(job.rows).output) for each in (model, pooled)] + [theirs["GPBoost"]]
+        rows.append([name, *(loss / min(theirs["LightGBM"], theirs["linear"]) for loss in losses)])
+        covered.append(_coverage(job, model))
+    means = [geometric_mean([row[at] for row in rows]) for at in (1, 2, 3)]
+    print_table(["Table", "`site_column`", "Pooled job", "GPBoost"], [*rows, ["**Geometric mean**", *means]])
+    header = ["90% intervals, sites with labels", "Sites without", "A site's score in its 95% interval"]
+    print_table(header, [np.nanmean(covered, axis=0).tolist()])
+
+
+def _coverage(job, model):
+    answer, sites = model.predict(job.rows, interval=0.9), job.rows[job.site].astype(str)
+    if answer.classes:
+        own = np.arange(len(sites)), job.truth.astype(int)
+        is_in, losses = answer.in_set[own], -np.log(answer.output[own])
+    else:
+        is_in = (answer.lower <= job.truth) & (job.truth <= answer.upper)
+        losses = (answer.output - job.truth) ** 2
+    scored = pd.DataFrame({"is_in": is_in, "loss": losses}, sites)[job.is_scored].groupby(level=0)
+    means, sizes, listed = scored.mean(), scored.size(), model.report["sites"]
+    shares = [
+        means["is_in"][[s["name"] for s in listed if bool(s["labels"]) == has]].mean() for has in (1, 0)
+    ]
+    # A few rows' loss is too noisy to stand for the truth.
+    judged = [site for site in listed if site["interval"] and sizes[site["name"]] >= 20]
+    held = [site["interval"][0] <= means["loss"][site["name"]] <= site["interval"][1] for site in judged]
+    return [*shares, np.mean(held) if held else np.nan]
+
+
+def shops(sites, rows, labelled):
+    """Ten numbers and two categories. Shops differ in their level and in two slopes."""
+    rng = np.random.default_rng(0)
+    X, shop = rng.normal(size=(rows, 10)), rng.integers(sites, size=rows)
+    kinds, own = rng.integers(6, size=(2, rows)), rng.normal(size=(3, sites))[:, shop]
+    y = (
+        X[:, 0] * X[:, 1]
+        + np.abs(X[:, 2])
+        + 0.3 * kinds[0]
+        + own[0]
+        + (own[1] * X[:, 3] + own[2] * X[:, 4]) / 2
+    )
+    y += rng.normal(size=rows)
+    words = {"shop": shop, "kind": kinds[0], "channel": kinds[1]}
+    words = {
+        name: pd.Categorical(codes).rename_categories(f"{name} {{}}".format) for name, codes in words.items()
+    }
+    table = (
+        pd.DataFrame(X).add_prefix("x").assign(**words, y=np.where(rng.random(rows) < labelled, y, np.nan))
+    )
+    return Job(table, y, "y", "regression", "shop")
+
+
+def speed():
+    trained(shops(5, 500, 0.5))  # Neither side is timed on its imports.
+    rows = []
+    for count in 2000, 10_000, 100_000:
+        (ours, model), (theirs, pooled) = trained(job := shops(50, count, 0.5))
+        table = job.rows.drop(columns="y")
+        batch, singles = table.sample(20_000, replace=True), table[:1000].to_dict("records")
+        batch = pa.Table.from_pandas(batch, preserve_index=False)
+        rates = [
+            timed(partial(serve, pooled), 5)[0] / timed(partial(serve, model), 5)[0]
+            for serve in (
+                lambda m, rows=batch: m.predict(rows),
+                lambda m, rows=singles: [m.predict([r]) for r in rows],
+            )
+        ]
+        rows.append([count, ours, ours / theirs, *rates])
+    print_table(
+        ["Rows of 50 sites", "Seconds", "Times the pooled job", "Rate in batches", "Rate by row"], rows
+    )
+
+
+def scale():
+    job = shops(2000, 1_000_000, 0.9)
+    with tempfile.TemporaryDirectory() as folder:
+        job.rows.to_parquet(path := Path(folder, "rows.parquet"))
+        command = [sys.executable, "-m", "steelyard", "train", path, "--label", "y", "--site-column", "shop"]
+        command += ["--out", out := Path(folder, "model.steelyard"), "--data-dir", Path(folder, "data")]
+        seconds = timed(partial(subprocess.run, command, check=True, capture_output=True), 1)[0]
+        loss = job.loss(steelyard.load(out).predict(path).output)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    row = [seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6, loss]
+    print_table(["Seconds", "CPU seconds", "GB", "Loss, where 1 is the noise"], [row])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "part", choices=["accuracy", "corpus", "speed", "scale"], nargs="?", default="accuracy"
+    )
+    part = parser.parse_args().part
+    if part in ("accuracy", "corpus"):
+        accuracy(TUNED_ON + HELD_OUT if part == "accuracy" else FROM_CORPUS)
+    else:
+        {"speed": speed, "scale": scale}[part]()
+
+
+if __name__ == "__main__":
+    main()

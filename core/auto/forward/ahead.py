@@ -9,7 +9,7 @@ from steelyard.core.arrays import Floats, mean_one
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.ensemble import Ensemble
 from steelyard.core.auto.forward.backtest import Backtest
-from steelyard.core.auto.forward.candidates import CANDIDATES
+from steelyard.core.auto.forward.candidates import CANDIDATES, PastCandidate
 from steelyard.core.auto.forward.findings import findings, time_verdict
 from steelyard.core.auto.forward.horizon import Horizon
 from steelyard.core.auto.forward.past import Past
@@ -28,7 +28,13 @@ from steelyard.core.transfer.report import CandidateScore, TransferReport
 OTHER_SEASON = 0.1  # the weight of a stretch that had no last year to go by, where the target has one
 
 
-def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -> Outcome:
+def learn_ahead(
+    horizon: Horizon,
+    metric: MetricName,
+    clock: Clock,
+    seed: int,
+    candidates: list[PastCandidate] = CANDIDATES,
+) -> Outcome:
     problem, whole, rng = horizon.problem, horizon.whole, np.random.default_rng(seed)
     most = int(np.clip(affordable_rows(whole.rows, clock), 500, len(whole.rows) + 500))
     pasts = [horizon.seen_in(fold, most, rng) for fold in horizon.folds]
@@ -39,7 +45,7 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
     as_one = replace(whole.rows, groups=np.zeros(len(whole.rows), np.intp))
     runner = Runner(fitted, as_one, list(zip(horizon.folds, pasts, strict=True)), metric, clock, seed)
     with progress.span(0, 0.8):
-        runner.run(CANDIDATES)
+        runner.run(candidates)
 
     progress.report(0.8, "Blending the candidates")
     # The rival takes no part in the blend, where a lucky stretch would give it too much.
@@ -55,7 +61,7 @@ def learn_ahead(horizon: Horizon, metric: MetricName, clock: Clock, seed: int) -
     progress.report(0.9, "Fitting the chosen models")
     model, described = _serve(runner, field, served)
     shares = {one["name"]: one["share"] for one in described}
-    by_age, weights = _weights(whole, shares)
+    by_age, weights = _weights(whole, shares, candidates)
     tested = max(past.far - past.time.max() for past in pasts)
     untested = max(horizon.scheme.far / tested, 1.0)
     used = verdict["verdict"] != "hurts" or bool(weights[horizon.rows < len(problem.source)].any())
@@ -113,10 +119,10 @@ def _serve(
     return model, described
 
 
-def _weights(whole: Past, shares: dict[str, float]) -> tuple[Floats, Floats]:
+def _weights(whole: Past, shares: dict[str, float], candidates: list[PastCandidate]) -> tuple[Floats, Floats]:
     """Each row's, over the candidates by their shares: by age alone, and then with all else."""
     by_age, weights = np.zeros((2, len(whole.rows)))
-    for candidate in CANDIDATES:
+    for candidate in candidates:
         if share := shares.get(candidate.name):
             by_age += share * mean_one(own := candidate.by_age(whole))
             weights += share * mean_one(own * candidate.by_season(whole) * whole.rows.weight)

@@ -10,16 +10,11 @@ from steelyard.core.auto.blend import fit_shares, held_out_blend
 from steelyard.core.auto.candidates.candidate import Candidate
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.runner import Runner, outputs_and_priors
+from steelyard.core.auto.sites.ahead import horizon_of, learn_sites_ahead
+from steelyard.core.auto.sites.candidates import FOR_KNOWN_SITES, FOR_NEW_SITES, fitted_curves
 from steelyard.core.auto.sites.curves import BySite, SiteAs
 from steelyard.core.auto.sites.mixed import evenly
-from steelyard.core.auto.sites.pool import (
-    FOR_KNOWN_SITES,
-    FOR_NEW_SITES,
-    Pool,
-    balanced,
-    fitted_curves,
-    shared_rows,
-)
+from steelyard.core.auto.sites.pool import Pool, balanced, shared_rows
 from steelyard.core.auto.source.fitted import as_models_read, fit_source
 from steelyard.core.auto.verdict.gain import judge
 from steelyard.core.features.encoders.sites import site_codes
@@ -35,6 +30,7 @@ from steelyard.core.transfer.report import CandidateScore, Score, TransferReport
 FOLDS, BLEND_FOLDS = 4, 5
 ENOUGH_JUDGES, JUDGES_PER_SITE = 3000, 10  # further folds are not fitted once so many rows have been held out
 NEW_SITE_ROWS, ENOUGH_NEW_SITES = 6000, 80  # to judge the blend for new sites on
+ROWS_PER_NEW_SITE = 2
 LIKE, COMPARED_SITES = 3, 5000
 
 
@@ -56,16 +52,19 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
         )
         models = fit_source(alone, metric, clock, seed, rng).part(np.ones(len(blind), bool))[1]
     progress.report(0.3, "Learning how the sites differ")
-    pool = Pool.of(rows, models, problem.layout, problem.sites.labelled + 1, seed)
+    pool = Pool.of(rows, models, problem, seed)
+    with progress.span(0.35, 0.5):
+        others = _new_site_folds(pool, sites, rng)
+        new = _Blended(pool, others, FOR_NEW_SITES, metric, clock, are_new=True) if others else None
+    found = SiteFindings(likeness(pool), new and new.held_out(places))
+    if horizon := horizon_of(problem, metric, seed):
+        with progress.span(0.5, 1):
+            return replace(learn_sites_ahead(horizon, pool, metric, clock), sites=found)
 
-    with progress.span(0.35, 0.7):
+    with progress.span(0.5, 0.85):
         enough = max(ENOUGH_JUDGES, JUDGES_PER_SITE * problem.sites.labelled)
         folds = folds[: np.searchsorted(np.cumsum([len(own) for _, own in folds]), enough) + 1]
         known = _Blended(pool, folds, FOR_KNOWN_SITES, metric, clock, are_new=False)
-    with progress.span(0.7, 0.85):
-        folds = _new_site_folds(pool, sites, rng)
-        new = _Blended(pool, folds, FOR_NEW_SITES, metric, clock, are_new=True) if folds else None
-
     progress.report(0.85, "Fitting the chosen models")
     adapted, described = known.serve()
     own = next(entry.held_out for entry in known.runner.entries if not entry.uses_source)
@@ -82,7 +81,6 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
         "candidates": described,
         "sources": [],
     }
-    found = SiteFindings(likeness(pool), new and new.held_out(places))
     predictor = BySite(column, adapted, new.serve()[0] if new else adapted)
     return Outcome(predictor, held_out=held, transfer=transfer, sites=found)
 
@@ -109,15 +107,21 @@ class _Blended:
         are_new: bool,
     ) -> None:
         """Shares are chosen so that small sites count too. For sites that `are_new`, each is one unit."""
-        seen = [(fold, pool.only(fold[0])) for fold in folds]
+        seen = [(fold, pool.of_rows(pool.rows.take(fold[0]))) for fold in folds]
         by_site = balanced(pool.rows, pool.column)
         self.runner = runner = Runner(pool, by_site if are_new else pool.rows, seen, metric, clock, pool.seed)
         runner.run(candidates)
         self.judges = runner.judges.with_weight(by_site.weight[runner.judged])
+        # A site that is held out tells of other sites no more than a few rows tell of other rows.
+        self.most_rows = (
+            ROWS_PER_NEW_SITE * len(np.unique(site_codes(runner.judges.X, pool.column)))
+            if are_new
+            else np.inf
+        )
         self.outputs, self.priors = outputs_and_priors(runner.finishers)
 
     def serve(self) -> tuple[Predictor, list[CandidateScore]]:
-        shares = fit_shares(self.outputs, self.priors, self.judges, self.runner.loss)
+        shares = fit_shares(self.outputs, self.priors, self.judges, self.runner.loss, self.most_rows)
         return self.runner.serve(self.runner.finishers, shares)
 
     def held_out(self, places: Ints) -> HeldOut:

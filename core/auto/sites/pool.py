@@ -1,27 +1,23 @@
-"""The labelled rows of all sites as one fit sees them, and the candidates that are made of them."""
+"""The labelled rows of all sites as one fit sees them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
-from steelyard.core.arrays import Floats, Ints, Matrix, mean_one, subsample
-from steelyard.core.auto.candidates.candidate import Candidate, Cost
-from steelyard.core.auto.sites.curves import Curves, SiteAs
-from steelyard.core.auto.sites.mixed import Fitted, Mixed, Variances, evenly
+from steelyard.core.arrays import mean_one, subsample
+from steelyard.core.auto.sites.curves import SiteAs
+from steelyard.core.auto.sites.mixed import Mixed, Variances, evenly
 from steelyard.core.auto.sites.terms import Terms
-from steelyard.core.auto.source.additive import LOG_OFFSET, Exponential, OfLogarithm
+from steelyard.core.auto.source.additive import LOG_OFFSET, OfLogarithm
 from steelyard.core.auto.source.models import SourceModels
 from steelyard.core.features.encoders.sites import site_codes
-from steelyard.core.features.layout import Layout
 from steelyard.core.learners.base import Predictor
-from steelyard.core.learners.blend import Blend
-from steelyard.core.learners.gbm import Gbm, StartedTrees
 from steelyard.core.learners.level import Summed
 from steelyard.core.sample import Sample
+from steelyard.core.transfer.base import Problem
 
 T = TypeVar("T")
 SHARED_ROWS, TYPICAL_ROWS = 100_000, 2000  # to fit the shared models on, and to shape the terms
@@ -50,12 +46,14 @@ class Pool:
     _done: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Sample, source: SourceModels, layout: Layout, sites: int, seed: int) -> Self:
+    def of(cls, rows: Sample, source: SourceModels, problem: Problem, seed: int) -> Self:
         """How sites differ is learnt once, from all labels: those few figures hardly depend on any one."""
+        assert problem.sites
+        layout, sites = problem.layout, problem.sites.labelled + 1
         rng, column = np.random.default_rng(seed), layout.dense_width - 1
         typical = SiteAs.nothing(column).rows(subsample(rows.X, TYPICAL_ROWS, rng))
         relevance = source.relevance if len(source.relevance) else np.zeros(layout.dense_width)
-        terms = Terms.of(typical, layout, relevance, source.tails, rows.n_classes, seed)
+        terms = Terms.of(typical, problem, relevance, source.tails, seed)
         codes = site_codes(rows.X, column)
         some = np.flatnonzero(np.isin(codes, subsample(np.unique(codes), VARIANCE_SITES, rng)))
         few, is_dense = rows.take(some[evenly(codes[some], VARIANCE_ROWS, rng)]), not sparse.issparse(rows.X)
@@ -69,8 +67,13 @@ class Pool:
         scaled = replace(mixed, variances=mixed.variances.times(logs.y.var() / few.y.var()))
         return cls(rows, source, mixed, scaled.learnt(logs, VARIANCE_PASSES // 2), offset, seed)
 
-    def only(self, rows: Ints) -> Self:
-        return replace(self, rows=self.rows.take(rows), is_whole=False, _done={})
+    def of_rows(self, rows: Sample) -> Self:
+        return replace(self, rows=rows, is_whole=False, _done={})
+
+    def logarithms(self) -> Self:
+        assert self.of_logarithms
+        logs = self.of_rows(replace(self.rows, y=np.log(self.rows.y + self.offset)))
+        return replace(logs, mixed=self.of_logarithms, of_logarithms=None)
 
     def once(self, work: Callable[[Self], T]) -> T:
         if work not in self._done:
@@ -88,123 +91,3 @@ class Pool:
 
 def shared_rows(rows: Sample, column: int, seed: int) -> Sample:
     return rows.take(evenly(site_codes(rows.X, column), SHARED_ROWS, np.random.default_rng(seed)))
-
-
-def fitted_curves(pool: Pool) -> Fitted:
-    return pool.mixed.fit(pool.rows, pool.seed)
-
-
-def _curves(pool: Pool) -> Predictor:
-    return pool.once(fitted_curves).curves
-
-
-def _curves_of_logarithms(pool: Pool) -> Predictor:
-    """For causes that multiply. The mean of the logarithms falls short of the logarithm of the mean."""
-    assert pool.of_logarithms
-    rows, logs = pool.rows, np.log(pool.rows.y + pool.offset)
-    model = Exponential(pool.of_logarithms.fit(replace(rows, y=logs), pool.seed).curves, 0, 1, logs.max())
-    rows = rows.at_most(5 * TYPICAL_ROWS, np.random.default_rng(pool.seed))
-    factor = rows.weight @ (rows.y + pool.offset) / (rows.weight @ model.predict(rows.X))
-    return replace(model, offset=pool.offset, factor=float(factor))
-
-
-def levels(pool: Pool) -> tuple[Curves, SiteAs]:
-    """The mixed model with nothing but a level for each site, and the site as that level."""
-    curves, departures, _ = pool.once(fitted_curves)
-    own = departures[:, 0] * pool.mixed.terms.change[0, 0]
-    coef = np.repeat(curves.coef[:1], len(own), axis=0)
-    coef[:, 0] += own
-    widest = own[:, own.var(axis=0).argmax()]
-    return replace(curves, coef=coef), SiteAs(np.array([pool.column]), widest / (widest.std() or 1))
-
-
-@dataclass(frozen=True)
-class _Given(Predictor):
-    """The scores of the rows that are being fitted."""
-
-    known: Floats
-
-    def scores(self, X: Matrix) -> Floats:
-        return self.known
-
-    predict = scores
-
-
-def _boosted(pool: Pool) -> Predictor:
-    """Trees that read the site's level, so that sites of one level can share what no curve shows."""
-    (start, as_level), rows = levels(pool), shared_rows(pool.rows, pool.column, pool.seed)
-    usual = pool.source.families["boosted"].learner
-    assert isinstance(usual, Gbm)
-    grown = replace(usual, start=_Given(start.scores(rows.X))).fit(as_level.sample(rows))
-    assert isinstance(grown, StartedTrees)
-    return Summed([start, as_level.wrap(grown.trees)])
-
-
-def _families(pool: Pool) -> dict[str, Predictor]:
-    """The source's models. The kernel's cannot be refitted, and the curves have its part."""
-    source, blind = pool.source, SiteAs.nothing(pool.column)
-    members = {name: member for name, member in source.members.items() if name != "kernel"}
-    if not pool.is_whole:
-        rows = blind.sample(balanced(shared_rows(pool.rows, pool.column, pool.seed), pool.column))
-        members = {}
-        for name, family in source.families.items():
-            if name != "kernel":
-                # Any guide is the linear model, which comes first.
-                view = replace(family.view, guides=[*members.values()][: len(family.view.guides)])
-                members[name] = view.wrap(family.learner.fit(view.sample(rows)))
-    return {name: blind.wrap(member) for name, member in members.items()}
-
-
-def _source_blend(pool: Pool) -> Predictor:
-    members = pool.once(_families)
-    return Blend([*members.values()], np.array([pool.source.shares[name] + 0.01 for name in members]))
-
-
-def _alone(pool: Pool) -> Predictor:
-    return pool.mixed.alone().fit(pool.rows, pool.seed, shares=False).curves
-
-
-def _is_table(pool: Pool) -> bool:
-    return not sparse.issparse(pool.rows.X)
-
-
-def _candidate(
-    name: str,
-    fit: Callable[[Pool], Predictor],
-    prior: float,
-    cost: Cost,
-    suits: Callable[[Pool], bool] = bool,
-) -> Candidate[Pool]:
-    return Candidate(
-        name, lambda pool, seed: pool.once(fit), prior, cost, suits, uses_source=fit is not _alone
-    )
-
-
-def _adapted(shared: Callable[[Pool], Predictor], pool: Pool) -> Predictor:
-    return pool.adapted(pool.once(shared))
-
-
-def _family(name: str) -> Candidate[Pool]:
-    def fit(pool: Pool) -> Predictor:
-        return pool.once(_families)[name]
-
-    return _candidate(f"source_{name}", fit, 0.5, Cost.FREE, lambda pool: name in pool.source.families)
-
-
-_CURVES = [
-    _candidate("site_curves", _curves, 1, Cost.FREE, _is_table),
-    _candidate(
-        "site_log_curves", _curves_of_logarithms, 0.7, Cost.LIGHT, lambda pool: bool(pool.of_logarithms)
-    ),
-]
-FOR_KNOWN_SITES = [
-    *_CURVES,
-    _candidate("site_alone", _alone, 0.02, Cost.FREE),
-    _candidate("site_adapted_source", partial(_adapted, _source_blend), 1, Cost.FREE),
-    _candidate("site_boosted", partial(_adapted, _boosted), 1, Cost.HEAVY, _is_table),
-]
-FOR_NEW_SITES = [
-    *_CURVES,
-    *map(_family, ("linear", "boosted", "additive")),
-    _candidate("site_boosted", _boosted, 1, Cost.HEAVY, _is_table),
-]

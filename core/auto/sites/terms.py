@@ -11,9 +11,10 @@ from scipy import linalg
 from steelyard.core.arrays import Floats, Ints, Matrix, dense
 from steelyard.core.auto.sites.curves import Basis
 from steelyard.core.auto.source.spaces import UNUSED_RELEVANCE, centres, matern, relevant_space
-from steelyard.core.features.layout import Kind, Layout
+from steelyard.core.features.layout import Kind
 from steelyard.core.kernels import Nystrom
 from steelyard.core.learners.tails import Tails
+from steelyard.core.transfer.base import Problem
 
 SLOPES, CURVES, RAMPS, CENTRES = 60, 8, 12, 80  # a site's fit costs the square of their sum
 MOST_CURVED_CLASSES = 4  # each class is a fit of its own, so more get levels and slopes only
@@ -41,10 +42,9 @@ class Terms:
     """The mean product of each two terms."""
 
     @classmethod
-    def of(
-        cls, rows: Matrix, layout: Layout, relevance: Floats, tails: Tails, n_classes: int, seed: int
-    ) -> Self:
+    def of(cls, rows: Matrix, problem: Problem, relevance: Floats, tails: Tails, seed: int) -> Self:
         """`rows` are typical ones, with 0 for their site, and `relevance` is that of their dense columns."""
+        layout, n_classes, is_timed = problem.layout, problem.n_classes, problem.calendar is not None
         X, owners = (
             dense(rows[:, : layout.dense_width]).astype(np.float64),
             layout.owners[: layout.dense_width],
@@ -56,6 +56,7 @@ class Terms:
         order = np.argsort(
             -(relevance / (relevance.sum() or 1) + shares[owners] * X.var(axis=0)), kind="stable"
         )
+        order = np.r_[0, order[order != 0]] if is_timed else order  # Any site may wander with time.
         is_curved = n_classes <= MOST_CURVED_CLASSES
         columns = order[np.ptp(X, axis=0)[order] > 0][: SLOPES if is_curved else 5 * SLOPES // n_classes]
         numbers = columns[layout.kinds[columns] == Kind.NUMBER][: CURVES * is_curved]
@@ -79,6 +80,7 @@ class Terms:
         for at, column in enumerate(ramped, 1 + len(read)):
             line = 1 + columns.tolist().index(column)
             slope = values[:, line] @ values[:, at] / (values[:, line] @ values[:, line])
+            slope *= not (is_timed and column == 0)  # Freed, it would swing back after the last row.
             for each in values, change:
                 each[:, at] = (each[:, at] - slope * each[:, line]) / (high - low)[at - 1 - len(read)]
 
