@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from steelyard.app.cli import options
 from steelyard.app.cli.backends import connect
@@ -19,7 +19,7 @@ Name = Annotated[str, Argument(help="The alias.")]
 def set_alias(
     name: Name,
     model: Annotated[str, Argument(help="A model's id or file, or another alias.")],
-    force: options.Force = False,
+    force: Annotated[bool, Option("--force", help=options.FORCE_HELP)] = False,
     url: options.Url = None,
     data_dir: options.DataDir = None,
 ) -> None:

@@ -24,10 +24,7 @@ Params = Annotated[
     list[str] | None,
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="A parameter of the method, such as rounds=50."),
 ]
-Force = Annotated[
-    bool,
-    typer.Option("--force", help="Move the alias also to a model with another label or further columns."),
-]
+FORCE_HELP = "Move the alias also to a model with another label, or that needs further columns."
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same result.", show_default="0")]
 TimeLimit = Annotated[
     float | None,

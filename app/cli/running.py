@@ -33,7 +33,7 @@ class Run:
     def names(self) -> dict[str, str]:
         return {id_: given for given, id_ in self.ids.items()}
 
-    def job(self, kind: str, alias: str | None = None, **fields: Any) -> Job:
+    def job(self, kind: str, alias: str | None = None, force: bool = False, **fields: Any) -> Job:
         given = {name: value for name, value in fields.items() if value is not None}
         with progress_bar() as bar:
             job = self.backend.run(kind, progress=bar or _stage_lines(), **given)
@@ -44,7 +44,7 @@ class Run:
         made_id = job.model_id or job.dataset_id or job.weights_id
         show_table([[f"{made}:", saved, made_id], ["Report:", page, job.id]])
         if alias:
-            self.backend.set_alias(alias, job)
+            self.backend.set_alias(alias, job, force=force)
             say(f"Alias:   {alias}")
         return job
 

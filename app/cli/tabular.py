@@ -67,6 +67,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         alias: Annotated[
             str | None, Option(help="A name to serve the model under.", hidden=not trains)
         ] = None,
+        force: Annotated[bool, Option("--force", help=options.FORCE_HELP, hidden=not trains)] = False,
         task: Annotated[str | None, Option(help="classification or regression, if that is unclear.")] = None,
         method: Annotated[
             str | None, Option(help="The method.", show_default="auto", hidden=generates)
@@ -139,6 +140,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
             run.job(
                 kind,
                 alias,
+                force,
                 **sides,
                 margins=population,
                 outcomes=options.names(outcomes),
