@@ -80,3 +80,10 @@ def test_weights_that_were_fitted_on_a_sample_cover_every_row_and_can_be_trained
     used = steelyard.train(source, target, method="weighted", params={"weights": weights}, **fields).weights
     usual = np.array(source["y"])[positions := used.values["position"].to_numpy()] == "usual"
     assert np.corrcoef(used.weights[usual], weights.weights[positions][usual])[0, 1] > 0.99
+
+
+def test_a_job_of_sites_keeps_a_small_site_whole():
+    rows = table(60_000).select(["x", "z", "y", "site"])
+    report = steelyard.train(rows, label="y", site_column="site", time_limit=3).report
+    assert {site["name"]: site["labels"] for site in report["sites"]}["small"] == 30
+    assert report["target"]["rows"] == 60_000 and report["target"]["sample"]["rows"] < 4400
