@@ -65,6 +65,10 @@ def domains_report(
         "target": _domain(tables.target),
         "features": [{"name": one["name"], "type": one["type"]} for one in data.encoder.describe()],
     }
+    if tables.is_one_table and (sample := report["sources"][0].pop("sample", None)):
+        # Both sides came of one sample, and each stands for its own part of the table.
+        report["sources"][0]["rows"] = sample["of_labelled_rows"]
+        report["target"]["rows"] -= sample["of_labelled_rows"]
     if tables.added:
         report["target"]["added"] = dict(tables.added)
     values = None if weights is None else weights.weights
