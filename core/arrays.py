@@ -86,7 +86,7 @@ def stack_sparse(parts: Sequence[Matrix]) -> Matrix:
 def join_sparse(parts: Sequence[Matrix]) -> Matrix:
     """Dense and CSR blocks of the same rows, as one CSR matrix."""
     if parts[0].shape[0] != 1:
-        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        return sparse.hstack(list(map(_as_csr, parts)), format="csr")
     # For one row SciPy's checks cost several times the work.
     values, columns, width = [], [], 0
     for part in parts:
@@ -96,6 +96,15 @@ def join_sparse(parts: Sequence[Matrix]) -> Matrix:
         width += part.shape[1]
     data = np.concatenate(values)
     return sparse.csr_array((data, np.concatenate(columns), np.array([0, len(data)], np.int32)), (1, width))
+
+
+def _as_csr(X: Matrix) -> Matrix:
+    """Several times as fast as SciPy's way, which goes by pairs of indices."""
+    if sparse.issparse(X) or not 0 < X.size < 2**31:
+        return sparse.csr_array(X)
+    places, width = np.flatnonzero(X != 0).astype(np.int32), X.shape[1]
+    starts = places.searchsorted(np.arange(0, X.size + 1, width, dtype=np.int32)).astype(np.int32)
+    return sparse.csr_array((X.take(places), places - places // width * width, starts), X.shape)
 
 
 def row_blocks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:

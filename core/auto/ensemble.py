@@ -21,6 +21,8 @@ from steelyard.core.threads import in_blocks
 BLOCK_ROWS = 2048
 WALKS_PER_ROW = 100
 """What a row costs the members, beside their own walks down trees."""
+WIDEST_SPARSE = 2000
+"""A program spends time on each zero of a sparse row, which the members skip."""
 
 
 @storable("ensemble")
@@ -87,7 +89,7 @@ class _Fused(Predictor):
 
     def predict(self, X: Matrix) -> Floats:
         own, (rows, width) = self._ensemble, X.shape
-        if not (isinstance(X, np.ndarray) and is_worth_loading(WALKS_PER_ROW * rows)):
+        if not ((isinstance(X, np.ndarray) or width <= WIDEST_SPARSE) and is_worth_loading(WALKS_PER_ROW * rows)):
             return own.predict(X)
         if width not in self._programs:
             self._programs[width] = fuse(width, own.n_classes, own.members, own.shares, own.corrections)

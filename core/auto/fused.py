@@ -41,7 +41,7 @@ def fuse(
     shares: Floats,
     corrections: Sequence[tuple[float, Ints, Correction]],
 ) -> Program | None:
-    """Of an `Ensemble`, for dense rows. None if it has a part that no step can do."""
+    """Of an `Ensemble`. None if it has a part that no step can do."""
     fuser = _Fuser(width, n_classes)
     try:
         outputs = [fuser.output(member, fuser.inputs) for member in members]

@@ -14,7 +14,7 @@ from scipy import sparse
 from steelyard.core.arrays import Floats, Ints, Matrix, stack_rows
 from steelyard.core.compiled.splits import Splits
 from steelyard.core.compiled.steps import Step
-from steelyard.core.threads import in_blocks
+from steelyard.core.threads import MAX_THREADS, in_blocks
 
 Values: TypeAlias = Matrix
 """Sparse factors: a row for each value and a column for each slot."""
@@ -22,6 +22,7 @@ Values: TypeAlias = Matrix
 ROWS_PER_TASK = 512
 MANY_VALUES = 8
 """From so many, sums that share their slots are quicker as a matrix."""
+_NONE = np.empty(0, np.intp)
 
 
 class CannotFuse(Exception):
@@ -34,16 +35,22 @@ class Program(NamedTuple):
     places: Ints
     numbers: Floats
 
-    def run(self, X: Floats) -> Floats:
-        """The slots that the last step writes, for each row."""
+    def run(self, X: Matrix) -> Floats:
+        """The slots that the last step writes, for each row. The rows are dense or CSR."""
         from steelyard.core.compiled.program_loop import run
 
-        def run_on(rows: Floats) -> Floats:
+        def run_on(rows: Matrix) -> Floats:
             # Any other type, order or a read-only array would have numba compile the loop anew.
-            output: Floats = run(np.array(rows, np.float64, order="C"), *self)
+            if isinstance(rows, np.ndarray):
+                cells = np.array(rows, np.float64, order="C").reshape(-1), _NONE, _NONE
+            else:
+                cells = rows.data.astype(np.float64), rows.indices.astype(np.intp), rows.indptr.astype(np.intp)
+            output: Floats = run(*rows.shape, *cells, *self)
             return output
 
-        return run_on(X) if len(X) < 2 * ROWS_PER_TASK else in_blocks(run_on, X, ROWS_PER_TASK)
+        if (count := X.shape[0]) < 2 * ROWS_PER_TASK:
+            return run_on(X)
+        return in_blocks(run_on, X, max(ROWS_PER_TASK, -(-count // MAX_THREADS)))
 
 
 class Writer:

@@ -15,7 +15,7 @@ from steelyard.core.compiled.loops import add_leaves, find_leaves
 from steelyard.core.compiled.steps import Step
 from steelyard.core.scaling import restored, unsqueezed
 
-BLOCK_ROWS = 64
+BLOCK_ROWS, MANY_ROWS = 128, 16
 SERIES = tuple((-1 / 256) ** power / math.factorial(power) for power in range(9, -1, -1))
 """Of exp(-x / 256), the highest power first."""
 FARTHEST = 50.0
@@ -27,17 +27,26 @@ register_jitable(restored)
 
 
 @_compiled
-def run(X: Floats, steps: Ints, places: Ints, numbers: Floats) -> Floats:
-    count, width = X.shape
+def run(
+    count: int, width: int, cells: Floats, columns: Ints, starts: Ints, steps: Ints, places: Ints, numbers: Floats
+) -> Floats:
+    """The rows are CSR, or dense without `starts`."""
     first, last = steps[-1, 1], steps[-1, 2]
     output, room = np.empty((count, last - first)), np.empty(last * min(count, BLOCK_ROWS))
     for start in range(0, count, BLOCK_ROWS):
         rows = min(count - start, BLOCK_ROWS)
         slots = room[: last * rows].reshape(last, rows)
-        for row in range(rows):
+        if len(starts):
+            room[: width * rows] = 0
+            for row in range(rows):
+                for k in range(starts[start + row], starts[start + row + 1]):
+                    slots[columns[k], row] += cells[k]
+        else:
+            block = cells[start * width : (start + rows) * width].reshape(rows, width)
             for column in range(width):
-                slots[column, row] = X[start + row, column]
-            slots[width, row] = 1
+                for row in range(rows):
+                    slots[column, row] = block[row, column]
+        slots[width] = 1
         for step in steps:
             own_places, own_numbers = places[step[3] : step[4]], numbers[step[5] : step[6]]
             _take(step[0], slots, slots[step[1] : step[2]], own_places, own_numbers)
@@ -79,7 +88,10 @@ def _take(step: int, slots: Floats, out: Floats, places: Ints, numbers: Floats) 
         trees, nodes = np.intp(places[0]), np.intp(places[1])
         each, rest = places[2 : 2 + 3 * trees].reshape(3, trees), places[2 + 3 * trees :]
         leaves = np.empty((trees, rows), np.uint32)
-        find_leaves(slots.T, rest[:nodes], numbers[:nodes], rest[nodes:], None, each[0], each[1], leaves)
+        if rows < MANY_ROWS:
+            find_leaves(slots.T, rest[:nodes], numbers[:nodes], rest[nodes:], None, each[0], each[1], leaves)
+        else:
+            _walk(slots, rest[:nodes], numbers[:nodes], rest[nodes:], each[0], each[1], leaves)
         out[:] = 0
         add_leaves(leaves, numbers[nodes:].reshape(nodes, -1), each[2], out.T)
     elif step == Step.LOOKUP:
@@ -90,6 +102,38 @@ def _take(step: int, slots: Floats, out: Floats, places: Ints, numbers: Floats) 
         _normalise(out, step == Step.SOFTMAX)
     else:
         _in_place(step, out, numbers)
+
+
+@_compiled
+def _walk(
+    slots: Floats, feature: Ints, threshold: Floats, left: Ints, roots: Ints, depths: Ints, leaves: Ints
+) -> None:
+    """As `find_leaves`, but a tree's first seven splits are all made for every row.
+
+    They then read their slots in order, so that the processor does many rows at once.
+    """
+    rows, flat, top = np.uint32(slots.shape[1]), slots.reshape(-1), np.empty(15, np.uint32)
+    for tree in range(len(roots)):
+        top[0], nodes = roots[tree], leaves[tree]
+        for k in range(7):
+            top[2 * k + 1] = left[top[k]]
+            top[2 * k + 2] = left[top[k]] + (threshold[top[k]] < np.inf)
+        x0, x1, x2 = slots[feature[top[0]]], slots[feature[top[1]]], slots[feature[top[2]]]
+        x3, x4 = slots[feature[top[3]]], slots[feature[top[4]]]
+        x5, x6 = slots[feature[top[5]]], slots[feature[top[6]]]
+        t0, t1, t2 = threshold[top[0]], threshold[top[1]], threshold[top[2]]
+        t3, t4, t5, t6 = threshold[top[3]], threshold[top[4]], threshold[top[5]], threshold[top[6]]
+        n7, n8, n9, n10, n11, n12, n13, n14 = top[7:]
+        for row in range(len(nodes)):
+            a, b = n8 if x3[row] >= t3 else n7, n10 if x4[row] >= t4 else n9
+            c, d = n12 if x5[row] >= t5 else n11, n14 if x6[row] >= t6 else n13
+            low, high = b if x1[row] >= t1 else a, d if x2[row] >= t2 else c
+            nodes[row] = high if x0[row] >= t0 else low
+        for _ in range(3, np.intp(depths[tree])):
+            for row in range(len(nodes)):
+                node = nodes[row]
+                value = flat[np.uint64(feature[node]) * rows + np.uint64(row)]
+                nodes[row] = left[node] + np.uint32(value - threshold[node] >= 0)
 
 
 @_compiled

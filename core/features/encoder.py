@@ -118,11 +118,11 @@ class Encoder:
         if isinstance(rows, Table) and rows.rows and has_embeddings(self.layout):
             starts = range(0, rows.rows, EMBEDDED_ROWS)
             return (self.transform(rows.slice(start, EMBEDDED_ROWS), surprises) for start in starts)
-        if not isinstance(rows, Table) or self.is_sparse:
+        if not isinstance(rows, Table) or (self.is_sparse and not rows.rows) or self.is_svmlight:
             return (self.transform(rows, surprises),)
-        table, width = conform(rows, self.fields), self.layout.width
+        table, width = conform(rows, self.fields), self.layout.dense_width
         found = {} if surprises is None else surprises
-        blocks = row_blocks(table.rows, width, max(1 << 19, 4096 * width))
+        blocks = row_blocks(table.rows, width, max(1 << (21 if self.is_sparse else 19), 4096 * width))
         return (self._encode(_TableCells(Table(table.data[block], table.types)), found) for block in blocks)
 
     def _cells(self, rows: RawRows) -> CellReader:
