@@ -69,7 +69,7 @@ def _running(settings: Settings, *, with_worker: bool) -> Iterator[tuple[Databas
     for signum in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signum, lambda *_: closing.set())
     with contextlib.ExitStack() as stack:
-        database = stack.enter_context(opened(settings.url, settings.may_read))
+        database = stack.enter_context(opened(settings.url, settings.may_read, settings.may_write))
         queue = Queue(database)
         space.keep_reserve(database)
         threading.Thread(target=space.look_after, args=(database, closing), daemon=True).start()

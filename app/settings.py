@@ -67,6 +67,7 @@ class Settings(BaseSettings):
     callback_urls: Annotated[list[AnyHttpUrl], NoDecode, BeforeValidator(_split)] = []
     callback_secret: SecretStr | None = Field(default=None, validate_default=True)
     data_urls: Urls = []
+    output_urls: Urls = []
 
     max_upload_mb: PositiveFloat = 1024
     max_prediction_rows: PositiveInt = 5_000_000
@@ -95,6 +96,10 @@ class Settings(BaseSettings):
     @property
     def may_read(self) -> AllowedUrls:
         return AllowedUrls.of("STEELYARD_DATA_URLS", self.data_urls)
+
+    @property
+    def may_write(self) -> AllowedUrls:
+        return AllowedUrls.of("STEELYARD_OUTPUT_URLS", self.output_urls)
 
     @property
     def url(self) -> str:

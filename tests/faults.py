@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import psutil
 
-from steelyard.app.jobs.specs.predict import PART_ROWS
+from steelyard.core.tables.scan import PART_ROWS
 from tests.service import Process, Receiver, Service, has_ended, wait_until
 from tests.tables import customers
 

@@ -13,6 +13,8 @@ Url = Annotated[
     str | None,
     typer.Option(envvar="STEELYARD_URL", help="A running service to use. Its key goes in STEELYARD_API_KEY."),
 ]
+OUTPUT_HELP = "For a large result: a new folder or URL, which gets Parquet files."
+OutputFolder = Annotated[str | None, typer.Option(metavar="FOLDER", help=OUTPUT_HELP)]
 DataDir = Annotated[
     Path | None, typer.Option(help="Where the SQLite database lives.", show_default="steelyard-data")
 ]

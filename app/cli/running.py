@@ -39,7 +39,7 @@ class Run:
             job = self.backend.run(kind, progress=bar or _stage_lines(), **given)
         show_report(kind, self.backend.report(job), self.names)
         made = "Model" if job.model_id else "Result" if job.dataset_id else "Weights"
-        saved = self.backend.download(job, self.out)
+        saved = given.get("output") or self.backend.download(job, self.out)
         page = self.backend.download_report(job, report_path(self.out))
         made_id = job.model_id or job.dataset_id or job.weights_id
         show_table([[f"{made}:", saved, made_id], ["Report:", page, job.id]])

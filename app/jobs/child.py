@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 from multiprocessing.connection import Connection
+from typing import IO
 
 import orjson
 import pyarrow as pa
@@ -18,10 +19,12 @@ from steelyard.app import logs
 from steelyard.app.jobs.specs.request import JOB_REQUEST
 from steelyard.app.settings import MEGABYTE, Settings
 from steelyard.app.store import jobs
-from steelyard.app.store.contents import StoredInputs, pack_result
+from steelyard.app.store.contents import Result, StoredInputs, pack_result
 from steelyard.app.store.database import Database, is_disk_full, is_outage, patiently
+from steelyard.app.store.resources import Packed
 from steelyard.core import progress
 from steelyard.core.errors import InputError
+from steelyard.core.tables.references.folders import despite_outages
 from steelyard.core.threads import thread_pools
 
 HELD_BYTES = 8 * MEGABYTE
@@ -31,7 +34,7 @@ def main(settings: Settings, threads: int, attempt: jobs.Attempt, parent: Connec
     _end_with_parent()
     logs.configure(settings.log_level)
     os.nice(5)  # Predictions come first.
-    database = Database(settings.url, settings.may_read)
+    database = Database(settings.url, settings.may_read, settings.may_write)
     try:
         work(database, threads, attempt, parent)
     finally:
@@ -48,10 +51,7 @@ def work(database: Database, threads: int, attempt: jobs.Attempt, watcher: Conne
                 progress.listen(lambda fraction, stage: watcher.send(("progress", float(fraction), stage))),
                 tempfile.SpooledTemporaryFile(HELD_BYTES) as scratch,
             ):
-                result = JOB_REQUEST.validate_python(attempt.request).run(
-                    StoredInputs(database, attempt.job_id)
-                )
-                packed = pack_result(result, scratch)
+                result, packed = despite_outages(lambda: _run(database, attempt, scratch))
                 report = orjson.dumps(
                     result.report, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
                 )
@@ -60,6 +60,13 @@ def work(database: Database, threads: int, attempt: jobs.Attempt, watcher: Conne
             raise  # Nobody watches any more.
         except Exception as error:
             watcher.send(("failure", *_explain(error)))
+
+
+def _run(database: Database, attempt: jobs.Attempt, scratch: IO[bytes]) -> tuple[Result, list[Packed]]:
+    scratch.seek(0)
+    scratch.truncate()
+    result = JOB_REQUEST.validate_python(attempt.request).run(StoredInputs(database, attempt.job_id))
+    return result, pack_result(result, scratch)
 
 
 def _explain(error: Exception) -> tuple[str, str]:

@@ -3,13 +3,16 @@
 import functools
 import os
 import threading
+from typing import Any
 
 from steelyard.app import logs
 from steelyard.app.jobs import child, forks
 from steelyard.app.jobs.queue import Queue
+from steelyard.app.jobs.specs.request import JOB_REQUEST
 from steelyard.app.jobs.watch import watch
 from steelyard.app.settings import Settings
 from steelyard.app.store import jobs
+from steelyard.app.store.contents import StoredInputs
 from steelyard.app.store.database import Database, patiently
 from steelyard.app.store.jobs import INTERRUPTED
 
@@ -51,7 +54,15 @@ class Supervisor:
 
     def _follow(self, parent_id: str | None) -> None:
         if parent_id:
-            follow = functools.partial(jobs.follow_parts, self._database, parent_id, self._queue.enqueue)
+
+            def further(request: dict[str, Any]) -> list[dict[str, Any]]:
+                done = StoredInputs(self._database, parent_id).parts()
+                parts = JOB_REQUEST.validate_python(request).further_parts(done) if done else []
+                return [part.model_dump(mode="json", exclude_unset=True) for part in parts]
+
+            follow = functools.partial(
+                jobs.follow_parts, self._database, parent_id, self._queue.enqueue, further
+            )
             self._queue.as_step(lambda: patiently(follow, wait_for_space=True))
 
     def _run(self, job_id: str) -> None:

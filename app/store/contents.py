@@ -5,10 +5,11 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import IO, Any, cast
 
 import orjson
+import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
@@ -23,14 +24,18 @@ from steelyard.app.store.schema import jobs, reports
 from steelyard.core import storable
 from steelyard.core.errors import InputError
 from steelyard.core.lineage import TableOrigin, cells_digest
-from steelyard.core.models.weights import Weights
+from steelyard.core.models.weights import Scorer, Weights, Written
+from steelyard.core.tables.references.output import Output
 from steelyard.core.tables.references.reference import Reference
+from steelyard.core.tables.references.urls import Address
 from steelyard.core.tables.scan import Scan
-from steelyard.core.tables.stored import StoredScan, write_stored
+from steelyard.core.tables.stored import StoredScan, stretch_of, write_stored
 from steelyard.core.tables.table import Column, Table
+from steelyard.core.tables.write import parquet_pieces
 
 CONTENT = "content"
 SCORER = "scorer"
+FILES = "files"
 JOINED_CELLS = 1_000_000
 
 
@@ -42,6 +47,8 @@ class Result:
     """A storable whose `describe()` says in JSON values what it takes and gives."""
     dataset: Table | Document | Iterator[Table] | None = None
     """A table may come in batches. They are made before the report is read."""
+    weight_values: Iterator[pa.Table] | None = None
+    """In place of the `values` of `weights`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class DonePart:
     request: dict[str, Any]
     report: dict[str, Any]
     batches: Iterator[Table]
+    weights_id: str
 
 
 def pack_dataset(
@@ -79,18 +87,27 @@ def pack_dataset(
     return Packed("dataset", info, {CONTENT: file}, summary | {"column_count": len(info["columns"])})
 
 
+def _pack_weights(weights: Weights, values: Iterable[pa.Table], scratch: IO[bytes]) -> Packed:
+    info: dict[str, Any] = {"kind": weights.kind, "scores_new_rows": weights.scorer is not None}
+    parts: dict[str, IO[bytes]] = {}
+    attachments: dict[str, bytes] = {}
+    if written := weights.written:
+        info |= {"rows": written.rows, "output": str(written.output.address)}
+        parts[FILES] = io.BytesIO(orjson.dumps(written.files))
+    else:
+        scratch.writelines(parquet_pieces(values))
+        info["rows"], parts[CONTENT] = pq.read_metadata(scratch).num_rows, scratch
+    if weights.scorer is not None:
+        parts[SCORER] = io.BytesIO(storable.to_bytes(weights.scorer, attachments))
+    return Packed("weights", info, parts, attachments=attachments)
+
+
 def pack_result(result: Result, scratch: IO[bytes]) -> list[Packed]:
     packed = []
     if result.dataset is not None:
         packed.append(pack_dataset(result.dataset, scratch))
     if (weights := result.weights) is not None:
-        parts: dict[str, IO[bytes]] = {CONTENT: io.BytesIO()}
-        attachments: dict[str, bytes] = {}
-        pq.write_table(weights.values, parts[CONTENT], use_dictionary=["dataset"])
-        if weights.scorer is not None:
-            parts[SCORER] = io.BytesIO(storable.to_bytes(weights.scorer, attachments))
-        info = {"kind": weights.kind, "rows": weights.values.num_rows, "scores_new_rows": SCORER in parts}
-        packed.append(Packed("weights", info, parts, attachments=attachments))
+        packed.append(_pack_weights(weights, result.weight_values or [weights.values], scratch))
     if result.model is not None:
         attachments = {}
         content = io.BytesIO(storable.to_bytes(result.model, attachments))
@@ -125,6 +142,16 @@ def stored_scan(database: Database, info: Mapping[str, Any], first: int | None =
     )
 
 
+def weight_values(
+    database: Database, info: Mapping[str, Any], start: int, stop: int, names: list[str] | None = None
+) -> Iterator[pa.Table]:
+    """Only these rows of the weights that `resources.get` has described, in at least one batch."""
+    if not info.get("output"):
+        return stretch_of(PartReader(database, info["id"], CONTENT), start, stop, names)
+    files = orjson.loads(PartReader(database, info["id"], FILES).readall())
+    return Written(Output.at(info["output"], database.output_urls), files).batches(start, stop, names)
+
+
 class StoredInputs:
     """What a job may read. An unknown id, or one of the wrong kind, is an `InputError`."""
 
@@ -155,9 +182,20 @@ class StoredInputs:
         )
         return {"id": dataset_id, "name": info["name"] or dataset_id, "rows": info["rows"], "sha256": digest}
 
-    def weights(self, weights_id: str) -> Weights:
-        kind = self._describe("weights", weights_id)["kind"]
-        return Weights(kind, pq.ParquetFile(self._open(weights_id)).read())
+    def weights(self, weights_id: str, type: ResourceType = "weights") -> Weights:
+        """Only those of a part come with their scorer."""
+        info = self._describe(type, weights_id)
+        values = pa.concat_tables(weight_values(self._database, info, 0, info["rows"]))
+        has_scorer = type == "part" and info["scores_new_rows"]
+        return Weights(info["kind"], values, self.scorer(weights_id) if has_scorer else None)
+
+    def scorer(self, weights_id: str) -> Scorer:
+        return cast(Scorer, load_stored(self._database, weights_id, SCORER)[0])
+
+    def output(self, url: str) -> Output:
+        """The job and all its parts write as one."""
+        Address.of(url)  # A bare path would lead elsewhere on each worker.
+        return Output.at(url, self._database.output_urls, self._whole_job or "")
 
     def model_id(self, name: str) -> str:
         """The id that a model's id or alias stands for."""
@@ -169,15 +207,21 @@ class StoredInputs:
         return load_stored(self._database, model_id)[0]
 
     def parts(self) -> list[DonePart]:
-        """Those of the job that is running."""
+        """Those of the running job that are done, in their order."""
 
         def batches(part_id: str) -> Iterator[Table]:
             scan = stored_scan(self._database, self._describe("part", part_id))
             yield from scan.batches(max(JOINED_CELLS // len(scan.columns), 1))
 
-        done = sa.select(jobs.c.request, jobs.c.dataset_id, reports.c.body).join(reports)
-        rows = self._database.rows(done.where(jobs.c.parent_id == self._job_id))
-        return [DonePart(row.request, orjson.loads(row.body), batches(row.dataset_id)) for row in rows]
+        done = sa.select(jobs.c.request, jobs.c.dataset_id, jobs.c.weights_id, reports.c.body).join(reports)
+        rows = self._database.rows(done.where(jobs.c.parent_id == self._whole_job)) if self._job_id else []
+        rows.sort(key=lambda row: row.request["number"])
+        return [DonePart(r.request, orjson.loads(r.body), batches(r.dataset_id), r.weights_id) for r in rows]
+
+    @cached_property
+    def _whole_job(self) -> str | None:
+        row = self._database.first(sa.select(jobs.c.parent_id).where(jobs.c.id == self._job_id))
+        return (row and row.parent_id) or self._job_id
 
     def _open(self, resource_id: str) -> PartReader:
         return PartReader(self._database, resource_id, CONTENT)

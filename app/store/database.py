@@ -16,7 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from steelyard.app.errors import StartupError
 from steelyard.app.logs import logger
-from steelyard.core.tables.references.urls import NO_URL, AllowedUrls
+from steelyard.core.tables.references.urls import NO_OUTPUT, NO_URL, AllowedUrls
 
 T = TypeVar("T")
 
@@ -33,9 +33,13 @@ POSTGRES_NOT_ALLOWED = "42501"
 
 
 class Database:
-    def __init__(self, url: str, data_urls: AllowedUrls = NO_URL) -> None:
+    def __init__(
+        self, url: str, data_urls: AllowedUrls = NO_URL, output_urls: AllowedUrls = NO_OUTPUT
+    ) -> None:
         self.data_urls = data_urls
         """Where its data sets by reference may be read."""
+        self.output_urls = output_urls
+        """Where its jobs may write."""
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.log_holds_deleted = self.is_sqlite

@@ -1,16 +1,18 @@
 """Data sets, weights and models as the files that users get, in pieces."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import orjson
 
 from steelyard.app.settings import MEGABYTE
 from steelyard.app.store import resources
 from steelyard.app.store.chunks import PartReader
-from steelyard.app.store.contents import CONTENT, StoredInputs, load_stored, model_file, stored_scan
+from steelyard.app.store.contents import CONTENT, load_stored, model_file, stored_scan, weight_values
 from steelyard.app.store.database import Database
+from steelyard.core.models.weights import key_among
 from steelyard.core.tables.scan import SPARSE_CELLS_PER_ROW
-from steelyard.core.tables.write import OutputFormat, plain_table, write_table, write_tables
+from steelyard.core.tables.write import OutputFormat, plain_table, write_tables
 
 ALL_ROWS = 2**31
 BATCH_CELLS = 200_000
@@ -41,19 +43,19 @@ def weights(
     database: Database, weights_id: str, format: OutputFormat, start: int = 0, limit: int = ALL_ROWS
 ) -> Iterator[bytes]:
     info = resources.get(database, "weights", weights_id)
-    stored = StoredInputs(database).weights(weights_id)
-    values, key = stored.values.slice(min(start, info["rows"]), limit), stored.id_column
+    page = partial(weight_values, database, info, start, start + limit)
     if format != "json":
-        yield from write_table(plain_table(values), format)
+        yield from write_tables(lambda: map(plain_table, page()), format)
         return
+    key = key_among(names := next(page()).column_names)
     next_cursor = str(start + limit) if start + limit < info["rows"] else None
     yield orjson.dumps(
         {"kind": info["kind"], "next_cursor": next_cursor} | ({"id_column": key} if key else {})
     )[:-1]
-    for name in values.column_names:
+    for name in names:
         yield b"," + orjson.dumps("ids" if name == key else f"{name}s") + b":["
-        for at in range(0, values.num_rows, BATCH_CELLS):
-            yield b"," * bool(at) + orjson.dumps(values[name].slice(at, BATCH_CELLS).to_pylist())[1:-1]
+        for at, batch in enumerate(page([name])):
+            yield b"," * bool(at) + orjson.dumps(batch[name].to_pylist())[1:-1]
         yield b"]"
     yield b"}"
 

@@ -112,16 +112,25 @@ def add(
             if queued.scalar_one() >= max_queued:
                 raise QueueFull(f"{max_queued} jobs are waiting already.", code="queue_full")
             insert(connection, job_id, request, input_ids, status="queued", idempotency_key=key)
-            for part in parts:
-                insert(connection, part_id := new_id("job"), part, [], status="queued", parent_id=job_id)
-                enqueue(connection, part_id)
-            if not parts:
-                enqueue(connection, job_id)
+            _queue(connection, job_id, parts, enqueue)
     except (QueueFull, sa.exc.IntegrityError):
         if twin := find_repeat(database, key, request):
             return twin
         raise
     return job_id
+
+
+def _queue(
+    connection: sa.Connection,
+    job_id: str,
+    parts: Sequence[dict[str, Any]],
+    enqueue: Callable[[sa.Connection, str], None],
+) -> None:
+    for part in parts:
+        insert(connection, part_id := new_id("job"), part, [], status="queued", parent_id=job_id)
+        enqueue(connection, part_id)
+    if not parts:
+        enqueue(connection, job_id)
 
 
 def insert(
@@ -234,23 +243,40 @@ def parent_of(database: Database, job_id: str) -> str | None:
     return row.parent_id if row else None
 
 
-def follow_parts(database: Database, job_id: str, enqueue: Callable[[sa.Connection, str], None]) -> None:
-    """Bring the job up to date with its parts: fail it if one has failed, and queue it if all are done."""
+def follow_parts(
+    database: Database,
+    job_id: str,
+    enqueue: Callable[[sa.Connection, str], None],
+    further: Callable[[dict[str, Any]], Sequence[dict[str, Any]]] = lambda _: (),
+) -> None:
+    """Bring the job up to date with its parts, and fail it if one has failed.
+
+    If all are done, queue the `further` parts that its request has, or else the job itself.
+    """
     parts = database.rows(sa.select(jobs.c.status, jobs.c.error).where(jobs.c.parent_id == job_id))
     if error := next((part.error for part in parts if part.error), None):
         return fail(database, job_id, error["code"], error["message"])
     done, now = sum(part.status == "succeeded" for part in parts), time.time()
     waits_for_parts = (jobs.c.id == job_id) & (jobs.c.attempt == 0) & _unfinished
+    waiting = done == len(parts) and database.first(sa.select(jobs.c.request).where(waits_for_parts))
+    more = further(waiting.request) if waiting and parts else ()
+    count = len(parts) + len(more)
     news = {
         "status": "running",
-        "progress": done / (len(parts) + 1),
-        "stage": f"{done} of {len(parts)} parts done",
+        "progress": sa.case(
+            (jobs.c.progress > done / (count + 1), jobs.c.progress), else_=done / (count + 1)
+        ),
+        "stage": f"{done} of {count} parts done",
         "started_at": sa.func.coalesce(jobs.c.started_at, now),
     }
     with database.write() as connection:
         job = connection.execute(jobs.update().where(waits_for_parts).values(news).returning(jobs)).first()
-        if job and done == len(parts):
-            return enqueue(connection, job_id)
+        # The job's row is now locked, and another worker may have queued the next round before.
+        known = connection.scalar(sa.select(sa.func.count()).where(jobs.c.parent_id == job_id))
+        if job and done == len(parts) == known:
+            _queue(connection, job_id, more, enqueue)
+            if not more:
+                return None
     if job and (limit := job.request.get("time_limit")) and now - job.started_at > limit:
         fail(database, job_id, *out_of_time(limit).args)
 

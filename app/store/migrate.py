@@ -14,16 +14,18 @@ from alembic.util import CommandError
 from steelyard.app.errors import StartupError
 from steelyard.app.store import jobs, space
 from steelyard.app.store.database import Database
-from steelyard.core.tables.references.urls import NO_URL, AllowedUrls
+from steelyard.core.tables.references.urls import NO_OUTPUT, NO_URL, AllowedUrls
 
 MIGRATION_LOCK = 0x5733_0001
 FULL_VACUUM = 1
 
 
 @contextmanager
-def opened(url: str, data_urls: AllowedUrls = NO_URL) -> Iterator[Database]:
+def opened(
+    url: str, data_urls: AllowedUrls = NO_URL, output_urls: AllowedUrls = NO_OUTPUT
+) -> Iterator[Database]:
     """The database, ready for use."""
-    database = Database(url, data_urls)
+    database = Database(url, data_urls, output_urls)
     try:
         space.keep_reserve(database, create=False)
         migrate(database)

@@ -27,11 +27,15 @@ frame_seconds = time.process_time() - started
 
 output.mkdir()
 started, cpu = time.perf_counter(), time.process_time()
-schema = pa.schema({"prediction": pa.string(), "probability_no": pa.float64(), "probability_yes": pa.float64()})
+schema = pa.schema(
+    {"prediction": pa.string(), "probability_no": pa.float64(), "probability_yes": pa.float64()}
+)
 for path in sorted(source.glob("*.parquet")):
     with pq.ParquetWriter(output / path.name, schema, use_dictionary=["prediction"]) as writer:
         for batch in pq.ParquetFile(path, read_dictionary=words).iter_batches(2**16, columns=list(X)):
             chances = model.predict_proba(batch.to_pandas())
-            writer.write_table(pa.table([pa.array(model.classes_).take(chances.argmax(axis=1)), *chances.T], schema=schema))
+            writer.write_table(
+                pa.table([pa.array(model.classes_).take(chances.argmax(axis=1)), *chances.T], schema=schema)
+            )
 figures = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu, "frame": frame_seconds}
 print(json.dumps(figures | {"mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))

@@ -89,7 +89,9 @@ class _Fused(Predictor):
 
     def predict(self, X: Matrix) -> Floats:
         own, (rows, width) = self._ensemble, X.shape
-        if not ((isinstance(X, np.ndarray) or width <= WIDEST_SPARSE) and is_worth_loading(WALKS_PER_ROW * rows)):
+        if not (
+            (isinstance(X, np.ndarray) or width <= WIDEST_SPARSE) and is_worth_loading(WALKS_PER_ROW * rows)
+        ):
             return own.predict(X)
         if width not in self._programs:
             self._programs[width] = fuse(width, own.n_classes, own.members, own.shares, own.corrections)

@@ -44,7 +44,11 @@ class Program(NamedTuple):
             if isinstance(rows, np.ndarray):
                 cells = np.array(rows, np.float64, order="C").reshape(-1), _NONE, _NONE
             else:
-                cells = rows.data.astype(np.float64), rows.indices.astype(np.intp), rows.indptr.astype(np.intp)
+                cells = (
+                    rows.data.astype(np.float64),
+                    rows.indices.astype(np.intp),
+                    rows.indptr.astype(np.intp),
+                )
             output: Floats = run(*rows.shape, *cells, *self)
             return output
 

@@ -28,7 +28,14 @@ register_jitable(restored)
 
 @_compiled
 def run(
-    count: int, width: int, cells: Floats, columns: Ints, starts: Ints, steps: Ints, places: Ints, numbers: Floats
+    count: int,
+    width: int,
+    cells: Floats,
+    columns: Ints,
+    starts: Ints,
+    steps: Ints,
+    places: Ints,
+    numbers: Floats,
 ) -> Floats:
     """The rows are CSR, or dense without `starts`."""
     first, last = steps[-1, 1], steps[-1, 2]

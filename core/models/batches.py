@@ -6,19 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
-from steelyard.core.errors import Notice
+from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoder import RawRows
 from steelyard.core.features.encoders.base import SURPRISES, Surprises, surprise_notices
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import Numbers
 from steelyard.core.features.encoders.ticks import Ticks
-from steelyard.core.models.model import Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MIXTURES
 from steelyard.core.tables.names import require_names
@@ -26,6 +25,9 @@ from steelyard.core.tables.scan import SPARSE_CELLS_PER_ROW, Scan
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import STRINGS
 from steelyard.core.tables.write import OutputFormat, write_tables
+
+if TYPE_CHECKING:
+    from steelyard.core.models.model import Model
 
 Batches = Callable[[], Iterable[RawRows]]
 """At least one batch, afresh at each call."""
@@ -37,17 +39,22 @@ NO_OPTIONS = PredictOptions()
 _HELD_BYTES = 1 << 23
 
 
-def answer_width(model: Model, options: PredictOptions = NO_OPTIONS) -> int:
+def answer_width(model: "Model", options: PredictOptions = NO_OPTIONS) -> int:
     """How many values are worked out for each row."""
     width = 1 + len(model.label.classes)
     return width * (2 if options.interval else 1) + (MIXTURES if options.explain else 0)
 
 
 def batches_of(
-    model: Model, scan: Scan, options: PredictOptions = NO_OPTIONS, part: slice = slice(None)
+    model: "Model",
+    scan: Scan,
+    options: PredictOptions = NO_OPTIONS,
+    part: slice = slice(None),
+    *,
+    beside: Callable[[], Scan] | None = None,
 ) -> Batches:
-    """The scan's rows, or a `part` of them."""
-    parsed = _parsed_text(model, scan)
+    """`beside` gives other rows of the table, which help to show how its text is to be read."""
+    parsed = _parsed_text(model, scan := scan.take(part), beside)
     columns = len(scan.columns) + SPARSE_CELLS_PER_ROW * model.encoder.is_svmlight
     # A value of the answer costs more than one of the rows, since it is written as text.
     size = max(
@@ -55,8 +62,8 @@ def batches_of(
     )
 
     def batches() -> Iterator[Table]:
-        start = part.start or 0
-        for batch in scan.take(part).batches(size):
+        start = 0
+        for batch in scan.batches(size):
             data = batch.data
             for name in parsed.types:
                 data = data.set_column(
@@ -68,20 +75,27 @@ def batches_of(
     return batches
 
 
-def _parsed_text(model: Model, scan: Scan) -> Table:
+def _parsed_text(model: "Model", scan: Scan, beside: Callable[[], Scan] | None) -> Table:
     """Text that the model reads as another type. A decimal mark or date order may show in just one batch."""
     types, fields = {column.name: column.type for column in scan.columns}, model.encoder.fields
     found = require_names([field.name for field in fields], types, "the rows")
     parsed = {found[f.name]: f for f in fields if types[found[f.name]] in STRINGS and f.type not in STRINGS}
     if not parsed:
         return Table(pa.table({}), {})
-    # With gaps for the rows that are left out, so that an error names a row of the whole table.
-    table, positions = scan.table(list(parsed)), scan.positions
-    places = np.full(positions.max(initial=-1) + 1, -1)
-    places[positions] = np.arange(scan.rows)
-    table = replace(table, data=table.data.take(pa.array(places, mask=places < 0)))
-    data = pa.table({name: field.cells(table, name) for name, field in parsed.items()})
-    return Table(data.take(positions), {name: field.type for name, field in parsed.items()})
+    own = scan.positions
+    positions = np.union1d(own, beside().positions) if beside else own
+    table = replace(scan, picked=positions).table(list(parsed))
+    try:
+        data = pa.table({name: field.cells(table, name) for name, field in parsed.items()})
+    except InputError:
+        # With gaps for the rows that are left out, so that the error names a row of the whole table.
+        places = np.full(positions[-1] + 1, -1, np.int32)
+        places[positions] = np.arange(len(positions))
+        table = replace(table, data=table.data.take(pa.array(places, mask=places < 0)))
+        for name, field in parsed.items():
+            field.cells(table, name)
+        raise
+    return Table(data.take(positions.searchsorted(own)), {name: field.type for name, field in parsed.items()})
 
 
 def write_predictions(answers: Iterator[Predictions], format: OutputFormat) -> Iterator[bytes]:
@@ -91,7 +105,7 @@ def write_predictions(answers: Iterator[Predictions], format: OutputFormat) -> I
     return write_tables(lambda: (answer.as_table() for answer in answers), format)
 
 
-def surprise_notes(model: Model, batches: Batches) -> list[Notice]:
+def surprise_notes(model: "Model", batches: Batches) -> list[Notice]:
     """What predicting would note of the rows' values, at a fraction of its cost."""
     watching = [block for block in model.encoder.blocks if isinstance(block, Numbers | Categories | Ticks)]
     encoder, surprises = replace(model.encoder, blocks=list(watching)), Surprises()

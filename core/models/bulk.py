@@ -39,13 +39,13 @@ class Bulk:
         return scan.parts(part_count(scan.rows, EXPLAINED_PART_ROWS if self.options.explain else PART_ROWS))
 
     def of_part(self, whole: Scan, where: Where, part: slice) -> Iterator[Table]:
-        """Every part reads text as numbers or dates by what the start of the table shows, and its own rows."""
+        """Text is read as numbers or dates by what the start of the table shows, and the part itself."""
 
         def selected(rows: slice) -> Scan:
             return whole.take(rows).where(where, "the rows", is_part=True)
 
         start = partial(selected, slice(SETTLING_ROWS))
-        return self._answers(batches_of(self.model, selected(part), self.options, start)())
+        return self._answers(batches_of(self.model, selected(part), self.options, beside=start)())
 
     def of_batches(self, batches: Iterable[Any]) -> Iterator[pa.RecordBatch]:
         options = self.model.read_options(id_column=self.options.id_column)

@@ -1,7 +1,9 @@
 """A weight for each source row, and the scorer that weighs new rows in the same way."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -15,6 +17,9 @@ from steelyard.core.storable import storable
 from steelyard.core.tables.frames import Data, as_rows, as_table
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions
+from steelyard.core.tables.references.folders import despite_outages, reaching
+from steelyard.core.tables.references.output import Output, OutputFile
+from steelyard.core.tables.stored import stretch_of
 
 if TYPE_CHECKING:
     from steelyard.core.weights.base import WeightScorer
@@ -50,6 +55,33 @@ class Scorer:
         return joined([self.scorer.score(self.encoder.transform(table), self.label.decode(y))])
 
 
+def key_among(names: list[str]) -> str | None:
+    return None if names[2] == "weight" else names[2]
+
+
+@dataclass(frozen=True)
+class Written:
+    """The files that hold the weights of a job with `output`."""
+
+    output: Output
+    files: list[OutputFile]
+
+    @property
+    def rows(self) -> int:
+        return sum(file["rows"] for file in self.files)
+
+    def batches(self, start: int, stop: int, names: list[str] | None = None) -> Iterator[pa.Table]:
+        """At least one. Only the files with these rows are opened."""
+        for file in self.files:
+            if start < file["rows"] or file is self.files[-1]:
+                self.output.require(file)
+                with reaching(self.output.address), self.output.open(file["name"]) as opened:
+                    yield from stretch_of(opened, start, stop, names)
+            start, stop = max(start - file["rows"], 0), stop - file["rows"]
+            if stop <= 0:
+                return
+
+
 @dataclass(frozen=True, repr=False)
 class Weights:
     kind: str
@@ -58,32 +90,49 @@ class Weights:
     scorer: Scorer | None = None
     report: WeightsReport | None = None
     """None for the weights that a trainer gives, since the model has the report."""
+    written: Written | None = None
+    """If set, `values` are only those that were fitted on, and the properties read the files."""
 
     def __repr__(self) -> str:
-        return f"<Weights of kind {self.kind} for {self.values.num_rows:,} rows>"
+        return f"<Weights of kind {self.kind} for {self.rows:,} rows>"
+
+    @property
+    def rows(self) -> int:
+        return self.written.rows if self.written else int(self.values.num_rows)
+
+    def written_to(self, output: Output) -> Self:
+        despite_outages(output.claim)
+        files = despite_outages(partial(output.write, 0, [self.values]))
+        despite_outages(partial(output.finish, files))
+        return replace(self, written=Written(output, files))
+
+    def read(self, names: list[str] | None = None) -> pa.Table:
+        """`values` for every row, from the files if they were written."""
+        if self.written:
+            return pa.concat_tables(self.written.batches(0, self.rows, names))
+        return self.values.select(names) if names else self.values
 
     @property
     def weights(self) -> Floats:
-        weights: Floats = self.values["weight"].to_numpy().copy()
+        weights: Floats = self.read(["weight"])[0].to_numpy().copy()
         return weights
 
     @property
     def row_ids(self) -> list[Any]:
-        return list(self.values["row_id"].to_pylist())
+        return list(self.read(["row_id"])[0].to_pylist())
 
     @property
     def id_column(self) -> str | None:
         """The column of `values` that holds a key which the job recognised."""
-        name: str = self.values.column_names[2]
-        return None if name == "weight" else name
+        return key_among(self.values.column_names)
 
     @property
     def ids(self) -> list[Any] | None:
-        return None if self.id_column is None else list(self.values[self.id_column].to_pylist())
+        return None if self.id_column is None else list(self.read([self.id_column])[0].to_pylist())
 
     @property
     def datasets(self) -> list[str]:
-        return list(self.values["dataset"].to_pylist())
+        return list(self.read(["dataset"])[0].to_pylist())
 
     def score(self, rows: Data) -> Floats:
         """A weight for each new row, on the scale of `weights`."""

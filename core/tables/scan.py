@@ -1,5 +1,6 @@
 """A description of the rows that are wanted from a table. Nothing is read until they are asked for."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,15 @@ SPARSE_CELLS_PER_ROW = 200
 """What to reckon with for a row of svmlight features, before any is read."""
 PASS_ROWS = 2**18
 """At a time, in a pass over a few columns."""
+PART_ROWS = 2**16
+
+
+def part_count(rows: int, least: int = PART_ROWS) -> int:
+    """Each part costs a process and a load of the model, so their number and their size grow alike.
+
+    It is a power of two, which the usual numbers of workers divide.
+    """
+    return int(2 ** math.ceil(math.log2(max(rows / least, 1)) / 2))
 
 
 @dataclass(frozen=True)
@@ -70,16 +80,22 @@ class Scan(ABC):
         return replace(self, picked=found)
 
     def parts(self, count: int) -> list[slice]:
-        """At most `count` stretches of a whole table for separate workers to `take`, in order.
+        """At most `count` stretches of the whole table for workers to `take`, in order, with as many of these
+        rows in each.
 
         They end where the storage is cut, if such a place is near, so that no two read the same bytes.
         """
         if self.is_live:
             return [slice(0, None)]
-        ends, cuts = np.arange(count + 1) * self.rows // count, np.array([0, *self._cuts(), self.rows])
-        nearest = np.array([cuts[np.abs(cuts - end).argmin()] for end in ends])
-        ends = np.where(np.abs(nearest - ends) <= self.rows / count / 4, nearest, ends)
-        return [slice(start, stop) for start, stop in pairwise(np.unique(ends).tolist())]
+        if not self.rows:
+            return [slice(0, 0)]
+        ends = np.unique([*picked.at(self.picked, np.arange(count) * self.rows // count), self._last + 1])
+        cuts = np.array([0, *self._cuts()])
+        for at in range(1, len(ends) - 1):
+            nearest = cuts[np.abs(cuts - ends[at]).argmin()]
+            if abs(nearest - ends[at]) <= np.diff(ends[at - 1 : at + 2]).min() / 2:
+                ends[at] = nearest
+        return [slice(start, stop) for start, stop in pairwise(ends.tolist())]
 
     def overlap(self, others: Sequence["Scan"]) -> int:
         """How many of its rows any of these scans of the same table has too."""

@@ -112,6 +112,19 @@ def picked_rows(batches: Iterable[pa.RecordBatch], rows: Ints) -> Iterator[tuple
             return
 
 
+def stretch_of(file: Any, start: int, stop: int, names: list[str] | None = None) -> Iterator[pa.Table]:
+    """These rows of any Parquet file, in at least one batch. Only the groups that hold them are read."""
+    parquet, first = pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False), 0
+    if start >= min(stop, parquet.metadata.num_rows):
+        yield parquet.read_row_groups([], names)
+    for group in range(parquet.num_row_groups):
+        last = first + parquet.metadata.row_group(group).num_rows
+        if len(rows := within(range(start, stop), first, last)):
+            batches = parquet.iter_batches(2**16, [group], names, use_threads=False)
+            yield from (data for data, _ in picked_rows(batches, rows))
+        first = last
+
+
 class _Stored:
     def __init__(self, parquet: pq.ParquetFile, names: Sequence[str]) -> None:
         schema = parquet.schema_arrow

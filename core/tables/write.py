@@ -19,6 +19,8 @@ from steelyard.core.tables.typing.dates import on_own_clocks
 OutputFormat = Literal["json", "csv", "parquet"]
 
 _BATCH_CELLS, _PARQUET_CELLS = 250_000, 1_000_000
+GROUP_ROWS = 2**16
+"""So few that a page of a file's rows is quick to read."""
 _FORMULA = "^(?:[\t\r\n]|\\s*[=+@\uff1d\uff0b\uff0d\uff20-])"
 _HARMLESS = r"[+-]|-\d+(?:\.\d+)?"
 
@@ -30,7 +32,7 @@ def write_table(table: Table, format: OutputFormat) -> Iterator[bytes]:
 def write_tables(parts: Callable[[], Iterable[Table]], format: OutputFormat) -> Iterator[bytes]:
     """One table from its parts, at least one. They are asked for twice if they hold dates."""
     if format == "parquet":
-        return _parquet(_batches(parts(), _PARQUET_CELLS))
+        return parquet_pieces(batch.data for batch in _batches(parts(), _PARQUET_CELLS))
     return (_json if format == "json" else _csv)(_with_dates_as_text(parts, with_offsets=format == "csv"))
 
 
@@ -96,14 +98,14 @@ def _as_cells(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.match_substring_regex(text, '[",;|\t\r\n]'), quoted, text)
 
 
-def _parquet(batches: Iterable[Table]) -> Iterator[bytes]:
+def parquet_pieces(batches: Iterable[pa.Table]) -> Iterator[bytes]:
     sink, writer = io.BytesIO(), None
     for batch in batches:
         if writer is None:
             # Trying a dictionary on fractions takes most of the time, and saves nothing.
-            repeating = [field.name for field in batch.data.schema if not pa.types.is_floating(field.type)]
-            writer = pq.ParquetWriter(sink, batch.data.schema, use_dictionary=repeating)
-        writer.write_table(batch.data)
+            repeating = [field.name for field in batch.schema if not pa.types.is_floating(field.type)]
+            writer = pq.ParquetWriter(sink, batch.schema, use_dictionary=repeating)
+        writer.write_table(batch, GROUP_ROWS)
         yield _drain(sink)
     if writer:
         writer.close()

@@ -20,6 +20,7 @@ from steelyard.core.tables.frames import as_scan
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.options import ReadOptions, given_options
 from steelyard.core.tables.references import as_url, is_reference
+from steelyard.core.tables.references.output import Output
 from steelyard.core.tables.references.urls import Address
 from steelyard.core.tables.write import write_table
 from steelyard.core.tasks.suggest import USUAL_ROWS, SuggestRequest
@@ -36,7 +37,8 @@ def train(source: Any, target: Any = None, *, read: Mapping[str, Any] | None = N
     """
     given = _Given(options=given_options(read))
     if isinstance(params := fields.get("params"), dict) and isinstance(params.get("weights"), Weights):
-        given.stored_weights, fields["params"] = params["weights"], params | {"weights": "wt_given"}
+        given.stored_weights = replace(params["weights"], values=params["weights"].read(), written=None)
+        fields["params"] = params | {"weights": "wt_given"}
     request = validated(TrainRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
         return replace(request.train(given), lineage=lineage(request, map(given.origin, request.table_ids())))
@@ -47,9 +49,11 @@ def weigh(
 ) -> Weights:
     """A weight for each source row, under which the source resembles the target or meets `margins`."""
     given = _Given(options=given_options(read))
+    if isinstance(fields.get("output"), PathLike):
+        fields["output"] = fspath(fields["output"])
     request = validated(WeighRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
-        return request.weigh(given)
+        return request.weigh(given, Output.at(request.output) if request.output else None)
 
 
 def suggest(

@@ -1,6 +1,6 @@
 """The fields of a job, which are also the keywords of `train` and `weigh`."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -8,6 +8,15 @@ from steelyard.core.align.roles import ROLES, Roles
 from steelyard.core.errors import InputError
 from steelyard.core.method import Method, find_method
 from steelyard.core.selection.metrics import MetricName
+
+OutputUrl = Annotated[
+    str | None,
+    Field(
+        min_length=1,
+        description="A new folder under one of STEELYARD_OUTPUT_URLS, to get the result as Parquet files.",
+        examples=["s3://results/scores/2025-01"],
+    ),
+]
 
 
 class Request(BaseModel):

@@ -30,11 +30,12 @@ from steelyard.core.screen.review import Review
 from steelyard.core.screen.row_key import row_key
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tables.names import match_names
-from steelyard.core.tasks.every_row import weigh_every_row
+from steelyard.core.tables.references.output import Output
+from steelyard.core.tasks.every_row import stretches, weigh_every_row
 from steelyard.core.tasks.outcomes import OutcomeColumn, outcome_means
 from steelyard.core.tasks.rake.margins import Margins
 from steelyard.core.tasks.rake.raking import Raking
-from steelyard.core.tasks.request import TableRequest
+from steelyard.core.tasks.request import OutputUrl, TableRequest
 from steelyard.core.tasks.row_weights import weights_table
 from steelyard.core.tasks.sides import check_sides
 from steelyard.core.weights.base import WeightEstimator
@@ -58,6 +59,7 @@ class WeighRequest(TableRequest):
         description="Source columns whose weighted means to report. Never features.",
     )
     learner: LearnerName | None = Field(default=None, description="For the methods that fit a classifier.")
+    output: OutputUrl = None
 
     @model_validator(mode="after")
     def _one_population(self) -> Self:
@@ -85,18 +87,25 @@ class WeighRequest(TableRequest):
         check_sides(tables)
         method.check_size(Size(tables.source_rows, 0, tables.target.rows, is_sparse, classes))
 
-    def weigh(self, inputs: Catalogue) -> Weights:
+    def weigh(self, inputs: Catalogue, output: Output | None = None) -> Weights:
+        """`output` is the folder that the field names, once its guard has passed it."""
+        if output:
+            output.claim()
+        weights, tables = self.fit(inputs)
+        if plan := stretches(weights, tables, self.selections("source")):
+            with progress.span(0.95, 1):
+                return weigh_every_row(weights, plan, inputs, output)
+        return weights.written_to(output) if output else weights
+
+    def fit(self, inputs: Catalogue) -> tuple[Weights, AlignedTables]:
+        """The weights of the rows that were taken, which for a large source are a sample."""
         method, (tables, outcomes) = self._method(), self._tables(inputs)
         weigh = self._weigh_to_target if self.margins is None else self._weigh_to_margins
         weights, report = weigh(method, tables, outcomes)
         first, *others = (part.mapping or {} for part in tables.sources)
         if weights.scorer and all(other == first for other in others):
             weights = replace(weights, scorer=replace(weights.scorer, mapping=first))
-        values = as_given(weights.values)
-        if weights.scorer and any(part.drawn for part in tables.sources):
-            with progress.span(0.95, 1):
-                values = weigh_every_row(weights.scorer, tables)
-        return replace(weights, values=values, report=with_trust(plain(report)))
+        return replace(weights, values=as_given(weights.values), report=with_trust(plain(report))), tables
 
     def _weigh_to_target(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]

@@ -20,8 +20,6 @@ from steelyard.app.uses import ScoreRows
 
 router = APIRouter(prefix="/v1/weights", tags=["weights"])
 
-BYTES_PER_ROW = 100
-
 
 @router.get("/{id}/values", response_model=WeightValues, responses=AS_FILES | documented(404, 422))
 async def get_weight_values(
@@ -38,7 +36,7 @@ async def get_weight_values(
     return await answer_in_pieces(
         request,
         "download",
-        BYTES_PER_ROW * info["rows"] + downloads.cost(min(limit, info["rows"]), 4),
+        downloads.cost(min(limit, info["rows"]), 4),
         lambda: downloads.weights(service.database, id, wanted, cursor, limit),
         MEDIA_TYPES[wanted],
         saved_as(id, format),

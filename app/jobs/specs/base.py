@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 from pydantic import Field
 
-from steelyard.app.store.contents import Result, StoredInputs
+from steelyard.app.store.contents import DonePart, Result, StoredInputs
 from steelyard.core.tasks.request import Request
 
 
@@ -21,6 +21,10 @@ class JobSpec(Request):
         """Jobs to run first, on any workers. `run` then finds their results in `inputs.parts()`."""
         return []
 
+    def further_parts(self, done: list[DonePart]) -> list["JobSpec"]:
+        """Another round, once these have all ended. The worker itself asks, so read only their reports."""
+        return []
+
     @abstractmethod
     def input_ids(self) -> list[str]:
         """Everything stored that the job reads, which cannot be deleted until it ends."""
@@ -32,3 +36,16 @@ class JobSpec(Request):
     @abstractmethod
     def run(self, inputs: StoredInputs) -> Result:
         """Do the job."""
+
+
+class Part(JobSpec):
+    """A share of a job's work. Its job was checked, and holds on to its inputs."""
+
+    number: int
+    """Its place among the job's parts."""
+
+    def input_ids(self) -> list[str]:
+        return []
+
+    def check(self, inputs: StoredInputs) -> None:
+        pass

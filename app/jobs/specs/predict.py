@@ -1,38 +1,36 @@
-"""The `predict` job: a stored table scored in parts, which are then joined in their order."""
+"""The `predict` job: a stored table scored in parts, which write their own files or are then joined."""
 
-import math
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from steelyard.app.jobs.specs.base import JobSpec
+from steelyard.app.jobs.specs.base import JobSpec, Part
 from steelyard.app.store.contents import Result, StoredInputs
-from steelyard.app.uses import Predict, of_tables
+from steelyard.app.uses import of_tables
 from steelyard.core import progress
 from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.models.batches import merged_notes
+from steelyard.core.models.batches import batches_of, merged_notes
+from steelyard.core.models.bulk import Bulk
 from steelyard.core.models.predictions import PredictOptions
 from steelyard.core.models.reports import Report, as_warnings
 from steelyard.core.tables.table import Table
+from steelyard.core.tasks.request import OutputUrl
 
-PART_ROWS, EXPLAINED_PART_ROWS = 2**16, 2**10
-MOST_PARTS = 32
-"""Enough to share among workers and to lose little with one. Each costs a process and a load of the model."""
 ROWS_TRIED = 16
 
 
 class _Predicting(Selection, PredictOptions, JobSpec):
     model: str = Field(description="A model's id, or an alias, which is looked up when the job is submitted.")
+    output: OutputUrl = None
 
-    def _use(self, inputs: StoredInputs, model_id: str) -> Predict:
-        return Predict(of_tables(inputs.model(model_id), self.model), self)
+    def _bulk(self, inputs: StoredInputs) -> Bulk:
+        return Bulk(of_tables(inputs.model(inputs.model_id(self.model)), self.model), self)
 
 
 class PredictJob(_Predicting):
-    """Predict each row of a stored table. Gives a `dataset_id`, with the predictions in the rows' order."""
+    """Predict each row of a stored table. Gives them in order, as a `dataset_id` or in `output`."""
 
     kind: Literal["predict"]
 
@@ -40,58 +38,69 @@ class PredictJob(_Predicting):
         return [self.dataset]
 
     def check(self, inputs: StoredInputs) -> None:
+        """`parts` tries the model on some rows, so that `where` is worked out only once."""
         if self.params:
             raise InputError("A predict job takes no params.", code="invalid_params")
-        use = self._use(inputs, inputs.model_id(self.model))
-        for batch in use.of_scan(self.scan(inputs), slice(ROWS_TRIED))():
-            use.model.predict(batch, id_column=self.id_column)
+        if self.output:
+            inputs.output(self.output).check()
 
     def parts(self, inputs: StoredInputs) -> list[JobSpec]:
-        scan = self.scan(inputs)
-        rows, size = scan.rows, EXPLAINED_PART_ROWS if self.explain else PART_ROWS
-        count = min(2 ** math.ceil(math.log2(max(rows / size, 1))), MOST_PARTS)
+        scan, bulk = self.scan(inputs), self._bulk(inputs)
+        for batch in batches_of(bulk.model, scan.take(slice(ROWS_TRIED)))():
+            bulk.model.predict(batch, id_column=self.id_column)
         fields = self.model_dump(exclude_unset=True, exclude={"callback_url"})
-        fields |= {"kind": "predict_part", "model": inputs.model_id(self.model)}
-        ends = [0, None] if scan.is_live else [rows * number // count for number in range(count + 1)]
-        return [PredictPart(**fields, first=first, last=last) for first, last in pairwise(ends)]
+        fields |= {"kind": "predict_part", "model": inputs.model_id(self.model), "notices": scan.notices}
+        return [
+            PredictPart(**fields, number=number, first=rows.start, last=rows.stop)
+            for number, rows in enumerate(bulk.parts(scan))
+        ]
 
     def run(self, inputs: StoredInputs) -> Result:
-        parts = sorted(inputs.parts(), key=lambda part: part.request["first"])
+        parts = inputs.parts()
         notes = merged_notes(Notice(**note) for part in parts for note in part.report["warnings"])
-        rows = parts[-1].request["last"] or parts[-1].report["rows"]
+        rows = sum(part.report["rows"] for part in parts)
         details = {"model": parts[0].request["model"], "rows": rows, "parts": len(parts)}
         params = {name: value for name, value in self.keywords().items() if value is not None}
         report = Report(
             method=parts[0].report["method"], params=params, details=details, warnings=as_warnings(notes)
         )
+        if self.output:
+            output = inputs.output(self.output)
+            output.finish([file for part in parts for file in part.report["files"]])
+            details["output"] = str(output.address)
+            return Result(report)
 
         def batches() -> Iterator[Table]:
             for done, part in enumerate(parts):
                 progress.report((len(parts) + done / len(parts)) / (len(parts) + 1), "joining the parts")
-                yield from part.batches
+                yield from part.batches if part.report["rows"] or not rows else ()
 
         return Result(report, dataset=batches())
 
 
-class PredictPart(_Predicting):
+class PredictPart(_Predicting, Part):
     kind: Literal["predict_part"]
     first: int
     last: int | None
+    notices: list[Notice]
+    """About `where`, of which only the whole table can tell."""
 
     def input_ids(self) -> list[str]:
         return [self.model]
 
-    def check(self, inputs: StoredInputs) -> None:
-        """Its job was checked."""
-
     def run(self, inputs: StoredInputs) -> Result:
-        use = self._use(inputs, self.model)
-        report: dict[str, object] = {"method": use.model.method}
+        bulk, rows = self._bulk(inputs), (inputs.scan(self.dataset), self.where, slice(self.first, self.last))
+        report: dict[str, Any] = {"method": bulk.model.method, "rows": 0}
+        bulk.notes += self.notices
+        if self.output:
+            files = bulk.write_part(*rows, inputs.output(self.output), self.number)
+            report |= {"rows": sum(file["rows"] for file in files), "warnings": as_warnings(bulk.notes)}
+            return Result(report | {"files": files})
 
         def batches() -> Iterator[Table]:
-            report["rows"] = (scan := self.scan(inputs)).rows
-            for batch in use.of_scan(scan, slice(self.first, self.last))():
-                yield use.predict(batch).as_table()
-            report["warnings"] = as_warnings(use.notes)
+            for batch in bulk.of_part(*rows):
+                report["rows"] += batch.rows
+                yield batch
+            report["warnings"] = as_warnings(bulk.notes)
 
         return Result(report, dataset=batches())

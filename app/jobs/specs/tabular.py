@@ -11,13 +11,7 @@ from steelyard.core.lineage import lineage
 from steelyard.core.tasks.generate import GenerateRequest
 from steelyard.core.tasks.suggest import SuggestRequest
 from steelyard.core.tasks.train import TrainRequest
-from steelyard.core.tasks.weigh import WeighRequest
 
-_WEIGHTS_EXAMPLES: list[Any] = [
-    {"kind": "weights", "source": "ds_a", "target": "ds_b", "label": "churn"},
-    {"kind": "weights", "source": "ds_a", "target": "ds_b", "method": "kmm", "ignore": ["note"]},
-    {"kind": "weights", "source": "ds_a", "margins": {"sex": {"f": 0.51, "m": 0.49}}, "outcomes": ["vote"]},
-]
 _TRAIN_EXAMPLES: list[Any] = [
     {"kind": "train", "source": "ds_a", "target": "ds_b", "label": "churn"},
     {
@@ -31,18 +25,6 @@ _TRAIN_EXAMPLES: list[Any] = [
         "params": {"rounds": 100},
     },
 ]
-
-
-class WeightsJob(WeighRequest, JobSpec):
-    """Weigh each source row so that the source resembles the target. Gives a `weights_id`."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": _WEIGHTS_EXAMPLES})
-
-    kind: Literal["weights"]
-
-    def run(self, inputs: StoredInputs) -> Result:
-        weights = self.weigh(inputs)
-        return Result(weights.report or {}, weights)
 
 
 class TrainJob(TrainRequest, JobSpec):

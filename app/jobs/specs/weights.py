@@ -46,12 +46,16 @@ class WeightsJob(WeighRequest, JobSpec):
         shared = {"output": self.output, "time_limit": self.time_limit}
         plan, last = done[0].report["stretches"], done[-1].request["kind"]
         if last == "fit_part":
-            return [WeighPart(kind="weigh_part", number=n, stretch=one, **shared) for n, one in enumerate(plan, 1)]
+            return [
+                WeighPart(kind="weigh_part", number=n, stretch=one, **shared) for n, one in enumerate(plan, 1)
+            ]
         if last == "scale_part" or not self.output:
             return []
         totals = _totals(done)
         return [
-            ScalePart(kind="scale_part", number=len(done) + n, place=n, file=file["name"], totals=totals, **shared)
+            ScalePart(
+                kind="scale_part", number=len(done) + n, place=n, file=file["name"], totals=totals, **shared
+            )
             for n, file in enumerate(file for part in done[1:] for file in part.report["files"])
         ]
 

@@ -3,27 +3,51 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
 
+from steelyard.core import progress
 from steelyard.core.errors import InputError
 from steelyard.core.tables.references.urls import Address, AllowedUrls
 
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_OUTAGE = (
+    "AWS Error (NETWORK_CONNECTION|INTERNAL_FAILURE|SERVICE_UNAVAILABLE|SLOW_DOWN|THROTTLING|REQUEST_TIMEOUT"
+    r"|UNKNOWN \(HTTP status 5)"
+)
+OUTAGE_SECONDS = 300
+
+T = TypeVar("T")
 
 
 class DataUnavailable(InputError):
     """The store did not answer, or refused. The same request may succeed later."""
 
     code = "data_unavailable"
+
+
+def despite_outages(work: Callable[[], T]) -> T:
+    """Start it again while a bucket's server is down. A refusal, or a longer outage, is raised."""
+    since, pause = None, 1
+    while True:
+        try:
+            return work()
+        except DataUnavailable as error:
+            since = since or time.monotonic()
+            if not re.search(_OUTAGE, str(error)) or time.monotonic() - since > OUTAGE_SECONDS:
+                raise
+        progress.report(0, "waiting for the store")
+        time.sleep(pause)
+        pause = min(2 * pause, 10)
 
 
 def file_system(address: Address) -> tuple[Any, str]:
@@ -37,6 +61,7 @@ def file_system(address: Address) -> tuple[Any, str]:
         region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or None,
         connect_timeout=5,
         request_timeout=30,
+        background_writes=False,
     )
     return system, (address.server + address.path).rstrip("/")
 

@@ -71,14 +71,17 @@ class Output(Folder):
             names = set(self._names()) - {SUCCESS}
         self._refuse_others(name for name in names if not name.startswith(("_", ".")))
         for file in files:
-            if (self.state(file["name"]) or [None])[0] != file["size"]:
-                message = f"{file['name']} in {self.address} has changed or gone since it was written."
-                raise InputError(message, code="output_changed")
+            self.require(file)
         with reaching(self.address):
             for name in names - {file["name"] for file in files}:
                 if self.writer in name:
                     self._system.delete_file(self._path(name))
         self._put(SUCCESS, [])
+
+    def require(self, file: OutputFile) -> None:
+        if (self.state(file["name"]) or [None])[0] != file["size"]:
+            message = f"{file['name']} in {self.address} has changed or gone since it was written."
+            raise InputError(message, code="output_changed")
 
     @property
     def _mark(self) -> str:
@@ -92,7 +95,9 @@ class Output(Folder):
 
     def _refuse_others(self, names: Iterable[str] | None = None) -> None:
         with reaching(self.address):
-            other = next((one for one in names or self._names() if self.writer not in one), None)
+            other = next(
+                (one for one in (self._names() if names is None else names) if self.writer not in one), None
+            )
         if other is not None:
             message = f"`output` must be a new or empty folder, but {self.address} has {other}."
             raise InputError(message, code="output_exists")

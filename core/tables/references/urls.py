@@ -95,7 +95,8 @@ class AllowedUrls:
         raise InputError(message, code="url_not_allowed")
 
 
-ANY_URL, NO_URL = AllowedUrls("", None), AllowedUrls("STEELYARD_DATA_URLS")
+ANY_URL = AllowedUrls("", None)
+NO_URL, NO_OUTPUT = AllowedUrls("STEELYARD_DATA_URLS"), AllowedUrls("STEELYARD_OUTPUT_URLS")
 
 
 def _invalid(message: str) -> InputError:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from steelyard.app.jobs.specs.predict import PART_ROWS
+from steelyard.core.tables.scan import PART_ROWS
 from tests.tables import quick_job
 
 PARQUET = {"Accept": "application/vnd.apache.parquet"}
