@@ -19,7 +19,7 @@ from steelyard.core.learners.tails import NO_TAILS
 
 SEASON_PARTS, SEASON_WIDTH = 48, 0.5  # of a year; the width is in radians, about a month
 UNLIKE_SEASON = 0.2  # the weight of a row from another season
-HALF_LIFE = 0.05  # as a share of the past; a blend with models that forget nothing fades more slowly
+QUICKLY, SLOWLY = 0.05, 0.15  # half-lives, as shares of the past
 CORRECTION_COST = 0.3
 
 
@@ -27,8 +27,8 @@ def _evenly(past: Past) -> Floats:
     return np.ones(len(past.rows))
 
 
-def _fading(past: Past) -> Floats:
-    return np.asarray(0.5 ** (past.age / HALF_LIFE))
+def _fading(half_life: float, past: Past) -> Floats:
+    return np.asarray(0.5 ** (past.age / half_life))
 
 
 def _recently(past: Past) -> Floats:
@@ -122,9 +122,9 @@ def _kernel(past: Past) -> Predictor:
     return past.kernel
 
 
-def _fading_line(past: Past) -> Predictor:
+def _fading_line(half_life: float, past: Past, seed: int) -> Predictor:
     """It mends the line of all the rows. Rows that fade so soon cannot tell a season from a drift."""
-    faded = replace(past.weighted(_fading(past)), is_seasonless=True)
+    faded = replace(past.weighted(_fading(half_life, past)), is_seasonless=True)
     if past.rows.n_classes:
         return faded.line
     shape, rows = past.line.parts[0], faded.rows
@@ -148,17 +148,27 @@ def _has_target(past: Past) -> bool:
     return len(past.target_time) >= FEWEST_TO_HALVE and len(past.columns()) > 0
 
 
-CANDIDATES = [
+LINES = [
     _candidate("past_linear", _line, 1, Cost.FREE),
+    *(
+        PastCandidate(
+            name, partial(_fading_line, life), 0.2, Cost.LIGHT, _always, by_age=partial(_fading, life)
+        )
+        for name, life in (("slow_fading_linear", SLOWLY), ("fading_linear", QUICKLY))
+    ),
+]
+"""They differ only in how fast old rows fade."""
+
+CANDIDATES = [
+    *LINES,
     _candidate("past_boosted", _boosted, 1.5, Cost.LIGHT),
     _candidate("past_linear_boosted", _boosted_from_line, 1, Cost.MIDDLING),
     _candidate("past_kernel", _kernel, 1, Cost.HEAVY, _has_table),
     _candidate("past_corrected", _corrected, 0.3, Cost.HEAVY, _has_target),
     _candidate("seasonal_boosted", _timeless, 0.75, Cost.MIDDLING, _has_columns, by_season=_by_season),
-    PastCandidate(
-        "fading_linear", lambda past, _: _fading_line(past), 0.3, Cost.LIGHT, _always, by_age=_fading
+    _candidate(
+        "fading_boosted", partial(_boosted, deeper=0), 0.5, Cost.MIDDLING, by_age=partial(_fading, QUICKLY)
     ),
-    _candidate("fading_boosted", partial(_boosted, deeper=0), 0.5, Cost.MIDDLING, by_age=_fading),
     _candidate("recent_linear", _line, 1, Cost.FREE, by_age=_recently),
     _candidate("recent_boosted", partial(_timeless, deeper=0), 1, Cost.LIGHT, _has_columns, _recently),
 ]
