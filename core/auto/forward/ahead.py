@@ -9,7 +9,7 @@ from steelyard.core.arrays import Floats, mean_one
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.ensemble import Ensemble
 from steelyard.core.auto.forward.backtest import Backtest
-from steelyard.core.auto.forward.candidates import CANDIDATES, PastCandidate
+from steelyard.core.auto.forward.candidates import CANDIDATES, LINES, PastCandidate
 from steelyard.core.auto.forward.findings import findings, time_verdict
 from steelyard.core.auto.forward.horizon import Horizon
 from steelyard.core.auto.forward.past import Past

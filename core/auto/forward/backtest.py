@@ -66,7 +66,7 @@ class Backtest:
 
     def score(self, metric: MetricName, output: Floats, untested: float = 1.0) -> Score:
         """The interval is for one more stretch, which lies `untested` times as far ahead as these."""
-        value, sampling = score(metric, output, self.judges)
+        value, sampling = score(metric, output, replace(self.judges, groups=None))
         if value is None:
             return {"score": None, "interval": None}
         pooled, own = self._losses(output)
