@@ -29,6 +29,8 @@ class HeldOut:
     """Likewise, that of the best model without the source."""
     speaks_for_target: bool = False
     """False where much of the target is unlike these rows, so that its errors may be larger."""
+    widening: float = 1.0
+    """The factor on these rows' misses that prediction intervals allow for."""
 
     @classmethod
     def of(cls, side: Side, rows: Ints, sample: Sample, outputs: Floats) -> Self:

@@ -68,7 +68,8 @@ class Appraisal:
             labels = np.bincount(np.concatenate(codes), minlength=sites.labelled + 1)
             return SiteCoverage.fit(self.target, self.new_sites, labels, width, seed)
         # A few spells of time would support no high level, and their differences are in the misses already.
-        rows = replace(self.target, rows=replace(self.target.rows, groups=None))
+        further = self.held_out.widening - 1 if self.held_out else 0.0
+        rows = replace(self.target, rows=replace(self.target.rows, groups=None), uncovered=further)
         return replace(Coverage.fit(rows, None, width, seed), assumption=None)
 
     def outlook(self, method: Trainer, coverage: Coverage | SiteCoverage | None) -> Outlook | None:

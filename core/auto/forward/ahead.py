@@ -25,6 +25,7 @@ from steelyard.core.selection.metrics import MetricName
 from steelyard.core.transfer.base import Outcome
 from steelyard.core.transfer.report import CandidateScore, TransferReport
 
+NEW_STRETCH = 1.12  # times the misses of these few: one more may bring what none of them did
 OTHER_SEASON = 0.1  # the weight of a stretch that had no last year to go by, where the target has one
 
 
@@ -62,6 +63,13 @@ def learn_ahead(
     model, described = _serve(runner, field, served)
     shares = {one["name"]: one["share"] for one in described}
     by_age, weights = _weights(whole, shares, candidates)
+    # Trees also forget by cutting the time, which no weight shows. The lines can only fade.
+    if lines := [entry for entry in field if entry.name in [line.name for line in LINES]]:
+        own = _backtest(runner, spells, lines, pasts, has_trend=False).shares
+        faded = _weights(
+            whole, {entry.name: share for entry, share in zip(lines, own, strict=True)}, candidates
+        )
+        by_age, weights = min((by_age, weights), faded, key=lambda each: each[0].min())
     tested = max(past.far - past.time.max() for past in pasts)
     untested = max(horizon.scheme.far / tested, 1.0)
     used = verdict["verdict"] != "hurts" or bool(weights[horizon.rows < len(problem.source)].any())
@@ -85,7 +93,7 @@ def learn_ahead(
         Ensemble.of([model], np.ones(1), problem.n_classes),
         pooled[: len(problem.source)],
         "age_and_season",
-        held_out=replace(held, speaks_for_target=True),
+        held_out=replace(held, speaks_for_target=True, widening=NEW_STRETCH * untested**0.5),
         transfer=transfer,
         time=findings(metric, served, rival, cuts, whole, by_age, float(until)),
         tested=float(until),
