@@ -6,6 +6,7 @@ none or the first third is labelled. `--autogluon` adds AutoGluon on the same ro
 
 import argparse
 import json
+import logging
 import os
 import subprocess
 import tempfile
@@ -91,6 +92,8 @@ def measure(job):
     transfer = model.report["transfer"]
     truth = model.evaluate(job.scored)["metrics"][transfer["metric"]]["value"]
     low, high = transfer["model"]["interval"]
+    low_then, high_then = model.drift(job.scored)["expected"]["interval"]
+    found["drift"] = low_then <= truth <= high_then
     holds = {"holds": low <= truth <= high, "width": high / low, "covered": inside.mean()}
     return {"loss": job.loss(answer.output), **found, **holds}
 
@@ -110,13 +113,14 @@ def main():
     parser.add_argument("--times", action="store_true", help="also time each job without its date")
     parser.add_argument("--autogluon", action="store_true")
     options, found = parser.parse_args(), []
+    logging.disable(logging.WARNING)
     jobs("polls")[0].train()  # Nothing is timed on its imports.
     for name in options.tables:
         for job, best in zip(own := jobs(name), yardstick(own), strict=True):
             ours = measure(job)
             row = {"table": name, "Loss over the yardstick's": ours["loss"] / best}
             row |= {"Score's interval holds": ours["holds"], "Its ends' ratio": ours["width"]}
-            row["90% intervals cover"] = ours["covered"]
+            row |= {"Drift's holds": ours["drift"], "90% intervals cover": ours["covered"]}
             if options.times and (plain := seconds_without_date(job)):
                 row["Time over that without the date"] = ours["wall"] / plain
             if options.autogluon:
@@ -129,7 +133,7 @@ def main():
 
     def means(title, names):
         part = frame[frame.index.isin(names)]
-        shares = ["Score's interval holds", "90% intervals cover"]
+        shares = ["Score's interval holds", "Drift's holds", "90% intervals cover"]
         return [title, *(part[k].mean() if k in shares else np.exp(np.log(part[k]).mean()) for k in part)]
 
     groups = {"**Tuned on**": TUNED_ON, "**Held out**": HELD_OUT, "**All**": options.tables}

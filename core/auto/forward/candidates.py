@@ -84,6 +84,15 @@ def _boosted_from_line(past: Past) -> Predictor:
     return model if own is past else past.unlogged(model)
 
 
+def _seasonless(past: Past) -> Predictor:
+    """In a year or two, what looks like a season may have happened only once."""
+    return _boosted_from_line(replace(past, is_seasonless=True))
+
+
+def _has_season(past: Past) -> bool:
+    return len(past.calendar.season) > 0
+
+
 def _always(past: Past) -> bool:
     return True
 
@@ -163,6 +172,7 @@ CANDIDATES = [
     *LINES,
     _candidate("past_boosted", _boosted, 1.5, Cost.LIGHT),
     _candidate("past_linear_boosted", _boosted_from_line, 1, Cost.MIDDLING),
+    _candidate("past_seasonless", _seasonless, 0.5, Cost.MIDDLING, _has_season),
     _candidate("past_kernel", _kernel, 1, Cost.HEAVY, _has_table),
     _candidate("past_corrected", _corrected, 0.3, Cost.HEAVY, _has_target),
     _candidate("seasonal_boosted", _timeless, 0.75, Cost.MIDDLING, _has_columns, by_season=_by_season),
