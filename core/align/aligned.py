@@ -193,7 +193,7 @@ class AlignedTables:
                 f"{gaps:,} of {len(source):,} source rows have no label, so nothing is learnt from them."
             )
             self.notices.append(Notice("unlabelled_source_rows", message, [name]))
-        if label.classes:
+        if label.classes and not self.is_one_table:
             self._compare_classes(label, source, target)
         return Labels(label, source, target)
 

@@ -14,7 +14,7 @@ from steelyard.core.auto.correction.corrected import (
     believed_chances,
 )
 from steelyard.core.auto.correction.stacked import Magnified, ScoreView, Stacked
-from steelyard.core.auto.sites.curves import Basis, Curves, SiteAs
+from steelyard.core.auto.site_curves import Basis, Curves, SiteAs
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread

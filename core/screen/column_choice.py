@@ -94,7 +94,7 @@ class ColumnChoice:
         categories = {field.name: cells_of(tables, field) for field in fields if field.type == "category"}
         for name, columns in categories.items():
             tables.notices += respellings(name, columns)
-        tables.notices += one_sided_values(categories)
+        tables.notices += [] if tables.is_one_table else one_sided_values(categories)
         for field in fields:
             if lacking := [part.title for part in tables.parts if not part.has(field.name)]:
                 message = f"Column {field.name!r} is not in {' or '.join(lacking)}, and counts as gaps there."

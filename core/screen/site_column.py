@@ -30,8 +30,11 @@ class SiteColumn:
         found = Levels.fit(map(count_values, reversed(columns)))
         codes = np.concatenate([found.codes(column) for column in columns])
         is_named, is_known = codes >= 0, ~np.isnan(np.concatenate([labels.source, labels.target]))
+        # The job may have only a sample of a large table.
+        stands_for = np.concatenate([part.sampling_weights for part in tables.parts])
         rows, known = (
-            np.bincount(codes[own], minlength=len(found.names)) for own in (is_named, is_named & is_known)
+            np.bincount(codes[own], stands_for[own], len(found.names)).round().astype(np.intp)
+            for own in (is_named, is_named & is_known)
         )
         if rows.max(initial=0) < 2:
             message = f"No two rows share a value of {name!r}, so it cannot be the `site_column`."

@@ -111,13 +111,12 @@ def adapt_with_labels(target: Target, rng: np.random.Generator) -> Outcome:
         # Refitting scores the blends alone, and the candidates' own folds would flatter them.
         own = labels.score(metric, entry.held_out, adapted.judges.take(slice(len(entry.held_out))))
         about["score"], about["interval"] = (None, None) if refitted else (own["score"], own["interval"])
-    worth = [correlation(each, target.labelled.with_weight(labels.weight)) for each in target.quick_outputs]
     transfer: TransferReport = {
         **judged,
         "model": labels.score(metric, served, held.judges),
         "target_only": labels.score(metric, held.target_outputs, held.judges),
         "candidates": described,
-        "sources": target.listed_sources(worth or [correlation(held.source_outputs, held.judges)], not hurts),
+        "sources": target.listed_sources([correlation(held.source_outputs, held.judges)], not hurts),
     }
     rows, notices = extreme_rows(target.source, target.labelled, rng), labels.notices() + notices
     held = replace(held, rows=target.rows[held.rows], outputs=served, speaks_for_target=not labels.doubt)

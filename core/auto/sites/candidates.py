@@ -9,7 +9,7 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.auto.candidates.candidate import Candidate, Cost
-from steelyard.core.auto.sites.curves import Curves, SiteAs
+from steelyard.core.auto.site_curves import Curves, SiteAs
 from steelyard.core.auto.sites.mixed import Fitted
 from steelyard.core.auto.sites.pool import TYPICAL_ROWS, Pool, balanced, shared_rows
 from steelyard.core.auto.source.additive import Exponential
@@ -159,7 +159,7 @@ FOR_KNOWN_SITES = [
 ]
 FOR_NEW_SITES = [
     *_CURVES,
-    *map(_family, ("linear", "additive")),
+    *map(_family, _FAMILIES),
     _candidate("source_trees", _flat, Cost.LIGHT, _is_table),
     _candidate("site_boosted", _boosted_levels, Cost.MIDDLING, _is_table),
 ]

@@ -6,23 +6,24 @@ import numpy as np
 
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.auto.blend import fit_shares, held_out_blend
+from steelyard.core.auto.blend import fit_shares, mix
 from steelyard.core.auto.candidates.candidate import Candidate
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.runner import Runner, outputs_and_priors
+from steelyard.core.auto.site_curves import BySite, SiteAs
 from steelyard.core.auto.sites.ahead import horizon_of, learn_sites_ahead
 from steelyard.core.auto.sites.candidates import FOR_KNOWN_SITES, FOR_NEW_SITES, fitted_curves
-from steelyard.core.auto.sites.curves import BySite, SiteAs
 from steelyard.core.auto.sites.mixed import evenly
 from steelyard.core.auto.sites.pool import Pool, balanced, shared_rows
 from steelyard.core.auto.source.fitted import as_models_read, fit_source
-from steelyard.core.auto.verdict.gain import judge
+from steelyard.core.auto.verdict.gain import judge, unknown
 from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import Predictor
 from steelyard.core.sample import pool as pool_samples
-from steelyard.core.selection.folds import Fold
+from steelyard.core.selection.folds import Fold, out_of_fold
 from steelyard.core.selection.held_out import HeldOut
-from steelyard.core.selection.metrics import MetricName, score
+from steelyard.core.selection.intervals import effective_rows
+from steelyard.core.selection.metrics import MetricName, row_losses, score, squared_loss
 from steelyard.core.selection.schemes import SiteFolds, UnitFolds
 from steelyard.core.transfer.base import Outcome, Problem, SiteFindings
 from steelyard.core.transfer.report import CandidateScore, Score, TransferReport
@@ -30,7 +31,6 @@ from steelyard.core.transfer.report import CandidateScore, Score, TransferReport
 FOLDS, BLEND_FOLDS = 4, 5
 ENOUGH_JUDGES, JUDGES_PER_SITE = 3000, 10  # further folds are not fitted once so many rows have been held out
 NEW_SITE_ROWS, ENOUGH_NEW_SITES = 6000, 80  # to judge the blend for new sites on
-ROWS_PER_NEW_SITE = 2
 LIKE, COMPARED_SITES = 3, 5000
 
 
@@ -74,8 +74,12 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
         value, ends = score(metric, output, held.judges)
         return {"score": value, "interval": ends}
 
+    judged = judge(metric, held.outputs, held.outputs, own, held.judges)
+    if judged["verdict"] == "hurts":
+        # The sites alone are in the blend, so it can lose to them only for want of labels.
+        judged = unknown(metric, "The sites have too few labels to show whether they help one another.")
     transfer: TransferReport = {
-        **judge(metric, held.outputs, held.outputs, own, held.judges),
+        **judged,
         "model": scored(held.outputs),
         "target_only": scored(own),
         "candidates": described,
@@ -112,25 +116,29 @@ class _Blended:
         self.runner = runner = Runner(pool, by_site if are_new else pool.rows, seen, metric, clock, pool.seed)
         runner.run(candidates)
         self.judges = runner.judges.with_weight(by_site.weight[runner.judged])
-        # A site that is held out tells of other sites no more than a few rows tell of other rows.
-        self.most_rows = (
-            ROWS_PER_NEW_SITE * len(np.unique(site_codes(runner.judges.X, pool.column)))
-            if are_new
-            else np.inf
-        )
         self.outputs, self.priors = outputs_and_priors(runner.finishers)
 
     def serve(self) -> tuple[Predictor, list[CandidateScore]]:
-        shares = fit_shares(self.outputs, self.priors, self.judges, self.runner.loss, self.most_rows)
-        return self.runner.serve(self.runner.finishers, shares)
+        return self.runner.serve(self.runner.finishers, self._shares(np.arange(len(self.judges))))
 
     def held_out(self, places: Ints) -> HeldOut:
-        runner = self.runner
+        """Under shares that were fitted without the row."""
+        runner, outputs = self.runner, self.outputs
         folds = UnitFolds().folds(self.judges, BLEND_FOLDS, np.random.default_rng(runner.seed))
-        blend = held_out_blend(self.outputs, self.priors, self.judges, runner.loss, folds)
-        return replace(
-            HeldOut.of("both", places[runner.judged], runner.judges, blend), speaks_for_target=True
-        )
+        blend = out_of_fold(folds, lambda kept, own: mix(self._shares(kept), outputs[:, own]), self._usual)
+        held = HeldOut.of("both", places[runner.judged], runner.judges, blend)
+        return replace(held, speaks_for_target=True)
+
+    @property
+    def _usual(self) -> Floats:
+        return mix(self.priors / self.priors.sum(), self.outputs)
+
+    def _shares(self, rows: Ints) -> Floats:
+        """Where one odd site makes most of the loss, its few rows are all the evidence that there is."""
+        judges = self.judges.take(rows)
+        losses = judges.weight * row_losses(squared_loss(judges), judges.y, self._usual[rows])
+        evidence = effective_rows(losses / losses.max()) if losses.any() else np.inf
+        return fit_shares(self.outputs[:, rows], self.priors, judges, self.runner.loss, evidence)
 
 
 def likeness(pool: Pool) -> list[list[int]]:

@@ -13,7 +13,7 @@ from scipy import linalg, special
 from scipy.linalg import lapack
 
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.auto.sites.curves import Curves
+from steelyard.core.auto.site_curves import Curves
 from steelyard.core.auto.sites.terms import Terms
 from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import Predictor, class_totals

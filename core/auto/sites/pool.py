@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from steelyard.core.arrays import mean_one, subsample
-from steelyard.core.auto.sites.curves import SiteAs
+from steelyard.core.auto.site_curves import SiteAs
 from steelyard.core.auto.sites.mixed import Mixed, Variances, evenly
 from steelyard.core.auto.sites.terms import Terms
 from steelyard.core.auto.source.additive import LOG_OFFSET, OfLogarithm

@@ -9,14 +9,16 @@ import numpy as np
 from scipy import linalg
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense
-from steelyard.core.auto.sites.curves import Basis
+from steelyard.core.auto.site_curves import Basis
 from steelyard.core.auto.source.spaces import UNUSED_RELEVANCE, centres, matern, relevant_space
 from steelyard.core.features.layout import Kind
 from steelyard.core.kernels import Nystrom
 from steelyard.core.learners.tails import Tails
 from steelyard.core.transfer.base import Problem
 
-SLOPES, CURVES, RAMPS, CENTRES = 60, 8, 12, 80  # a site's fit costs the square of their sum
+SLOPES, CENTRES = 60, 80  # a site's fit costs the square of the number of terms
+RAMPS = 24, 24, 24, 8, 8, 8, 8, 8  # for the numbers that matter most
+FINE_ROWS = 4000  # with more labels, and so dearer fits, there are half as many ramps and centres
 MOST_CURVED_CLASSES = 4  # each class is a fit of its own, so more get levels and slopes only
 
 
@@ -57,14 +59,15 @@ class Terms:
             -(relevance / (relevance.sum() or 1) + shares[owners] * X.var(axis=0)), kind="stable"
         )
         order = np.r_[0, order[order != 0]] if is_timed else order  # Any site may wander with time.
+        coarse = 1 + (len(problem.source) + len(problem.target) > FINE_ROWS)
         is_curved = n_classes <= MOST_CURVED_CLASSES
         columns = order[np.ptp(X, axis=0)[order] > 0][: SLOPES if is_curved else 5 * SLOPES // n_classes]
-        numbers = columns[layout.kinds[columns] == Kind.NUMBER][: CURVES * is_curved]
-        ramped, low, high = _ramps(X, numbers)
+        numbers = columns[layout.kinds[columns] == Kind.NUMBER][: len(RAMPS) * is_curved]
+        ramped, low, high = _ramps(X, numbers, [count // coarse for count in RAMPS])
         space, anchors, smooth = None, np.zeros((0, 0)), np.zeros((0, 0))
         if is_curved and len(columns) > 1:
             space = relevant_space(X, relevance * (np.ptp(X, axis=0) > 0), seed)
-            anchors = space.place(centres(X, space, CENTRES, np.random.default_rng(seed)))
+            anchors = space.place(centres(X, space, CENTRES // coarse, np.random.default_rng(seed)))
             gram = matern(2 * np.square(anchors[:, None] - anchors).sum(axis=2))
             smooth = Nystrom(gram, jitter=1e-4).coefficients(np.eye(len(anchors)))
         # A tail is read both ways: unsqueezed, and as what the squeeze took.
@@ -99,11 +102,11 @@ class Terms:
         return self.basis.rows(X) @ self.change
 
 
-def _ramps(X: Floats, columns: Ints) -> tuple[Ints, Floats, Floats]:
+def _ramps(X: Floats, columns: Ints, counts: list[int]) -> tuple[Ints, Floats, Floats]:
     """Each one's column and ends. The ends are means of slices of the rows, and so no row's own value."""
     found: list[tuple[int, float, float]] = []
-    for column in columns:
-        slices = np.array_split(np.sort(X[:, column]), min(4 * RAMPS + 1, max(len(X) // 3, 1)))
+    for column, count in zip(columns, counts, strict=False):
+        slices = np.array_split(np.sort(X[:, column]), min(4 * count + 1, max(len(X) // 3, 1)))
         knots = np.unique(np.round([part.mean() for part in slices[::4]], 6))
         if len(knots) > 2 and len(np.unique(X[:, column])) > 2:
             found += [(column, low, high) for low, high in pairwise(knots)]

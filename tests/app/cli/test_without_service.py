@@ -98,3 +98,10 @@ def test_a_running_service_gets_the_results_and_keeps_its_slots(run, service, mo
     database.engine.dispose()
     [job] = service.call("GET", "/v1/jobs", params={"limit": 1})["items"]
     assert service.weights(job)["weights"] == pytest.approx(list(pd.read_csv("old.weights.csv")["weight"]))
+
+
+def test_one_table_is_enough_with_a_site_column(run):
+    pd.read_csv("old.csv")[:200].to_csv("old.csv", index=False)
+    run("train old.csv --label churn --site-column plan")
+    run("report -o saved.json")
+    assert sum(site["rows"] for site in json.loads(Path("saved.json").read_text())["sites"]) == 200
