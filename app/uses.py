@@ -119,6 +119,7 @@ class Predict(Use):
 class Evaluate(Use):
     model: Model
     against: Model | None = None
+    by: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.against, Model | None):
@@ -132,7 +133,10 @@ class Evaluate(Use):
         return self.model.read_options(given, against=self.against)
 
     def answer(self, batches: Batches) -> Iterator[bytes]:
-        return (self._with_warnings(self.model.evaluate(rows, against=self.against)) for rows in batches())
+        return (
+            self._with_warnings(self.model.evaluate(rows, against=self.against, by=self.by))
+            for rows in batches()
+        )
 
 
 @dataclass

@@ -45,12 +45,22 @@ METRIC_WORDS = {
         True,
     ),
     "f1": MetricWords(
-        "F1", "F1", "F1 is near 1 if the model finds most rows of a class, and takes few others for it.", True
+        "F1 (macro)",
+        "F1",
+        "F1 is near 1 if the model finds most rows of a class, and takes few others for it. "
+        "This is its plain mean over the classes.",
+        True,
     ),
     "auc": MetricWords(
         "AUC",
         "AUC",
         "AUC is how often a row of a class is ranked above another row. Chance has 0.5, the best 1.",
+        True,
+    ),
+    "average_precision": MetricWords(
+        "average precision",
+        "average precision",
+        "Average precision is near 1 if the rarer class is ranked first. Chance has that class's share.",
         True,
     ),
     "mse": MetricWords("MSE", "the squared error", _TYPICAL_ERROR),

@@ -36,16 +36,38 @@ def show_evaluation(scores: Mapping[str, Any]) -> None:
     show_notices("Warning", scores["warnings"], {})
     say(f"On {counted(scores['rows'], 'labelled row')}:")
     if "difference" in scores:
-        return _show_comparison(scores["metrics"], scores["difference"])
-    show_metrics(scores["metrics"])
+        _show_comparison(scores["metrics"], scores["difference"])
+    else:
+        show_metrics(scores["metrics"])
+        _show_decisions(scores)
+    if segments := scores.get("segments"):
+        say()
+        _show_segments(segments, [name for name in scores["metrics"] if name not in NOT_SHOWN])
+
+
+def _show_segments(segments: list[Figures], names: list[str]) -> None:
+    rows = [[*segments[0]["segment"], "Rows", *(METRIC_WORDS[name].title for name in names)]]
+    for one in segments:
+        figures = [number(one["metrics"].get(name, {}).get("value")) for name in names]
+        rows.append(
+            [*(_class(value, "(empty)") for value in one["segment"].values()), f"{one['rows']:,}", *figures]
+        )
+    show_table(rows)
+
+
+def _show_decisions(scores: Figures) -> None:
     if 0 < len(cells := scores.get("confusion", [])) <= MOST_CONFUSIONS:
         say()
         rows = [[_class(cell["actual"]), _class(cell["predicted"]), f"{cell['rows']:,}"] for cell in cells]
         show_table([["Actual", "Predicted", "Rows"], *rows])
+    if classes := scores.get("per_class"):
+        say()
+        rows = [[_class(one["class"]), number(one["precision"]), number(one["recall"])] for one in classes]
+        show_table([["Class", "Precision", "Recall"], *rows])
 
 
-def _class(value: object) -> str:
-    return "(another)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def _class(value: object, gap: str = "(another)") -> str:
+    return gap if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def show_metrics(metrics: Figures) -> None:

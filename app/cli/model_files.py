@@ -38,10 +38,10 @@ class ModelFiles:
         self._save(Predict(self._model(model), asked, format=table_format(path)), rows, path, **options)
 
     def evaluate(
-        self, model: str, rows: str, *, against: str | None = None, **options: Any
+        self, model: str, rows: str, *, against: str | None = None, by: str | None = None, **options: Any
     ) -> dict[str, Any]:
         return self._json(
-            Evaluate(self._model(model), self._load(against) if against else None), rows, options
+            Evaluate(self._model(model), self._load(against) if against else None, by), rows, options
         )
 
     def drift(self, model: str, rows: str, **options: Any) -> dict[str, Any]:

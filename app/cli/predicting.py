@@ -46,6 +46,9 @@ def predict(
         float | None, Option(help="Add bounds, or sets of classes, that hold this often, such as 0.9.")
     ] = None,
     explain: Annotated[int | None, Option(help="Add this many reasons for each row.")] = None,
+    threshold: Annotated[
+        float | None, Option(help="Of two classes, predict the rarer from this probability on.")
+    ] = None,
     where: Where = None,
     query: Query = None,
     read: options.Read = None,
@@ -53,7 +56,12 @@ def predict(
     data_dir: options.DataDir = None,
 ) -> None:
     """Predict each row of a table, in its order."""
-    asked: dict[str, Any] = {"id_column": id_column, "interval": interval, "explain": explain}
+    asked: dict[str, Any] = {
+        "id_column": id_column,
+        "interval": interval,
+        "explain": explain,
+        "threshold": threshold,
+    }
     given = _row_options(rows, where, read) | asked
     with _saved_or_printed(out, [model, rows]) as path:
         if query:
@@ -70,6 +78,7 @@ def evaluate(
     against: Annotated[
         str | None, Option(metavar="MODEL", help="Another model to compare with, on the same rows.")
     ] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Score each value of this column too.")] = None,
     where: Where = None,
     query: Query = None,
     as_json: options.AsJson = False,
@@ -80,12 +89,12 @@ def evaluate(
     """Score a model on labelled rows that it has not seen, or compare two."""
     given = _row_options(rows, where, read)
     if query:
-        _refuse_with_query(against=against, where=where)
+        _refuse_with_query(against=against, by=by, where=where)
         with in_process(url, data_dir, rows, model) as here:
             scores = here.ask_relational("evaluate", model, rows, query)
         return show_json(scores) if as_json else show_predicate_scores(scores["predicates"])
     with answering(url, data_dir, rows, model, against or model) as backend:
-        scores = backend.evaluate(model, rows, against=against, **given)
+        scores = backend.evaluate(model, rows, against=against, by=by, **given)
     return show_json(scores) if as_json else show_evaluation(scores)
 
 

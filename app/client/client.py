@@ -195,10 +195,11 @@ class Client:
         id_column: str | None = None,
         interval: float | None = None,
         explain: int | None = None,
+        threshold: float | None = None,
         **options: Any,
     ) -> ServedPredictions:
         """`id_column` adds `ids`, `interval` adds `lower` and `upper` or `sets`, and `explain` `reasons`."""
-        asked = {"id_column": id_column, "interval": interval, "explain": explain}
+        asked = {"id_column": id_column, "interval": interval, "explain": explain, "threshold": threshold}
         return ServedPredictions.from_json(
             self._ask(f"{url_path('models', model)}/predict", rows, options, **asked)
         )
@@ -212,19 +213,26 @@ class Client:
         id_column: str | None = None,
         interval: float | None = None,
         explain: int | None = None,
+        threshold: float | None = None,
         on_note: OnNote = None,
         **options: Any,
     ) -> Path:
         """Write them to a .csv, .parquet or .json file. `on_note` gets the notes that a table cannot hold."""
-        asked = {"id_column": id_column, "interval": interval, "explain": explain}
+        asked = {"id_column": id_column, "interval": interval, "explain": explain, "threshold": threshold}
         return self._ask_to(f"{url_path('models', model)}/predict", rows, path, on_note, options, **asked)
 
     def evaluate(
-        self, model: Job | str, rows: Domain, *, against: Job | str | None = None, **options: Any
+        self,
+        model: Job | str,
+        rows: Domain,
+        *,
+        against: Job | str | None = None,
+        by: str | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
-        """Metrics with 95% intervals, on labelled rows. `against` adds the `difference` from that model."""
+        """Metrics with 95% intervals, on labelled rows. `against` adds `difference`, and `by` `segments`."""
         other = None if against is None else id_of("models", against)
-        return dict(self._ask(f"{url_path('models', model)}/evaluate", rows, options, against=other))
+        return dict(self._ask(f"{url_path('models', model)}/evaluate", rows, options, against=other, by=by))
 
     def drift(self, model: Job | str, rows: Domain, **options: Any) -> dict[str, Any]:
         """Whether the rows are still like the target that the model was fitted for."""

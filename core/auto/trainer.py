@@ -44,11 +44,11 @@ class AutoTransfer(Trainer, name="auto"):
 
     def check_combination(self) -> None:
         if self.task is not None:
-            choose_metric(self.metric, self.task == "classification")
+            choose_metric(self.metric, 2 * (self.task == "classification"))
 
     def solve(self, problem: Problem) -> Outcome:
         clock, rng = Clock(self.time_limit), np.random.default_rng(self.seed)
-        metric = choose_metric(self.metric, bool(problem.n_classes))
+        metric = choose_metric(self.metric, problem.n_classes)
         if problem.sites and (outcome := learn_sites(problem, metric, clock, self.seed)):
             return replace(outcome, notices=clock.notices())
         if horizon := Horizon.of(problem, metric, self.seed):

@@ -9,19 +9,20 @@ from numpy.typing import NDArray
 
 from steelyard.core.align.label import Label, gap_words
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.errors import InputError, Notice
+from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.models.costs import Costs, decide
-from steelyard.core.models.reports import DecisionTables, Evaluation, Measured, as_warnings
+from steelyard.core.models.reports import DecisionTables, Evaluation, Measured, SegmentScores, as_warnings
 from steelyard.core.models.reports.decisions import decision_tables
 from steelyard.core.selection.intervals import Estimate, Shape, by_group, effective_rows, mean_of
-from steelyard.core.selection.metrics import METRICS
-from steelyard.core.tables.names import listed
+from steelyard.core.selection.metrics import METRICS, about_class
+from steelyard.core.tables.names import listed, require_names
 from steelyard.core.tables.options import name_key
+from steelyard.core.tables.segments import Segments
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import Field
 from steelyard.core.tables.typing.levels import UNSEEN
 
-FEWEST_NEW_ROWS = 20
+FEWEST_NEW_ROWS, MOST_SEGMENTS = 20, 5000
 UNSEEN_GROUP = 8
 """Without it, a 95% interval from 4 to 15 groups with levels of their own holds under 90% of the time."""
 OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1")
@@ -38,6 +39,7 @@ class Scored:
     is_trained: NDArray[np.bool_]
     notices: list[Notice]
     weight: Floats
+    rare_class: int | None
 
     def take(self, rows: Ints) -> Self:
         y, output, weight = self.y[rows], self.output[rows], self.weight[rows]
@@ -63,8 +65,11 @@ class Scored:
         found: dict[str, tuple[Estimate, Shape]] = {}
         for name, metric in METRICS.items():
             given, suits = said if name in OF_DECISIONS else output, metric.for_classes == (output.ndim > 1)
-            if suits and (estimate := metric.score(y, given, self.weight)):
-                found[name] = estimate, metric.scale
+            if name == "average_precision":
+                given, suits = self.output, self.rare_class is not None
+            with about_class(self.rare_class):
+                if suits and (estimate := metric.score(y, given, self.weight)):
+                    found[name] = estimate, metric.scale
         if self.costs:
             found["cost"] = self.cost_of(self), "skewed"
         return found
@@ -111,7 +116,16 @@ def check_comparable(label: Label, other: Label) -> None:
         )
 
 
-def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
+def segments_of(table: Table, by: str) -> Segments:
+    if not isinstance(by, str):
+        raise InputError("`by` must be the name of one column.", code="invalid_request")
+    segments = Segments.of(require_names([by], table.types, "the rows")[by], [table])
+    if (count := len(segments.values)) > MOST_SEGMENTS:
+        raise LimitError(f"{by!r} has {count:,} values, and `by` takes a column of up to {MOST_SEGMENTS:,}.")
+    return replace(segments, column=by)
+
+
+def scores(own: Scored, other: Scored | None, units: Ints | None, segments: Segments | None) -> Evaluation:
     """Two models are scored on the same rows: those that are new to both."""
     both = [own] if other is None else [own, other]
     labelled = np.flatnonzero(~np.any([np.isnan(each.y) for each in both], axis=0) & (own.weight > 0))
@@ -120,9 +134,7 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
     trained = labelled[np.any([each.is_trained[labelled] for each in both], axis=0)]
     rows, left_out = _new_rows(labelled, trained, "The model" if other is None else "One of the models")
     own, units = own.take(rows), None if units is None else units[rows]
-    metrics = {name: _shown(*found, own.weight, units) for name, found in own.estimates.items()}
-    if units is not None and "mse" in metrics:
-        metrics |= _with_unseen_groups(metrics, own.estimates["mse"][0], units)
+    other, metrics = other and other.take(rows), _metrics(own, units)
     notices = own.notices + left_out
     notices += [
         replace(notice, message=f"For the other model: {notice.message}")
@@ -134,7 +146,30 @@ def scores(own: Scored, other: Scored | None, units: Ints | None) -> Evaluation:
         tables = decision_tables(classes, own.actual, own.output, own.decided, own.weight, units)
     found: Evaluation = {"rows": len(rows), "metrics": metrics, **tables, "warnings": as_warnings(notices)}
     if other is not None:
-        found["difference"] = _differences(own, other.take(rows), units)
+        found["difference"] = _differences(own, other, units)
+    if segments is not None:
+        found["segments"] = _by_segment(own, other, units, replace(segments, codes=segments.codes[rows]))
+    return found
+
+
+def _metrics(own: Scored, units: Ints | None) -> dict[str, Measured]:
+    metrics = {name: _shown(*found, own.weight, units) for name, found in own.estimates.items()}
+    if units is not None and "mse" in metrics:
+        metrics |= _with_unseen_groups(metrics, own.estimates["mse"][0], units)
+    return metrics
+
+
+def _by_segment(
+    own: Scored, other: Scored | None, units: Ints | None, segments: Segments
+) -> list[SegmentScores]:
+    order, found = np.argsort(segments.codes, kind="stable"), list[SegmentScores]()
+    codes, starts = np.unique(segments.codes[order], return_index=True)
+    for code, rows in zip(codes, np.split(order, starts[1:]), strict=True):
+        part, own_units = own.take(rows), None if units is None else units[rows]
+        segment = {segments.column: segments.values[code]}
+        found.append({"segment": segment, "rows": len(rows), "metrics": _metrics(part, own_units)})
+        if other is not None:
+            found[-1]["difference"] = _differences(part, other.take(rows), own_units)
     return found
 
 
@@ -152,6 +187,9 @@ def _with_unseen_groups(metrics: dict[str, Measured], mse: Estimate, units: Ints
 
 
 def _differences(own: Scored, other: Scored, units: Ints | None) -> dict[str, Measured]:
+    # Both are asked about the same class.
+    rare = -1 if own.rare_class is None else other.label.levels.code(own.label.levels.names[own.rare_class])
+    other = replace(other, rare_class=rare if rare >= 0 else None)
     rival = {name: estimate for name, (estimate, _) in other.estimates.items()}
     rival |= {"cost": own.cost_of(other)} if own.costs else {}
     steps = own.steps()

@@ -21,7 +21,7 @@ from steelyard.core.lineage import Lineage
 from steelyard.core.models.bounds import Bounded
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.drift import Profile, drift, sampled_rows
-from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores
+from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores, segments_of
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.by_site import SiteCoverage
@@ -34,6 +34,7 @@ from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.sampling_design import row_weights, ungrouped
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
+from steelyard.core.selection.metrics import about_class
 from steelyard.core.tables.frames import Data, as_rows, as_table
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions
 from steelyard.core.tables.table import Table
@@ -64,6 +65,8 @@ class Model:
     weight_column: str | None = None
     lineage: Lineage | None = None
     outlook: Outlook | None = None
+    rare_class: int | None = None
+    """Of two classes, the place of the one that was rarer in training."""
     report_json: bytes = b"{}"
     """Parsed only when asked for, so that it adds nothing to the time of loading."""
     listed_rows: ListedRows | None = field(default=None, metadata=storable.NOT_STORED)
@@ -90,6 +93,7 @@ class Model:
         about = {"kind": "table", "method": self.method, "task": label.task, "label": label.name}
         return about | {
             "classes": label.classes,
+            "rare_class": None if self.rare_class is None else label.classes[self.rare_class],
             "columns": self.encoder.describe(),
             "id_column": self.id_column,
             "max_interval": coverage and coverage.highest_level,
@@ -116,6 +120,11 @@ class Model:
                 message = "This model holds no predictions of held-out rows, so it can give no intervals."
                 raise InputError(f"{message} Train it again with the method `auto`.", code="no_intervals")
             self.coverage.reach(options.interval)
+        if options.threshold is not None and self.rare_class is None:
+            message = "`threshold` needs a model of two classes."
+            if len(self.label.classes) == 2:
+                message = "This model is from an earlier release, and takes no `threshold`. Train it again."
+            raise InputError(message, code="no_threshold")
         if options.explain is not None:
             if len(self.encoder.layout.names) > MAX_COLUMNS:
                 raise LimitError(f"Reasons are limited to models of {MAX_COLUMNS:,} columns.")
@@ -130,18 +139,21 @@ class Model:
         id_column: str | None = None,
         interval: float | None = None,
         explain: int | None = None,
+        threshold: float | None = None,
     ) -> Predictions:
         """`PredictOptions` describes the keywords."""
-        if id_column is not None or interval is not None or explain is not None:
-            options = PredictOptions.checked(id_column=id_column, interval=interval, explain=explain)
+        if id_column is not None or interval is not None or explain is not None or threshold is not None:
+            options = PredictOptions.checked(
+                id_column=id_column, interval=interval, explain=explain, threshold=threshold
+            )
             self.check(options)
-            interval, explain = options.interval, options.explain
+            interval, explain, threshold = options.interval, options.explain, options.threshold
         rows = as_rows(rows, lambda: self.read_options(id_column=id_column))
         surprises: Surprises = {}
         name = id_column or self.id_column
         blocks = self.encoder.transform_in_blocks(rows, surprises)
         ids = Ids.of(rows, name, required=id_column is not None) if name else None
-        first, *rest = [self._answer(X, interval, explain) for X in blocks]
+        first, *rest = [self._answer(X, interval, explain, threshold) for X in blocks]
         answer = first.followed_by(rest) if rest else first
         answer.row_ids, answer.surprises, answer.notes = ids, surprises, surprise_notices(surprises)
         if interval and self.coverage:
@@ -150,17 +162,19 @@ class Model:
             answer.notes, answer.lines = answer.notes + _rows_left_out(rows), rows.lines
         return answer
 
-    def evaluate(self, rows: Data, *, against: "Model | None" = None) -> Evaluation:
+    def evaluate(self, rows: Data, *, against: "Model | None" = None, by: str | None = None) -> Evaluation:
         """Metrics with 95% intervals, on those of the rows that have a label.
 
         With `against`, also `difference`: each metric less that model's, paired by row. The weight and
-        group columns of training hold, and the other model's where this one has none.
+        group columns of training hold, and the other model's where this one has none. `by` adds `segments`:
+        the metrics for each value of that column.
         """
         if against is not None:
             if not isinstance(against, Model):
                 raise InputError("`against` must be another model of a table.", code="not_comparable")
             check_comparable(self.label, against.label)
         table = as_table(rows, self.read_options(against=against))
+        segments = None if by is None else segments_of(table, by)
         weight_column = self.weight_column or (against.weight_column if against else None)
         group = self.group_column or (against.group_column if against else None)
         given, notices = row_weights(table, weight_column)
@@ -168,7 +182,7 @@ class Model:
         own = self._scored(table, weight)
         keys = [*self.unit_columns, *filter(None, [group])]
         units = table_units(table, self.encoder.fields, keys, own.y, group)
-        found = scores(own, against._scored(table, weight) if against else None, units)
+        found = scores(own, against._scored(table, weight) if against else None, units, segments)
         found["warnings"] += as_warnings(notices + ungrouped(table, group, "the intervals may be too narrow"))
         return found
 
@@ -186,15 +200,20 @@ class Model:
                 self.encoder.transform(table.take(some), surprises),
                 None if weight is None else weight[some],
             )
-            found["expected"] = self.outlook.expected(X, self._served.predict(X), own, self.coverage)
+            with about_class(self.rare_class):
+                found["expected"] = self.outlook.expected(X, self._served.predict(X), own, self.coverage)
             notices += surprise_notices(surprises)
         found["warnings"] += as_warnings(notices)
         return found
 
-    def _answer(self, X: Matrix, interval: float | None, explain: int | None) -> Predictions:
+    def _answer(
+        self, X: Matrix, interval: float | None, explain: int | None, threshold: float | None
+    ) -> Predictions:
         output = joined([self._served.predict(X)])
         answer = Predictions(self.label.classes, output)
-        if self.costs:
+        if threshold is not None and (rare := self.rare_class) is not None:
+            answer.decided = np.where(output[:, rare] >= threshold, rare, 1 - rare)
+        elif self.costs:
             answer.decided = decide(output, self.costs)
         if interval and self.coverage and answer.classes:
             answer.in_set = self.coverage.sets(X, output, interval)
@@ -219,7 +238,9 @@ class Model:
         if self.trained:
             is_trained[known] = self.trained.among(np.concatenate(prints)[known])
         notices += surprise_notices(surprises) + _rows_left_out(table)
-        return Scored(self.label, self.costs, y, joined(outputs), is_trained, notices, weight)
+        return Scored(
+            self.label, self.costs, y, joined(outputs), is_trained, notices, weight, self.rare_class
+        )
 
     @cached_property
     def _served(self) -> Predictor:

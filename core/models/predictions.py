@@ -37,6 +37,12 @@ class PredictOptions(BaseModel):
     explain: int | None = Field(
         default=None, ge=1, description="How many columns to give as each row's `reasons`, with `base`."
     )
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Of two classes, predict the one that was rarer in training from this probability on.",
+    )
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
@@ -61,7 +67,7 @@ class Predictions:
     lines: Ints | None = None
     """Each row's line in its file, if empty rows between them were left out."""
     decided: Ints | None = None
-    """Each row's class, where costs make it other than the likeliest."""
+    """Each row's class, where costs or a threshold make it other than the likeliest."""
     row_ids: Ids | None = None
     lower: Floats | None = None
     upper: Floats | None = None

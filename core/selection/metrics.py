@@ -1,7 +1,9 @@
 """Scores of predictions, each with every row's influence on it, from which its interval follows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -14,7 +16,17 @@ from steelyard.core.sample import Sample
 from steelyard.core.selection.intervals import Estimate, Shape, by_group, effective_rows, mean_of, share_of
 
 MetricName = Literal[
-    "log_loss", "brier", "accuracy", "balanced_accuracy", "f1", "auc", "mse", "rmse", "mae", "r2"
+    "log_loss",
+    "brier",
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "auc",
+    "average_precision",
+    "mse",
+    "rmse",
+    "mae",
+    "r2",
 ]
 LossName = Literal["log_loss", "brier", "error", "mse", "mae"]
 Labels: TypeAlias = NDArray[Any]
@@ -96,6 +108,42 @@ def _auc(y: Labels, output: Floats, weight: Floats) -> Estimate | None:
     return _average(parts)
 
 
+_RARE_CLASS = ContextVar[int | None]("rare_class", default=None)
+
+
+@contextmanager
+def about_class(rare: int | None) -> Iterator[None]:
+    """Fixes the class that `average_precision` is about, which in a fold or a site may be the commoner."""
+    token = _RARE_CLASS.set(rare)
+    try:
+        yield
+    finally:
+        _RARE_CLASS.reset(token)
+
+
+def rarer_class(y: Labels) -> int:
+    """Of two. If they tie, the second."""
+    return int(2 * np.count_nonzero(y == 1) <= len(y))
+
+
+def _average_precision(y: Labels, output: Floats, weight: Floats) -> Estimate | None:
+    """The mean, over the rare class's rows, of the precision among the rows that are ranked as high."""
+    if (rare := _RARE_CLASS.get()) is None:
+        rare = rarer_class(y)
+    inside = weight * (y == rare)
+    if output.shape[1] != 2 or not inside.any() or not (weight - inside).any():
+        return None
+    rank = np.unique(-output[:, rare], return_inverse=True)[1]
+    hits, above = np.bincount(rank, inside), np.bincount(rank, weight).cumsum().clip(min=1e-300)
+    precision = hits.cumsum() / above
+    mean = mean_of(precision[rank], inside)
+    # A row also moves the precision of each hit below it.
+    pull = hits / hits.sum() / above
+    gain, loss = (np.cumsum(each[::-1])[::-1][rank] for each in (pull, pull * precision))
+    influence = mean.influence + inside * gain - weight * loss
+    return Estimate(min(mean.value, 1), influence, AUC_ROWS_PER_RARE_ROW * effective_rows(inside))
+
+
 def _share_below(rank: Ints, weight: Floats) -> Floats:
     level = np.bincount(rank, weight) / weight.sum()
     below: Floats = (np.cumsum(level) - level / 2)[rank]
@@ -165,6 +213,7 @@ METRICS: dict[MetricName, Metric] = {
     "balanced_accuracy": Metric(_balanced_accuracy, True, "share", "brier"),
     "f1": Metric(_f1, True, "share", "brier"),
     "auc": Metric(_auc, True, "share", "brier"),
+    "average_precision": Metric(_average_precision, True, "share", "brier"),
     "mse": Metric(_mean_loss("mse"), False, "loss", "mse"),
     "rmse": Metric(_rmse, False, "loss", "mse", power=0.5),
     "mae": Metric(_mean_loss("mae"), False, "loss", "mae", power=0.5),
@@ -172,8 +221,12 @@ METRICS: dict[MetricName, Metric] = {
 }
 
 
-def choose_metric(name: MetricName | None, for_classes: bool) -> MetricName:
+def choose_metric(name: MetricName | None, n_classes: int) -> MetricName:
     """The metric asked for, if it suits the task, or else the task's default."""
+    if name == "average_precision" and n_classes > 2:
+        message = f"metric {name!r} needs two classes, and the label has {n_classes}."
+        raise InputError(message, code="invalid_params")
+    for_classes = bool(n_classes)
     suitable = [known for known, metric in METRICS.items() if metric.for_classes == for_classes]
     if name is not None and name not in suitable:
         task = "classification" if for_classes else "regression"

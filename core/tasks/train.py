@@ -42,7 +42,7 @@ from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.ignored import ignored_traits
 from steelyard.core.screen.review import Review
 from steelyard.core.screen.time_column import TimeColumn
-from steelyard.core.selection.metrics import choose_metric
+from steelyard.core.selection.metrics import about_class, choose_metric
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
 from steelyard.core.tasks.request import TableRequest
@@ -117,7 +117,7 @@ class TrainRequest(TableRequest):
         label, source, target = _labels(tables, task)
         self._check_sides(tables)
         tables.prior_weights()
-        choose_metric(self.metric, bool(label.classes))
+        choose_metric(self.metric, len(label.classes))
         self._costs(label)
         labelled = [int(np.count_nonzero(~np.isnan(y))) for y in (source, target)]
         size = Size(labelled[0], labelled[1], len(target) - labelled[1], is_sparse, len(label.classes))
@@ -144,7 +144,8 @@ class TrainRequest(TableRequest):
         progress.report(0.95, "checking the stored model")
         if review.tables.is_one_table:
             data = replace(data, target=data.source.followed_by(data.target))
-        model, findings = _model(method, problem, labels.label, review, data, costs)
+        with about_class(problem.rare_class):
+            model, findings = _model(method, problem, labels.label, review, data, costs)
         weights = published_weights(method, data, labels, kind)
         about = trainer_report(method, params, _notices(method, problem, shift) + review.tables.notices)
         domains = domains_report(about, review.tables, data, shift, weights)
@@ -286,6 +287,7 @@ def _model(
         unit_columns=([group] if group else []) + review.keys,
         id_column=review.id_column,
         costs=costs,
+        rare_class=problem.rare_class,
         coverage=(coverage := appraisal.coverage(method.seed)),
         outlook=appraisal.outlook(method, coverage),
         background=typical_rows(some_rows, problem.layout, predictor, rng) if is_narrow else None,

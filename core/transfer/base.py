@@ -26,6 +26,7 @@ from steelyard.core.learners.tails import Tails
 from steelyard.core.method import Method, Size
 from steelyard.core.sample import Sample, pool
 from steelyard.core.selection.held_out import HeldOut
+from steelyard.core.selection.metrics import about_class, rarer_class
 from steelyard.core.threads import threads_for
 from steelyard.core.transfer.report import TimeFindings, TransferReport, ValuedRows
 from steelyard.core.transfer.shares import target_shares
@@ -86,6 +87,11 @@ class Problem:
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    @property
+    def rare_class(self) -> int | None:
+        """Of two classes, the one with fewer labelled rows."""
+        return rarer_class(np.r_[self.source.y, self.target.y]) if self.n_classes == 2 else None
 
     @property
     def is_sparse(self) -> bool:
@@ -229,7 +235,10 @@ class Trainer(Method, ABC):
     def fit_problem(self, problem: Problem) -> Self:
         """`fit`, for rows that are already checked and encoded."""
         self.check_size(problem.size)
-        with threads_for(problem.source.X, problem.target.X, problem.unlabelled):
+        with (
+            threads_for(problem.source.X, problem.target.X, problem.unlabelled),
+            about_class(problem.rare_class),
+        ):
             outcome = self.solve(problem)
         self.classes_ = np.array(problem.classes)
         self.n_features_in_ = problem.layout.width

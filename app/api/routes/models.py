@@ -111,9 +111,9 @@ async def evaluate(service: Service, request: Request, id: str) -> Response:
         return _naming(model, await evidence.answer_evidence(request, model.value.evaluate))
 
     async def ask(given: Mapping[str, str]) -> Evaluate:
-        name = validated(EvaluateOptions.model_validate, given).against
-        other = (await service.served.get("model", name)).value if name else None
-        return Evaluate(of_tables(model.value, id), other)
+        asked = validated(EvaluateOptions.model_validate, given)
+        other = (await service.served.get("model", asked.against)).value if asked.against else None
+        return Evaluate(of_tables(model.value, id), other, asked.by)
 
     return _naming(model, await answer_rows(service, request, model, ask, EVALUATE_OPTIONS))
 

@@ -103,6 +103,9 @@ class EvaluateOptions(BaseModel):
     against: str | None = Field(
         default=None, min_length=1, description="Another model's id or alias. Adds `difference`."
     )
+    by: str | None = Field(
+        default=None, min_length=1, description="A column. Adds `segments`, one for each value."
+    )
 
 
 class PredicateScores(BaseModel):

@@ -167,7 +167,21 @@ class TopOfList(TypedDict):
 ClassLift = TypedDict("ClassLift", {"class": Value, "share": float, "top": list[TopOfList]})
 
 
+ClassScores = TypedDict(
+    "ClassScores",
+    {
+        "class": Value,
+        "rows": int,
+        "precision": Figure,
+        "precision_interval": Interval,
+        "recall": Figure,
+        "recall_interval": Interval,
+    },
+)
+
+
 class DecisionTables(TypedDict, total=False):
+    per_class: list[ClassScores]
     confusion: list[Confusion]
     calibration: list[CalibrationBin]
     lift: list[ClassLift]
@@ -245,12 +259,20 @@ class Measured(TypedDict):
     interval: Interval
 
 
+class SegmentScores(TypedDict):
+    segment: dict[str, Value]
+    rows: int
+    metrics: dict[str, Measured]
+    difference: NotRequired[dict[str, Measured]]
+
+
 class Evaluation(DecisionTables):
     """`difference` is this model's score less the other's, paired by row."""
 
     rows: int
     metrics: dict[str, Measured]
     difference: NotRequired[dict[str, Measured]]
+    segments: NotRequired[list[SegmentScores]]
     warnings: list[ReportWarning]
 
 

@@ -8,6 +8,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.models.reports import (
     CalibrationBin,
     ClassLift,
+    ClassScores,
     Confusion,
     DecisionTables,
     TopOfList,
@@ -35,12 +36,36 @@ def decision_tables(
     # Of two classes the second's probability says all. Of more, the likeliest's is the one that is acted on.
     watched = np.ones(len(actual), int) if len(classes) == 2 else output.argmax(axis=1)
     return {
+        "per_class": _per_class(classes, actual, decided, weight, units),
         "confusion": _confusion([*classes, None], actual, decided, weight),
         "calibration": _calibration(
             actual == watched, output[np.arange(len(actual)), watched], weight, units
         ),
         "lift": lift,
     }
+
+
+def _per_class(
+    classes: list[Any], actual: Ints, decided: Ints, weight: Floats, units: Ints | None
+) -> list[ClassScores]:
+    """A class that is never predicted has no precision, and one that never occurs no recall."""
+    found, is_right = list[ClassScores](), actual == decided
+    for at, name in enumerate(classes):
+        said, own = np.flatnonzero(decided == at), np.flatnonzero(actual == at)
+        precision, recall = (
+            _rate(is_right, rows, weight[rows], units) if len(rows) else (None, None) for rows in (said, own)
+        )
+        found.append(
+            {
+                "class": name,
+                "rows": len(own),
+                "precision": precision[0],
+                "precision_interval": precision[1],
+                "recall": recall[0],
+                "recall_interval": recall[1],
+            }
+        )
+    return found
 
 
 def _confusion(names: list[Any], actual: Ints, decided: Ints, weight: Floats) -> list[Confusion]:

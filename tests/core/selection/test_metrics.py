@@ -36,6 +36,9 @@ def test_class_metrics_equal_scikit_learns(classes):
         "f1": sk.f1_score(y, said, average="macro", sample_weight=w),
         "auc": sk.roc_auc_score(y, scores, multi_class="ovr", sample_weight=w),
     }
+    if classes == 2:
+        rare = np.bincount(y).argmin()
+        expected["average_precision"] = sk.average_precision_score(y == rare, p[:, rare], sample_weight=w)
     assert {k: v["value"] for k, v in evaluate(y, p, classes, w).items()} == pytest.approx(expected)
 
 
