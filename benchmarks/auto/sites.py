@@ -133,7 +133,9 @@ def _coverage(job, model):
         means["is_in"][[s["name"] for s in listed if bool(s["labels"]) == has]].mean() for has in (1, 0)
     ]
     # A few rows' loss is too noisy to stand for the truth.
-    judged = [site for site in listed if site["interval"] and sizes[site["name"]] >= 20]
+    judged = [
+        site for site in listed if site["interval"] and sizes[site["name"]] >= max(40, 2 * site["labels"])
+    ]
     held = [site["interval"][0] <= means["loss"][site["name"]] <= site["interval"][1] for site in judged]
     return [*shares, np.mean(held) if held else np.nan]
 

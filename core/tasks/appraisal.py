@@ -66,7 +66,9 @@ class Appraisal:
         if sites := self.problem.sites:
             codes = [site_codes(side.X, width - 1) for side in (self.problem.source, self.problem.target)]
             labels = np.bincount(np.concatenate(codes), minlength=sites.labelled + 1)
-            return SiteCoverage.fit(self.target, self.new_sites, labels, width, seed)
+            return SiteCoverage.fit(
+                self.target, self.new_sites, labels, width, seed, is_timed=self.problem.calendar is not None
+            )
         # A few spells of time would support no high level, and their differences are in the misses already.
         further = self.held_out.widening - 1 if self.held_out else 0.0
         rows = replace(self.target, rows=replace(self.target.rows, groups=None), uncovered=further)

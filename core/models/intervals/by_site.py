@@ -27,12 +27,14 @@ class SiteCoverage:
     """For each site's code, a factor on the widths."""
 
     @classmethod
-    def fit(cls, known: Judged, new: Judged | None, labels: Ints, width: int, seed: int) -> Self:
+    def fit(
+        cls, known: Judged, new: Judged | None, labels: Ints, width: int, seed: int, *, is_timed: bool
+    ) -> Self:
         """`known` rows were held out of their sites, and `new` ones with them. `labels` go by code."""
         rows, sizes = known.rows, np.ones(len(labels))
         if not rows.n_classes:
             sites, errors = site_codes(rows.X, width - 1), rows.y - known.outputs
-            sizes, apart = _sizes(sites, np.abs(errors), labels)
+            sizes, apart = _sizes(sites, np.abs(errors), labels, rows.groups is None and not is_timed)
             known = replace(known, rows=replace(rows, y=known.outputs + errors / apart))
         some = slice(None, None, 1 + len(rows) // SPREAD_ROWS)
         known = Judged(replace(known.rows, groups=None).take(some), known.outputs[some])
@@ -76,10 +78,11 @@ class SiteCoverage:
         return min(level, self.new.highest_level)
 
 
-def _sizes(sites: Ints, errors: Floats, labels: Ints) -> tuple[Floats, Floats]:
+def _sizes(sites: Ints, errors: Floats, labels: Ints, are_apart: bool) -> tuple[Floats, Floats]:
     """Each site's size of error; and for each row the same, learnt without that row.
 
     A site is like others with as many labels, until its own errors show as much as sites are seen to differ.
+    Errors that go together, in a unit or in time, would pass for such a difference, so they show nothing.
     """
     if not (usual := errors.mean()):
         return np.ones(len(labels)), np.ones(len(errors))
@@ -93,6 +96,6 @@ def _sizes(sites: Ints, errors: Floats, labels: Ints) -> tuple[Floats, Floats]:
     means = totals[sites] / counts[sites]
     within = np.square(ratios - means).sum() / max(len(sites) - np.count_nonzero(counts), 1)
     between = max(means.var() - within * np.count_nonzero(counts) / len(sites), 0)
-    prior = np.clip(within / (between + 1e-9), 3, 1000)
+    prior = max(within / (between + 1e-9), 3) if are_apart else 1e9
     apart = expected[sites] * (totals[sites] - ratios + prior) / (counts[sites] - 1 + prior)
     return expected * (totals + prior) / (counts + prior), apart

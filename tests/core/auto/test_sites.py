@@ -107,18 +107,18 @@ def test_bad_jobs_are_refused_by_their_cause(fields, words):
 
 @pytest.mark.parametrize("has_blanks", [True, False])
 def test_with_a_time_column_each_site_is_forecast_from_its_latest_level(has_blanks):
-    rng, days = np.random.default_rng(0), 60
-    level = rng.normal(size=(10, days)).cumsum(axis=1).ravel() / 2
-    shop, day, a = *np.divmod(np.arange(10 * days), days), rng.normal(size=10 * days)
-    y = level + a * (shop - 5) / 3 + 0.3 * rng.normal(size=len(a))
+    rng, days = np.random.default_rng(0), 20
+    level = rng.normal(size=(40, days)).cumsum(axis=1).ravel() / 2
+    shop, day, a = *np.divmod(np.arange(40 * days), days), rng.normal(size=40 * days)
+    y = level + a * (shop % 10 - 5) / 3 + 0.3 * rng.normal(size=len(a))
     rows = pd.DataFrame({"shop": shop, "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"), "a": a})
-    ahead, rows = day >= 55, rows.assign(y=np.where(day < 55, y, np.nan))
+    ahead, rows = day >= 18, rows.assign(y=np.where(day < 18, y, np.nan))
     given = rows if has_blanks else rows[~ahead].reset_index(drop=True)
     model = steelyard.train(given, label="y", site_column="shop", time_column="day")
     answer = model.predict(rows[ahead].reset_index(drop=True), interval=0.9)
-    # Knowing each shop's last level and slope leaves 0.84; its mean over the past leaves about 5.
-    assert np.mean((answer.output - y[ahead]) ** 2) < 1.7
+    knowing_the_last_level = np.mean((level[day == 17].repeat(2) - level[ahead]) ** 2) + 0.3**2
+    assert np.mean((answer.output - y[ahead]) ** 2) < 1.5 * knowing_the_last_level
     assert np.mean((answer.lower <= y[ahead]) & (y[ahead] <= answer.upper)) > 0.8
     assert model.report["backtest"] and all(site["score"] and site["alone"] for site in model.report["sites"])
     assert "expected" in model.drift(rows[ahead].reset_index(drop=True))
-    assert model.predict([{"shop": 99, "day": "2024-02-27", "a": 0}]).notes[0].code == "new_site"
+    assert model.predict([{"shop": 99, "day": "2024-01-19", "a": 0}]).notes[0].code == "new_site"
