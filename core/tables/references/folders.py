@@ -1,5 +1,6 @@
 """A folder on a disk or in a bucket: its files, their versions and their bytes."""
 
+import logging
 import os
 import posixpath
 import re
@@ -45,6 +46,7 @@ def despite_outages(work: Callable[[], T]) -> T:
             since = since or time.monotonic()
             if not re.search(_OUTAGE, str(error)) or time.monotonic() - since > OUTAGE_SECONDS:
                 raise
+        logging.getLogger("steelyard").warning("waiting for the store")
         progress.report(0, "waiting for the store")
         time.sleep(pause)
         pause = min(2 * pause, 10)
