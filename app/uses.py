@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
+from steelyard.core.align.sampling import affordable_rows
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoder import RawRows
 from steelyard.core.features.encoders.base import Surprises
@@ -57,6 +58,10 @@ class Use(ABC):
 
     @abstractmethod
     def answer(self, batches: Batches) -> Iterator[bytes]: ...
+
+    def rows_held(self, scan: Scan) -> int:
+        """How many of its rows count against the limits of one request."""
+        return scan.rows
 
     def of_table(self, table: Table) -> Batches:
         return self.of_scan(MemoryScan.of(table))
@@ -107,16 +112,27 @@ class Predict(Use):
     def answer(self, batches: Batches) -> Iterator[bytes]:
         return write_predictions(map(self.predict, batches()), self.format)
 
-    def of_scan(self, scan: Scan, part: slice = slice(None)) -> Batches:
+    def of_scan(self, scan: Scan) -> Batches:
         self.notes += scan.notices
-        return batches_of(self.model, scan, self.options, part)
+        return batches_of(self.model, scan, self.options)
 
     def look_ahead(self, batches: Batches) -> None:
         self.notes = merged_notes([*self.notes, *surprise_notes(self.model, batches)])
 
 
+class Judge(Use):
+    """The model passes over the table itself, and keeps a sample of a large one."""
+
+    def rows_held(self, scan: Scan) -> int:
+        return min(scan.rows, affordable_rows(len(scan.columns)))
+
+    def of_scan(self, scan: Scan) -> Batches:
+        self.notes += scan.notices
+        return lambda: [cast(RawRows, scan)]
+
+
 @dataclass
-class Evaluate(Use):
+class Evaluate(Judge):
     model: Model
     against: Model | None = None
     by: str | None = None
@@ -140,7 +156,7 @@ class Evaluate(Use):
 
 
 @dataclass
-class Drift(Use):
+class Drift(Judge):
     model: Model
 
     def read_options(self, given: ReadOptions) -> ReadOptions:

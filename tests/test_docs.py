@@ -42,7 +42,15 @@ def demo_tables(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    ["large-tables.md", "library.md", "monthly.md", "other-columns.md", "populations.md", "predictions.md"],
+    [
+        "large-results.md",
+        "large-tables.md",
+        "library.md",
+        "monthly.md",
+        "other-columns.md",
+        "populations.md",
+        "predictions.md",
+    ],
 )
 def test_a_guide_prints_what_it_shows(page, demo_tables):
     run_guide(page)

@@ -28,20 +28,18 @@ from steelyard.app.store.database import Database
 from steelyard.app.store.migrate import opened
 from steelyard.app.store.references import TableUrl
 from steelyard.app.store.uploads import Upload
-from steelyard.app.uses import Use
-from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError, SteelyardError, TooCostlyToCheck
 from steelyard.core.files import write_whole
-from steelyard.core.models.batches import Batches
 from steelyard.core.tables.references import as_url, is_reference
 from steelyard.core.tables.references.urls import ANY_URL
+from steelyard.core.tables.scan import Scan
 from steelyard.core.validation import validated
 
 
 @contextmanager
 def opened_folder(settings: Settings) -> Iterator["DataFolder"]:
     try:
-        with opened(settings.url, ANY_URL) as database:
+        with opened(settings.url, ANY_URL, ANY_URL) as database:
             yield DataFolder(settings, database)
     except sa.exc.OperationalError as error:
         raise SteelyardError(f"Cannot use the database: {error.orig}", "database_unavailable") from error
@@ -122,8 +120,8 @@ class DataFolder(ModelFiles):
     def _stored(self, type: resources.ResourceType, name: str) -> Any:
         return load(self._database, type, name).value
 
-    def _stored_rows(self, use: Use, dataset_id: str, where: dict[str, Any]) -> Batches:
-        return use.of_scan(Selection(dataset=dataset_id, where=where).scan(StoredInputs(self._database)))
+    def _stored_scan(self, dataset_id: str) -> Scan:
+        return StoredInputs(self._database).scan(dataset_id)
 
 
 def _items(page: Callable[..., dict[str, Any]], *given: object) -> Iterator[Any]:

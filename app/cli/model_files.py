@@ -15,15 +15,18 @@ from steelyard.app.client.answers import NoteDict, OnNote
 from steelyard.app.client.files import TABLE_TYPES, media_type
 from steelyard.app.client.payloads import check_where, is_id
 from steelyard.app.uses import Drift, Evaluate, Predict, ScoreRows, Use, of_tables
+from steelyard.core.align.where import Selection
 from steelyard.core.errors import InputError, about
 from steelyard.core.files import write_whole
-from steelyard.core.models.batches import Batches
+from steelyard.core.models.bulk import Bulk
 from steelyard.core.models.file import load_model
 from steelyard.core.models.predictions import PredictOptions
 from steelyard.core.tables.frames import as_scan
-from steelyard.core.tables.options import typed_options
+from steelyard.core.tables.options import ReadOptions, typed_options
 from steelyard.core.tables.read import read_table
 from steelyard.core.tables.references import is_reference
+from steelyard.core.tables.references.output import Output
+from steelyard.core.tables.scan import Scan
 from steelyard.core.tables.write import OutputFormat, plain_table, write_table
 
 
@@ -36,6 +39,18 @@ class ModelFiles:
     def predict_to(self, model: str, rows: str, path: Path, **options: Any) -> None:
         asked = PredictOptions.checked(**{name: options.pop(name) for name in PredictOptions.model_fields})
         self._save(Predict(self._model(model), asked, format=table_format(path)), rows, path, **options)
+
+    def predict_into(
+        self, model: str, rows: str, output: str, on_note: OnNote = None, **options: Any
+    ) -> None:
+        asked = PredictOptions.checked(**{name: options.pop(name) for name in PredictOptions.model_fields})
+        bulk, folder = Bulk(self._model(model), asked), Output.at(output)
+        check_where(where := options.pop("where"), rows)
+        read = bulk.model.read_options(typed_options(options), asked.id_column)
+        bulk.write(self._scan(rows, read), Selection(dataset=rows, where=where).where, folder)
+        for note in bulk.notes:
+            if on_note:
+                on_note(cast(NoteDict, asdict(note)))
 
     def evaluate(
         self, model: str, rows: str, *, against: str | None = None, by: str | None = None, **options: Any
@@ -85,7 +100,10 @@ class ModelFiles:
         with tempfile.TemporaryDirectory() as folder, Client(self._url) as client:
             return load_model(client.download(name, Path(folder, "model.steelyard")))
 
-    def _stored_rows(self, use: Use, dataset_id: str, where: dict[str, Any]) -> Batches:
+    def _scan(self, rows: str, options: ReadOptions) -> Scan:
+        return self._stored_scan(rows) if is_id(rows, "ds") else as_scan(rows, options.keeping_others())
+
+    def _stored_scan(self, dataset_id: str) -> Scan:
         raise InputError("A service's data set can be scored only by its own models. Name a file.")
 
     def _json(self, use: Use, rows: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -99,11 +117,9 @@ class ModelFiles:
 
     def _answer(self, use: Use, rows: str, where: dict[str, Any], **read: list[str]) -> Iterator[bytes]:
         check_where(where, rows)
-        if is_reference(rows):
-            scan = as_scan(rows, use.read_options(typed_options(read)).keeping_others())
-            yield from use.answer(use.of_scan(scan.where(where, rows)))
-        elif is_id(rows, "ds"):
-            yield from use.answer(self._stored_rows(use, rows, where))
+        if is_reference(rows) or is_id(rows, "ds"):
+            scan = self._scan(rows, use.read_options(typed_options(read)))
+            yield from use.answer(use.of_scan(scan.where(Selection(dataset=rows, where=where).where, rows)))
         else:
             with about(rows), on_disk(Path(rows)) as path:
                 table = read_table(path, use.read_options(typed_options(read)))

@@ -39,6 +39,7 @@ def predict(
     model: Model,
     rows: Rows,
     out: Out = None,
+    output: options.OutputFolder = None,
     id_column: Annotated[
         str | None, Option(metavar="COLUMN", help="A column to give back.", show_default="the model's own")
     ] = None,
@@ -63,6 +64,12 @@ def predict(
         "threshold": threshold,
     }
     given = _row_options(rows, where, read) | asked
+    if output:
+        if out or query:
+            raise InputError("--output cannot go with --out or --query.")
+        with answering(url, data_dir, rows, model) as backend:
+            backend.predict_into(model, rows, output, on_note=_show_note, **given)
+        return say(f"Predictions: {output}")
     with _saved_or_printed(out, [model, rows]) as path:
         if query:
             _refuse_with_query(where=where, **asked)

@@ -13,6 +13,7 @@ from steelyard.app.cli.running import start
 from steelyard.app.client.files import TABLE_TYPES, check_output, media_type
 from steelyard.app.client.payloads import checked_name
 from steelyard.core.errors import InputError
+from steelyard.core.tables.references import as_url
 
 
 def _column(help: str, metavar: str = "COLUMN", *, hidden: bool = False) -> Any:
@@ -62,6 +63,9 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         ] = None,
         out: Annotated[
             Path | None, Option("--out", "-o", help="Where to save the result.", show_default=shown_out)
+        ] = None,
+        output: Annotated[
+            str | None, Option(metavar="FOLDER", help=options.OUTPUT_HELP, hidden=not weighs)
         ] = None,
         rows: Annotated[int | None, Option(help=f"How many to {kind}.", hidden=trains or weighs)] = None,
         alias: Annotated[
@@ -113,6 +117,8 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
             raise InputError(
                 "--margins and --outcomes are only for weigh, and --costs for train and suggest."
             )
+        if output and (out or not weighs):
+            raise InputError("--output is only for weigh and predict, in place of --out.")
         if margins is not None and (len(tables) > 1 or add_target or target_where):
             raise InputError("--margins takes the place of a target, so name only the table to weigh.")
         alias, added = alias and checked_name(alias), add_target or []
@@ -144,6 +150,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 **sides,
                 margins=population,
                 outcomes=options.names(outcomes),
+                output=output and as_url(output),
                 costs=mistakes,
                 label=label,
                 task=task,

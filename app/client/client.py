@@ -140,6 +140,8 @@ class Client:
         for name in ("source", "target", "declarations", "dataset"):
             if name in body:
                 body[name] = self._stored(body[name], uploaded)
+        if body.get("output"):
+            body["output"] = str(Address.of(as_url(body["output"])))
         if isinstance(body.get("model"), Job):
             body["model"] = id_of("models", body["model"])
         request = as_json(body)
@@ -220,6 +222,21 @@ class Client:
         """Write them to a .csv, .parquet or .json file. `on_note` gets the notes that a table cannot hold."""
         asked = {"id_column": id_column, "interval": interval, "explain": explain, "threshold": threshold}
         return self._ask_to(f"{url_path('models', model)}/predict", rows, path, on_note, options, **asked)
+
+    def predict_into(
+        self, model: Job | str, rows: Domain, output: Output, *, on_note: OnNote = None, **options: Any
+    ) -> Job:
+        """Run a `predict` job, whose workers write Parquet files to a new folder. Options as `predict`."""
+        asked = {name: options.pop(name, None) for name in ("id_column", "interval", "explain", "where")}
+        if isinstance(rows, Mapping) and is_selection(rows):
+            rows, asked["where"] = rows["dataset"], rows.get("where", asked["where"])
+        if not (isinstance(rows, Dataset) or is_id(rows, "ds")):
+            rows = self.upload(cast(Data, rows), **options)
+        job = self.run("predict", model=model, dataset=rows, output=output, **asked)
+        if on_note:
+            for note in self.report(job)["warnings"]:
+                on_note(note)
+        return job
 
     def evaluate(
         self,

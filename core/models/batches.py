@@ -49,12 +49,10 @@ def batches_of(
     model: "Model",
     scan: Scan,
     options: PredictOptions = NO_OPTIONS,
-    part: slice = slice(None),
-    *,
     beside: Callable[[], Scan] | None = None,
 ) -> Batches:
     """`beside` gives other rows of the table, which help to show how its text is to be read."""
-    parsed = _parsed_text(model, scan := scan.take(part), beside)
+    parsed = _parsed_text(model, scan, beside)
     columns = len(scan.columns) + SPARSE_CELLS_PER_ROW * model.encoder.is_svmlight
     # A value of the answer costs more than one of the rows, since it is written as text.
     size = max(

@@ -1,5 +1,6 @@
 """Predictions for a table of any size: a part at a time, as Arrow batches or into a folder."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,6 +54,8 @@ class Bulk:
             scan = MemoryScan.of(as_table(batch, options))
             answers = self._answers(batches_of(self.model, scan, self.options)())
             yield from pa.concat_tables(answer.data for answer in answers).combine_chunks().to_batches()
+        for note in self.notes:
+            logging.getLogger("steelyard").warning("Note on the predictions: %s", note.message)
 
     def write_part(
         self, whole: Scan, where: Where, part: slice, output: Output, number: int

@@ -24,13 +24,20 @@ class JudgedRows:
 
     @classmethod
     def of(
-        cls, rows: Any, options: ReadOptions, group: str | None, label: str | None = None, most: int = 2**62
+        cls,
+        rows: Any,
+        options: ReadOptions,
+        group: str | None,
+        label: str | None = None,
+        segment: str | None = None,
+        most: int = 2**62,
     ) -> Self:
-        """The table is passed over in batches. Labelled rows, rare classes and whole groups are kept."""
+        """Labelled rows, rare classes, small segments and whole groups are kept."""
         scan = as_scan(rows, options)
         own = [column.name for column in scan.columns]
-        room, found = min(affordable_rows(len(own)), most), match_names(filter(None, [label, group]), own)
-        roles = SampleRoles(found.get(label or ""), None, found.get(group or ""), [])
+        room = min(affordable_rows(len(own)), most)
+        found = match_names([name for name in (label, segment, group) if name], own)
+        roles = SampleRoles(found.get(label or ""), found.get(segment or ""), found.get(group or ""), [])
         if isinstance(scan, MemoryScan) or (drawn := draw(scan, roles, room, room)) is None:
             return cls(scan.table(), np.ones(scan.rows))
         table, weight = scan.take(drawn.places).table(), drawn.weight

@@ -1,5 +1,6 @@
 """What is served: a model that takes raw rows."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -8,9 +9,11 @@ from typing import Any
 
 import numpy as np
 import orjson
+import pyarrow as pa
 
 from steelyard.core import storable
 from steelyard.core.align.label import Label
+from steelyard.core.align.where import Selection
 from steelyard.core.arrays import Floats, Matrix, joined
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.features.encoder import Encoder
@@ -19,6 +22,7 @@ from steelyard.core.files import write_whole
 from steelyard.core.learners.base import Predictor
 from steelyard.core.lineage import Lineage
 from steelyard.core.models.bounds import Bounded
+from steelyard.core.models.bulk import Bulk
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.drift import Profile, drift, sampled_rows
 from steelyard.core.models.evaluation import Scored, check_comparable, read_truth, scores, segments_of
@@ -26,6 +30,7 @@ from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.ids import Ids
 from steelyard.core.models.intervals.by_site import SiteCoverage
 from steelyard.core.models.intervals.conformal import Coverage
+from steelyard.core.models.judged_rows import JudgedRows
 from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
@@ -35,10 +40,14 @@ from steelyard.core.models.sampling_design import row_weights, ungrouped
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
 from steelyard.core.selection.metrics import about_class
-from steelyard.core.tables.frames import Data, as_rows, as_table
+from steelyard.core.tables.frames import Data, as_rows, as_scan
 from steelyard.core.tables.options import NO_OVERRIDES, ReadOptions
+from steelyard.core.tables.references.output import Output
 from steelyard.core.tables.table import Table
+from steelyard.core.validation import validated
 
+DRIFT_ROWS = 200_000
+"""Read of a large table. `drift` takes fewer still, from among those that have a weight."""
 ROWS_LEFT_OUT = ("empty_rows", "footer_rows")
 """The notes of the reader that mean fewer predictions than the file has rows."""
 
@@ -162,6 +171,20 @@ class Model:
             answer.notes, answer.lines = answer.notes + _rows_left_out(rows), rows.lines
         return answer
 
+    def predict_batches(self, batches: Iterable[Any], **options: Any) -> Iterator[pa.RecordBatch]:
+        """For each Arrow batch that has rows, one of its predictions. The options are those of `predict`."""
+        return Bulk(self, PredictOptions.checked(**options)).of_batches(batches)
+
+    def predict_into(
+        self, rows: Any, output: str | PathLike[str], *, where: Any = None, **options: Any
+    ) -> list[Notice]:
+        """Write the predictions of a table of any size to a new folder or URL, and give the notes on them."""
+        bulk, folder = Bulk(self, PredictOptions.checked(**options)), Output.at(output)
+        selection = validated(Selection.model_validate, {"dataset": "", "where": where or {}})
+        read = self.read_options(id_column=bulk.options.id_column).keeping_others()
+        bulk.write(as_scan(rows, read), selection.where, folder)
+        return bulk.notes
+
     def evaluate(self, rows: Data, *, against: "Model | None" = None, by: str | None = None) -> Evaluation:
         """Metrics with 95% intervals, on those of the rows that have a label.
 
@@ -173,12 +196,12 @@ class Model:
             if not isinstance(against, Model):
                 raise InputError("`against` must be another model of a table.", code="not_comparable")
             check_comparable(self.label, against.label)
-        table = as_table(rows, self.read_options(against=against))
-        segments = None if by is None else segments_of(table, by)
         weight_column = self.weight_column or (against.weight_column if against else None)
         group = self.group_column or (against.group_column if against else None)
-        given, notices = row_weights(table, weight_column)
-        weight = np.ones(table.rows) if given is None else given
+        judged = JudgedRows.of(rows, self.read_options(against=against), group, self.label.name, by)
+        given, notices = row_weights(table := judged.table, weight_column)
+        weight, notices = judged.stands_for * (1 if given is None else given), judged.notices + notices
+        segments = None if by is None else segments_of(table, by)
         own = self._scored(table, weight)
         keys = [*self.unit_columns, *filter(None, [group])]
         units = table_units(table, self.encoder.fields, keys, own.y, group)
@@ -190,7 +213,7 @@ class Model:
         """Whether the rows are still like the target that the model was fitted for."""
         if self.profile is None:
             raise InputError("This model keeps no profile of its target. Train it again.", code="no_profile")
-        table = as_table(rows, self.read_options())
+        table = JudgedRows.of(rows, self.read_options(), self.group_column, most=DRIFT_ROWS).table
         weight, notices = row_weights(table, self.weight_column)
         notices += ungrouped(table, self.group_column, "chance may look like a shift")
         found = drift(self.profile, self.encoder, table, self.unit_columns, self.group_column, weight)

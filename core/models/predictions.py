@@ -46,6 +46,8 @@ class PredictOptions(BaseModel):
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
+        if unknown := sorted(given.keys() - cls.model_fields.keys()):
+            raise InputError(f"There is no option {unknown[0]!r}.", code="invalid_request")
         try:
             return cls(**given)
         except ValidationError as error:

@@ -52,6 +52,7 @@ class WeightsInfo(Resource):
     kind: str = Field(description="What the weights are, such as density ratios, or `uniform`.")
     rows: int
     scores_new_rows: bool
+    output: str | None = Field(None, description="The folder that holds the values, if the job named one.")
 
 
 class WeightValues(BaseModel):

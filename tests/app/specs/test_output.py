@@ -54,7 +54,10 @@ def test_every_row_comes_out_once_though_a_worker_dies_and_the_store_stops(tmp_p
     root = seaweed.new_bucket() if seaweed else str(tmp_path / "results")
     url, rows = f"{'s3' if seaweed else 'file'}://{root}", customers(20_000)
     settings = {"output_urls": url, "database_url": database_url, "worker_timeout": 1, "slots": 1}
-    with running_service(tmp_path, "--no-worker", **settings) as service, steelyard.Client(service.url) as client:
+    with (
+        running_service(tmp_path, "--no-worker", **settings) as service,
+        steelyard.Client(service.url) as client,
+    ):
         worker = Process(tmp_path, "worker", **settings)
         try:
             model = service.run(**quick_job(service))["model_id"]
@@ -79,10 +82,17 @@ def test_every_row_comes_out_once_though_a_worker_dies_and_the_store_stops(tmp_p
             assert client.report(job)["details"] == details
 
             for output, code in [(f"{url}/a", "output_exists"), (f"{url}/a/../../b", "url_not_allowed")]:
-                body = {"kind": "predict", "model": model, "dataset": job.request["dataset"], "output": output}
+                body = {
+                    "kind": "predict",
+                    "model": model,
+                    "dataset": job.request["dataset"],
+                    "output": output,
+                }
                 if not (seaweed and ".." in output):  # No step leads out of a bucket.
                     assert service.http.post("/v1/jobs", json=body).json()["code"] == code
-            job = client.weigh(rows[:500], customers(200, 3), ignore=["number"], output=f"{url}/w", progress=False)
+            job = client.weigh(
+                rows[:500], customers(200, 3), ignore=["number"], output=f"{url}/w", progress=False
+            )
             assert whole_result(files, f"{root}/w")["weight"].to_pylist() == client.weights(job).weights
         finally:
             worker.stop()
@@ -101,7 +111,9 @@ def run_with_parts(database, request):
     def further(_):
         return as_requests(spec.further_parts(StoredInputs(database, job_id).parts()))
 
-    job_id = jobs.add(database, request, [], None, 9, enqueue, as_requests(spec.parts(StoredInputs(database))))
+    job_id = jobs.add(
+        database, request, [], None, 9, enqueue, as_requests(spec.parts(StoredInputs(database)))
+    )
     while queue:
         kinds.append((attempt := jobs.claim(database, queue.pop())).request["kind"])
         result, packed = child._run(database, attempt, io.BytesIO())
@@ -124,7 +136,10 @@ def test_weights_in_rounds_of_parts_are_those_of_one_process(tmp_path, monkeypat
     expected = steelyard.weigh([{"dataset": first} | where, second], target, **fields, **own)
     with opened(f"sqlite:///{tmp_path}/db", output_urls=ANY_URL) as database:
         with database.write() as connection:
-            ids = [resources.add(connection, pack_dataset(as_table(one), io.BytesIO())) for one in (first, second, target)]
+            ids = [
+                resources.add(connection, pack_dataset(as_table(one), io.BytesIO()))
+                for one in (first, second, target)
+            ]
         fields |= {"output": (tmp_path / "out").as_uri()} if has_output else {}
         sides = {"source": [{"dataset": ids[0]} | where, ids[1]], "target": ids[2]}
         job, kinds = run_with_parts(database, {"kind": "weights"} | sides | fields)
@@ -136,7 +151,9 @@ def test_weights_in_rounds_of_parts_are_those_of_one_process(tmp_path, monkeypat
 
         whole = page()
         assert whole["row_ids"] == expected.row_ids and whole["row_ids"][-1] == "n3999"
-        assert whole["weights"] == pytest.approx(expected.weights) and expected.weights.mean() == pytest.approx(1)
+        assert whole["weights"] == pytest.approx(
+            expected.weights
+        ) and expected.weights.mean() == pytest.approx(1)
         for start, limit in [(0, 3), (2000, 5000), (expected.rows - 1, 5), (10**6, 1)]:
             assert page(start, limit)["weights"] == whole["weights"][start : start + limit]
     if has_output:

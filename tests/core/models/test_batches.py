@@ -49,7 +49,7 @@ def test_only_the_selected_rows_are_parsed_and_a_fault_names_its_row_in_the_whol
     model = steelyard.train(rows, rows, label="y", method="source_only", features=["x"])
     new = [{"x": x, "site": site} for x, site in zip(["1", "no idea", "30", "7"], "abab", strict=True)]
     scan = MemoryScan.of(as_table(new, ReadOptions(types={"x": "category"})))
-    [batch] = batches.batches_of(model, scan.where({"site": "a"}, "t"), part=slice(1, 2))()
+    [batch] = batches.batches_of(model, scan.where({"site": "a"}, "t").take(slice(1, 2)))()
     assert batch.data["x"].to_pylist() == [30]
     with pytest.raises(steelyard.InputError, match="Row 2, column 'x'"):
         batches.batches_of(model, scan.where({"site": "b"}, "t"))
