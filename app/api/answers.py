@@ -1,9 +1,10 @@
 """Answering in the format that `Accept`, or a link's `format`, asks for, and the headers that go with it."""
 
+import codecs
 import contextlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
@@ -22,11 +23,12 @@ MEDIA_TYPES = {
     "json": "application/json",
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "html": "text/html",
     "plain": "text/plain",
     "octet-stream": "application/octet-stream",
 }
-TABLE_FORMATS: tuple[OutputFormat, ...] = ("json", "csv", "parquet")
+TABLE_FORMATS: tuple[OutputFormat, ...] = ("json", "csv", "parquet", "xlsx")
 AS_FILES: dict[int | str, dict[str, Any]] = {
     200: {"content": {MEDIA_TYPES[one]: {} for one in TABLE_FORMATS}}
 }
@@ -34,6 +36,9 @@ AS_FILES: dict[int | str, dict[str, Any]] = {
 LINK_FORMAT = Query(description="As the `Accept` header, for links.")
 ReportFormat = Literal["json", "html"]
 LinkFormat = Annotated[OutputFormat | None, LINK_FORMAT]
+Bom = Annotated[
+    bool | None, Query(description="Start CSV with a byte-order mark. A browser gets one anyway.")
+]
 
 
 def preferred(request: Request, offers: tuple[Offer, ...]) -> Offer:
@@ -63,6 +68,16 @@ def table_format(request: Request, linked: OutputFormat | None = None) -> Output
     return linked or preferred(request, TABLE_FORMATS)
 
 
+def marked(request: Request, format: str, bom: bool | None, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Without the mark, a spreadsheet takes UTF-8 for its own charset. Programs may trip over it."""
+    if format == "csv" and bom is None:
+        # Some programs ask for text/html by default, but only browsers for this.
+        bom = "application/xhtml+xml" in request.headers.get("accept", "")
+    if format == "csv" and bom:
+        yield codecs.BOM_UTF8
+    yield from pieces
+
+
 def saved_as(name: str, suffix: str | None) -> dict[str, str]:
     """The header that has a browser save the answer as a file, if there is a suffix."""
     if not suffix:
@@ -74,7 +89,7 @@ def saved_as(name: str, suffix: str | None) -> dict[str, str]:
 
 MOST_CHARACTERS = 3000
 """Proxies commonly allow 4 KB for all the headers."""
-_ABOUT = {"description": "Beside CSV and Parquet, any `notes`, as JSON.", "schema": {"type": "string"}}
+_ABOUT = {"description": "Beside all but JSON, any `notes`, as JSON.", "schema": {"type": "string"}}
 WITH_NOTES: dict[int | str, dict[str, Any]] = {200: AS_FILES[200] | {"headers": {NOTES_HEADER: _ABOUT}}}
 
 

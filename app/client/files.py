@@ -6,7 +6,12 @@ from pathlib import Path
 
 from steelyard.core.errors import InputError
 
-TABLE_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
+TABLE_TYPES = {
+    ".csv": "text/csv",
+    ".parquet": "application/vnd.apache.parquet",
+    ".json": "application/json",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
 REPORT_TYPES = {".html": "text/html", ".json": "application/json"}
 
 

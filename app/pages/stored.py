@@ -27,6 +27,7 @@ MADE_BY = {
     "generate": "Generated rows",
     "style": "Picture",
 }
+_ENDINGS = {"predict": "-scored", "suggest": "-to-label", "generate": "-generated"}
 
 
 def dataset_title(database: Database, dataset: Mapping[str, Any]) -> str:
@@ -36,17 +37,18 @@ def dataset_title(database: Database, dataset: Mapping[str, Any]) -> str:
     return cell(dataset["name"] or dataset["id"])
 
 
-def file_stem(database: Database, dataset: Mapping[str, Any]) -> str:
-    """What to call its download: after the user's own file, if it was one or holds one's predictions."""
-    name, ending = dataset["name"], ""
+def file_stem(database: Database, stored: Mapping[str, Any], kind: str = "dataset") -> str:
+    """What to call a download: after the user's own file, or the one that its job made it for."""
+    name, ending = stored.get("name"), ""
     with contextlib.suppress(NotFound):
-        if (
-            not name
-            and (request := jobs.get(database, dataset["job_id"] or "")["request"])["kind"] == "predict"
-        ):
-            name, ending = resources.get(database, "dataset", request["dataset"])["name"], "-scored"
+        if not name:
+            request = jobs.get(database, stored["job_id"] or "")["request"]
+            ending = {"model": "-model", "weights": "-weights"}.get(kind) or _ENDINGS.get(request["kind"], "")
+            tables = [request.get(side) for side in ("dataset", "target", "source")]
+            if ids := DATASET_ID.findall(str(tables[::-1] if kind == "weights" else tables)):
+                name = resources.get(database, "dataset", ids[0])["name"]
     stem = PurePath((name or "").removesuffix(".gz")).stem[:100]
-    return f"{stem}{ending}" if stem else str(dataset["id"])
+    return f"{stem}{ending}" if stem else str(stored["id"])
 
 
 class Names:

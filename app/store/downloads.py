@@ -11,6 +11,7 @@ from steelyard.app.store.chunks import PartReader
 from steelyard.app.store.contents import CONTENT, load_stored, model_file, stored_scan, weight_values
 from steelyard.app.store.database import Database
 from steelyard.core.models.weights import key_among
+from steelyard.core.tables.formats.workbook_writer import check_sheet
 from steelyard.core.tables.scan import SPARSE_CELLS_PER_ROW
 from steelyard.core.tables.write import OutputFormat, plain_table, write_tables
 
@@ -35,6 +36,8 @@ def dataset(database: Database, dataset_id: str, format: OutputFormat) -> Iterat
     info = resources.get(database, "dataset", dataset_id)
     if info["kind"] != "table":
         return PartReader(database, dataset_id, CONTENT).pieces()
+    if format == "xlsx":
+        check_sheet(info["rows"])
     rows = max(BATCH_CELLS // (len(info["columns"]) or SPARSE_CELLS_PER_ROW), 100)
     return write_tables(lambda: stored_scan(database, info).batches(rows), format)
 

@@ -1,4 +1,4 @@
-"""A table as JSON, CSV or Parquet, in pieces for streaming."""
+"""A table as JSON, CSV, Parquet or xlsx, in pieces for streaming."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from steelyard.core.tables.formats.svmlight import FEATURES, features_as_text
+from steelyard.core.tables.formats.workbook_writer import write_workbook
 from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.tables.typing.cells import as_text, date_unit, dates_as_text, matches
 from steelyard.core.tables.typing.dates import on_own_clocks
 
-OutputFormat = Literal["json", "csv", "parquet"]
+OutputFormat = Literal["json", "csv", "parquet", "xlsx"]
 
 _BATCH_CELLS, _PARQUET_CELLS = 250_000, 1_000_000
 GROUP_ROWS = 2**16
@@ -33,6 +34,8 @@ def write_tables(parts: Callable[[], Iterable[Table]], format: OutputFormat) -> 
     """One table from its parts, at least one. They are asked for twice if they hold dates."""
     if format == "parquet":
         return parquet_pieces(batch.data for batch in _batches(parts(), _PARQUET_CELLS))
+    if format == "xlsx":
+        return write_workbook(_batches(parts(), _BATCH_CELLS))
     return (_json if format == "json" else _csv)(_with_dates_as_text(parts, with_offsets=format == "csv"))
 
 

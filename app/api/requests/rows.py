@@ -99,7 +99,7 @@ def _explaining_format(upload: Upload, use: Use) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if (stated := "".join(upload.options.get("format", []))) in {"csv", "parquet"} - {use.format}:
+        if (stated := "".join(upload.options.get("format", []))) in {"csv", "parquet", "xlsx"} - {use.format}:
             advice = f"For an answer in {stated}, send the header `Accept: {MEDIA_TYPES[stated]}`."
             error.args = (f"{error} Here `format` is that of the body. {advice}",)
         raise

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from steelyard.app.api.answers import AS_FILES, MEDIA_TYPES, LinkFormat, saved_as, table_format
+from steelyard.app.api.answers import AS_FILES, MEDIA_TYPES, Bom, LinkFormat, marked, saved_as, table_format
 from steelyard.app.api.context import Service
 from steelyard.app.api.memory import within_machine
 from steelyard.app.api.problems import documented
@@ -56,18 +56,19 @@ async def upload_dataset(
 
 @router.get("/{id}/content", responses=AS_FILES | documented(404, 422))
 async def get_dataset_content(
-    service: Service, request: Request, id: str, format: LinkFormat = None
+    service: Service, request: Request, id: str, format: LinkFormat = None, bom: Bom = None
 ) -> Response:
-    """A table as JSON, CSV or Parquet, by `Accept`. Any other data set as it was uploaded."""
+    """A table as JSON, CSV, Parquet or xlsx, by `Accept`. Any other data set as it was uploaded."""
     info = await to_thread.run_sync(resources.get, service.database, "dataset", id)
     wanted, stem = table_format(request, format), await to_thread.run_sync(file_stem, service.database, info)
+    is_table = info["kind"] == "table"
     return await answer_in_pieces(
         request,
         "download",
         downloads.cost(info["rows"], len(info["columns"]) + (info.get("sparse_features") or 0)),
-        lambda: downloads.dataset(service.database, id, wanted),
+        lambda: marked(request, wanted, is_table and bom, downloads.dataset(service.database, id, wanted)),
         info.get("media_type") or MEDIA_TYPES[wanted],
-        saved_as(stem, format if info["kind"] == "table" else None),
+        saved_as(stem, format if is_table else None),
     )
 
 

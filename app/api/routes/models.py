@@ -33,6 +33,7 @@ from steelyard.app.api.routes.schemas import (
 from steelyard.app.api.streaming import answer_in_pieces
 from steelyard.app.errors import Conflict
 from steelyard.app.model_uploads import memory_to_check, store_model
+from steelyard.app.pages.stored import file_stem
 from steelyard.app.served import Loaded
 from steelyard.app.store import aliases, downloads, resources
 from steelyard.app.uses import Drift, Evaluate, Predict, of_tables
@@ -81,7 +82,7 @@ async def upload_model(service: Service, request: Request, response: Response) -
     openapi_extra=rows_body(stored=True, relational=True, options=PredictOptions),
 )
 async def predict(request: Request, id: str) -> Response:
-    """Columns match by name. The answer is JSON, CSV or Parquet, by `Accept`.
+    """Columns match by name. The answer is JSON, CSV, Parquet or xlsx, by `Accept`.
 
     The header `Steelyard-Model` has the id of the model that answered.
     """
@@ -150,7 +151,9 @@ async def download_model(service: Service, request: Request, id: str) -> Respons
         await to_thread.run_sync(downloads.model_cost, database, info["id"]),
         lambda: downloads.model(database, info["id"], as_mln=as_mln),
         MEDIA_TYPES["plain" if as_mln else "octet-stream"],
-        saved_as(info["id"], "mln" if as_mln else "steelyard"),
+        saved_as(
+            await to_thread.run_sync(file_stem, database, info, "model"), "mln" if as_mln else "steelyard"
+        ),
     )
 
 

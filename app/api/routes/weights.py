@@ -6,7 +6,16 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from steelyard.app.api.answers import AS_FILES, MEDIA_TYPES, WITH_NOTES, LinkFormat, saved_as, table_format
+from steelyard.app.api.answers import (
+    AS_FILES,
+    MEDIA_TYPES,
+    WITH_NOTES,
+    Bom,
+    LinkFormat,
+    marked,
+    saved_as,
+    table_format,
+)
 from steelyard.app.api.context import Service
 from steelyard.app.api.problems import documented
 from steelyard.app.api.requests.openapi import rows_body
@@ -14,6 +23,7 @@ from steelyard.app.api.requests.rows import answer_rows
 from steelyard.app.api.routes.resources import add_common_routes
 from steelyard.app.api.routes.schemas import Scores, WeightsInfo, WeightValues
 from steelyard.app.api.streaming import answer_in_pieces
+from steelyard.app.pages.stored import file_stem
 from steelyard.app.store import downloads, resources
 from steelyard.app.store.downloads import ALL_ROWS
 from steelyard.app.uses import ScoreRows
@@ -29,17 +39,18 @@ async def get_weight_values(
     limit: Annotated[int, Query(ge=1, le=ALL_ROWS, description="All rows if left out.")] = ALL_ROWS,
     cursor: Annotated[int, Query(ge=0, le=ALL_ROWS, description="The last page's `next_cursor`.")] = 0,
     format: LinkFormat = None,
+    bom: Bom = None,
 ) -> Response:
-    """One weight per source row, as JSON, CSV or Parquet by `Accept`. Each JSON list is a column."""
+    """One weight per source row, as JSON, CSV, Parquet or xlsx by `Accept`. Each JSON list is a column."""
     info = await to_thread.run_sync(resources.get, service.database, "weights", id)
     wanted = table_format(request, format)
     return await answer_in_pieces(
         request,
         "download",
         downloads.cost(min(limit, info["rows"]), 4),
-        lambda: downloads.weights(service.database, id, wanted, cursor, limit),
+        lambda: marked(request, wanted, bom, downloads.weights(service.database, id, wanted, cursor, limit)),
         MEDIA_TYPES[wanted],
-        saved_as(id, format),
+        saved_as(await to_thread.run_sync(file_stem, service.database, info, "weights"), format),
     )
 
 

@@ -144,7 +144,7 @@ def test_users_text_stays_text(run, monkeypatch):
         ("train old.csv new.csv --label churn -o absent/model.steelyard", "no folder absent"),
         ("train old.csv new.csv --label churn --data-dir here", "--data-dir"),
         ("weigh old.csv new.csv -o ./old.csv", "is an input"),
-        ("weigh old.csv new.csv -o weights.xlsx", ".parquet"),
+        ("weigh old.csv new.csv -o weights.ods", ".parquet"),
         ("style old.csv new.csv", "steelyard: "),
         ("predict absent.steelyard new.csv", "no file absent.steelyard"),
         ("predict old.csv new.csv", "not a Steelyard model"),

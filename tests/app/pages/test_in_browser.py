@@ -123,7 +123,7 @@ def test_from_two_spreadsheets_to_a_scored_file(site, page, tmp_path):
     expect(page.locator("h1")).to_have_text("40 rows scored")
     expect(page.locator("#sample")).to_contain_text("holds the true one for about 90% of rows")
     expect(page.locator("#sample")).to_contain_text("probability of the row's predicted class")
-    scored = pd.read_csv(download(page, "Download the predictions as CSV"))
+    scored = pd.read_excel(download(page, "Download the predictions for Excel"), engine="openpyxl")
     assert scored["customer"].tolist() == [row["customer"] for row in rows]
     assert scored["prediction"].tolist() == site.predict(job["model_id"], rows)["predictions"]
     assert {"set", "reason_3"} <= set(scored)
@@ -153,7 +153,7 @@ def test_reading_a_file_again_and_weighing_it(site, page):
     press(page, "Weigh")
     expect(page.locator("#outcomes")).to_contain_text("churn=left")
     job = site.call("GET", f"/v1/jobs/{page.url.rpartition('/')[2]}")
-    weights = pd.read_csv(download(page, "Download the weights as CSV"))["weight"]
+    weights = pd.read_excel(download(page, "Download the weights for Excel"), engine="openpyxl")["weight"]
     assert weights.tolist() == pytest.approx(site.weights(job)["weights"])
     press(page, "Weights", "link")
     press(page.locator(f"#{job['weights_id']}"), "Delete these weights")
@@ -191,7 +191,7 @@ def test_a_file_is_scored_as_predict_would_read_it(service, page):
     page.goto(f"{service.url}/models/{model}")
     choose(page, "A file to score", 'München "neu".csv', rows)
     press(page, "Score")
-    link = page.get_by_role("link", name="Download the predictions as CSV").get_attribute("href")
+    link = page.get_by_role("link", name="As CSV").get_attribute("href")
     answer = service.http.get(f"/{link}")
     assert answer.headers["content-disposition"] == (
         'attachment; filename="M_nchen__neu_-scored.csv"; '
@@ -215,7 +215,7 @@ def test_labelling_suggested_rows(site, page):
     page.get_by_text("Label more rows").press("Enter")
     page.get_by_label("Rows that you can label").fill("12")
     press(page, "Suggest rows")
-    rows = pd.read_csv(download(page, "Download the rows as CSV"))
+    rows = pd.read_csv(download(page, "As CSV"))
     choose(page, "The file with your labels", "labels.csv", rows.assign(churn=["left", "stayed"] * 6))
     press(page, "Train with these labels")
     expect(page.locator(".figures")).to_contain_text("8022 with a label")
