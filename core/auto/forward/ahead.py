@@ -10,7 +10,7 @@ from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.ensemble import Ensemble
 from steelyard.core.auto.forward.backtest import Backtest
 from steelyard.core.auto.forward.candidates import CANDIDATES, LINES, PastCandidate
-from steelyard.core.auto.forward.findings import findings, time_verdict
+from steelyard.core.auto.forward.findings import WORTH_KEEPING, findings, time_verdict
 from steelyard.core.auto.forward.horizon import Horizon
 from steelyard.core.auto.forward.past import Past
 from steelyard.core.auto.runner import Entry, Runner, outputs_and_priors
@@ -69,7 +69,8 @@ def learn_ahead(
         faded = _weights(
             whole, {entry.name: share for entry, share in zip(lines, own, strict=True)}, candidates
         )
-        by_age, weights = min((by_age, weights), faded, key=lambda each: each[0].min())
+        if faded[0].min() < min(by_age.min(), WORTH_KEEPING):
+            by_age, weights = faded
     tested = max(past.far - past.time.max() for past in pasts)
     untested = max(horizon.scheme.far / tested, 1.0)
     used = verdict["verdict"] != "hurts" or bool(weights[horizon.rows < len(problem.source)].any())
