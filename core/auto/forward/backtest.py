@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from steelyard.core.arrays import Floats, Ints, mean_one
-from steelyard.core.auto.blend import fit_shares, mix
+from steelyard.core.auto.blend import as_columns, fit_shares, mix
 from steelyard.core.sample import Sample
 from steelyard.core.selection.metrics import METRICS, LossName, MetricName, row_losses, score, squared_loss
 from steelyard.core.transfer.report import Score
@@ -15,6 +15,7 @@ from steelyard.core.transfer.report import Score
 ROWS_COUNTED, ROWS_COUNTED_FOR_TREND = 400, 40  # a few stretches say no more, however many rows they have
 TREND_PRIOR = 0.3
 USUAL_SPREAD, USUAL_AS_STRETCHES = 0.45, 2  # of the logarithm of the loss between stretches; its worth
+UNLUCKY_LEVEL = 8  # times its error in the stretches, which are only a draw or two of a wandering level
 SPREADS = 2.1  # in the score's interval, to either side
 
 
@@ -79,13 +80,26 @@ class Backtest:
             (logs - usual) ** 2, weights=weight
         )
         reach = SPREADS * (squares / (USUAL_AS_STRETCHES + len(logs) - 1)) ** 0.5
-        better, worse = np.exp(reach - usual), max(np.exp(reach + usual), 1) * untested
+        shared = self._shared(output) / (pooled or 1)
+        better = max(np.exp(reach - usual), 1 / max(1 - shared, 0.01))
+        worse = max(np.exp(reach + usual), 1 + UNLUCKY_LEVEL * shared) * untested
         low, high = METRICS[metric].widened([value, value], float(better), float(worse))
         ends = sampling or [value, value]
         return {"score": value, "interval": [min(low, ends[0]), max(high, ends[1])]}
 
     def is_always_beaten(self, rival: Self) -> bool:
         return bool((self._losses(self.held_out)[1] > self._losses(rival.held_out)[1]).all())
+
+    def _shared(self, output: Floats) -> float:
+        """The part of the squared error that the rows of a spell have in common, as when the level is off."""
+        assert self.judges.groups is not None
+        spell = np.unique(self.judges.groups * len(self.parts) + self.stretch, return_inverse=True)[1]
+        weight = self.judges.weight
+        misses = weight * (as_columns(self.judges) - output.reshape(len(weight), -1)).T
+        misses = misses[1:] if len(misses) == 2 else misses
+        # Products of different rows' misses, so that noise adds nothing.
+        products = sum(np.bincount(spell, own) ** 2 - np.bincount(spell, own**2) for own in misses)
+        return max(float(np.sum(products / np.bincount(spell, weight)) / weight.sum()), 0)
 
     def _losses(self, output: Floats) -> tuple[float, Floats]:
         """The squared error of all the rows, and of each stretch."""
