@@ -11,7 +11,7 @@ Figures = Mapping[str, Any]
 
 NOT_SHOWN = ("mse",)
 """RMSE says the same in the label's own units."""
-MOST_COLUMNS, MOST_CONFUSIONS = 10, 16
+MOST_COLUMNS, MOST_CONFUSIONS, MOST_ESTIMATES = 10, 16, 20
 
 
 def show_report(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> None:
@@ -20,6 +20,8 @@ def show_report(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> 
         changed = f", and changed {counted(added['changed_labels'], 'label')}" * bool(added["changed_labels"])
         say(f"Added {counted(added['labels'], 'label')} and {counted(added['rows'], 'row')}{changed}.")
         say()
+    if kind == "train" and (estimates := report.get("estimates")):
+        _show_estimates(estimates[1::2] if len(report["classes"]) == 2 else estimates)
     if kind != "weights":
         return
     if outcomes := report.get("outcomes"):
@@ -30,6 +32,26 @@ def show_report(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> 
         worth = f"{report['weights']['effective_sample_size']:,.0f}"
         say(f"The design effect is {effect:.2f}: the weighted rows are worth {worth} of equal weight.")
         say()
+
+
+def _show_estimates(estimates: list[Figures]) -> None:
+    rows = [["Rows of", "Mean of", "Rows", "Labels", "Estimate", "95% interval"]]
+    for one in estimates[:MOST_ESTIMATES]:
+        where = [f"{name}={_class(value, '(empty)')}" for name, value in (one["segment"] or {}).items()]
+        counts = f"{one['rows']:,}", f"{one['labels']:,}"
+        rows.append(
+            [
+                *(where or ["the target"]),
+                one["name"],
+                *counts,
+                number(one["value"]),
+                interval(one["interval"]),
+            ]
+        )
+    show_table(rows)
+    if estimates[MOST_ESTIMATES:]:
+        say(f"The report has {counted(len(estimates) - MOST_ESTIMATES, 'more estimate')}.")
+    say()
 
 
 def show_evaluation(scores: Mapping[str, Any]) -> None:

@@ -96,6 +96,10 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
             str | None,
             _column("One model answers each row for its site. One table is then enough.", hidden=not fits),
         ] = None,
+        segment: Annotated[
+            list[str] | None,
+            _column("Estimate the label's mean for each value. Repeat for more.", hidden=not fits),
+        ] = None,
         mapping: Annotated[
             str | None,
             _column("The source's columns in the target's terms, or a file of it. {} infers none.", "JSON"),
@@ -167,6 +171,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 group_column=group_column,
                 time_column=time_column or None,
                 site_column=site_column,
+                segments=segment or None,
                 mapping=terms,
             )
 

@@ -77,4 +77,7 @@ def adapt(source: FittedSource, problem: Problem, rng: np.random.Generator) -> O
     with progress.span(0.3, 1):
         outcome = (adapt_with_labels if len(target.rows) else adapt_without_labels)(target, rng)
     predictor = ScaledInput(outcome.predictor, source.scale)
-    return replace(outcome, predictor=predictor, source_held_out=target.source_held_out())
+    of_source = ScaledInput(target.models.blend, source.scale)
+    return replace(
+        outcome, predictor=predictor, source_held_out=target.source_held_out(), source_predictor=of_source
+    )

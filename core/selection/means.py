@@ -13,7 +13,8 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.independence import effective_size, joined_units
 from steelyard.core.selection.intervals import Estimate, by_group, effective_rows, mean_of, skewed_interval
 
-CONFIDENCE = 0.95
+CONFIDENCE, NORMAL = 0.95, 1.96
+LEVELS = (np.arange(400) + 0.5) / 400
 FEWEST_FOR_SKEW = 10
 """Degrees of freedom. The skew of fewer units is mostly chance."""
 
@@ -31,13 +32,25 @@ class PopulationMean(NamedTuple):
     interval: tuple[float, float]
 
 
+class Guess(NamedTuple):
+    """What was expected before these outcomes were seen: the middle and the scale of a Cauchy prior."""
+
+    value: float
+    scale: float
+
+
 def population_mean(
-    y: Floats, errors: WeightedValues, expected: WeightedValues, doubt: float = 0.0
+    y: Floats,
+    errors: WeightedValues,
+    expected: WeightedValues,
+    doubt: float = 0.0,
+    guess: Guess | None = None,
 ) -> PopulationMean:
     """With a 95% interval. `errors` are of the rows whose outcome `y` is known, in two units or more.
 
     `expected` is for the population's rows, or is one value if the population is known and not sampled.
     `doubt` is a further standard error, for what neither sample can show.
+    A `guess` narrows the interval where the sample agrees with it, and yields where it plainly does not.
     """
     sides = [errors, expected]
     means = [mean_of(side.values, side.weight) for side in sides]
@@ -47,12 +60,43 @@ def population_mean(
         # The few rows of a rare answer may all happen to be light, which must not narrow its interval.
         if_even = np.average((errors.values - means[0].value) ** 2, weights=errors.weight)
         variance = float(max(parts @ parts, if_even / effective_size(errors.weight)))
+        if guess and guess.scale:
+            return _with_guess(
+                _share_quantiles(value, variance * (_student(freedom) / NORMAL) ** 2, LEVELS), guess
+            )
         rows = value * (1 - value) / variance if 0 < value < 1 and variance else freedom + 1
         return PopulationMean(value, _korn_graubard(value, rows, freedom))
     error = float(np.linalg.norm(parts))
+    if guess and guess.scale:
+        return _with_guess(value + error * special.stdtrit(freedom, LEVELS), guess)
     shows_skew = error and len(expected.values) > 1 and freedom >= FEWEST_FOR_SKEW
     skew = float(np.sum((parts / error) ** 3)) if shows_skew else 0
     return PopulationMean(value, skewed_interval(value, error, _student(freedom), skew))
+
+
+def even_intervals(value: Floats, error: Floats, *, is_share: bool) -> tuple[Floats, Floats]:
+    """For means whose standard errors are known."""
+    if not is_share:
+        return value - NORMAL * error, value + NORMAL * error
+    low, high = (_share_quantiles(value, error**2, (1 + side * CONFIDENCE) / 2) for side in (-1, 1))
+    return np.minimum(low, value), np.maximum(high, value)
+
+
+def _share_quantiles(share: Floats | float, variance: Floats | float, levels: Floats | float) -> Floats:
+    """Jeffreys's, for as many rows as the share is worth. Nearness to 0 or 1 does not make them few."""
+    variance = np.maximum(variance, 1e-12)
+    nearer = np.maximum(np.minimum(share, 1 - share), np.minimum(np.sqrt(variance), 0.5))
+    rows = nearer * (1 - nearer) / variance
+    quantiles: Floats = special.betaincinv(share * rows + 0.5, (1 - share) * rows + 0.5, levels)
+    return quantiles
+
+
+def _with_guess(quantiles: Floats, guess: Guess) -> PopulationMean:
+    """The posterior's median and interval, from the sample's own `quantiles` at `LEVELS`."""
+    chance = 1 / (1 + ((quantiles - guess.value) / guess.scale) ** 2)
+    below, tail = (chance.cumsum() - chance / 2) / chance.sum(), (1 - CONFIDENCE) / 2
+    value, low, high = np.interp([0.5, tail, 1 - tail], below, quantiles).tolist()
+    return PopulationMean(value, (low, high))
 
 
 def _sampling_error(sides: list[WeightedValues], means: list[Estimate], doubt: float) -> tuple[Floats, float]:

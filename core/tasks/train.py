@@ -45,6 +45,7 @@ from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.selection.metrics import about_class, choose_metric
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
+from steelyard.core.tasks.estimates.report import TargetRows, estimates, segment_names
 from steelyard.core.tasks.request import TableRequest
 from steelyard.core.tasks.row_weights import GivenRows, matching_weights, of_sample, published_weights
 from steelyard.core.tasks.sides import check_sides
@@ -71,6 +72,11 @@ class TrainRequest(TableRequest):
     )
     learner: LearnerName | None = Field(
         default=None, description="By default `linear`; for boosting `tree`, or `svm` on sparse data."
+    )
+    segments: list[str] = Field(
+        default=[],
+        max_length=20,
+        description="Columns of the target to break the report's `estimates` down by. They stay features.",
     )
     costs: GivenCosts | None = Field(
         default=None,
@@ -115,6 +121,7 @@ class TrainRequest(TableRequest):
         tables = AlignedTables(self, inputs, is_check=True)
         is_sparse = ColumnChoice(tables, time=self._time(tables)).check()
         label, source, target = _labels(tables, task)
+        segment_names(tables, self.segments)
         self._check_sides(tables)
         tables.prior_weights()
         choose_metric(self.metric, len(label.classes))
@@ -129,6 +136,7 @@ class TrainRequest(TableRequest):
         started = time.monotonic()
         labels, review, given = self._review(inputs)
         method, costs = self._method(labels.label.task), self._costs(labels.label)
+        target_rows = TargetRows.of(review.tables, labels, self.segments)
         data = encode_for(method, review, labels, self.params.get("time_limit") or self.time_limit)
         params = method.get_params() | self.params
         shift = self._shift(method, data)
@@ -146,6 +154,7 @@ class TrainRequest(TableRequest):
             data = replace(data, target=data.source.followed_by(data.target))
         with about_class(problem.rare_class):
             model, findings = _model(method, problem, labels.label, review, data, costs)
+        findings["estimates"] = estimates(method, problem, labels.label, target_rows)
         weights = published_weights(method, data, labels, kind)
         about = trainer_report(method, params, _notices(method, problem, shift) + review.tables.notices)
         domains = domains_report(about, review.tables, data, shift, weights)

@@ -121,8 +121,7 @@ class WeighRequest(TableRequest):
             progress.report(0, "estimating the weights")
             raking = Raking.to_target(tables, data) if method.meets_margins else None
             weights = _estimate(method, raking.data if raking else data, shift, label, y)
-        means, notices = outcome_means(outcomes, data, weights.weights, shift.can_weigh, method.seed)
-        tables.notices += notices
+        means = outcome_means(tables, outcomes, data, weights.weights, shift.can_weigh, method.seed)
         return weights, _report(method, tables, data, shift, weights, means)
 
     def _weigh_to_margins(
@@ -133,8 +132,7 @@ class WeighRequest(TableRequest):
         raking = self._rake_to_margins(method, tables)
         weights = _stored(method, raking.data, method.weights_, method.raw_weights_)
         data = raking.in_units(tables, outcomes[0].values[:, 0]) if outcomes else raking.data
-        means, notices = outcome_means(outcomes, data, method.weights_, True, method.seed)
-        tables.notices += notices
+        means = outcome_means(tables, outcomes, data, method.weights_, True, method.seed)
         report = _report(method, tables, data, None, weights, means)
         report["target"] = {"name": "margins", "dataset": None, "rows": 0}
         report["margins"], report["shift"] = raking.report(method.weights_)
@@ -168,7 +166,7 @@ class WeighRequest(TableRequest):
         if both := list(match_names(names, [*(self.features or ()), *(self.margins or ())])):
             message = f"{both[0]!r} is an outcome, so the weights cannot be fitted on it."
             raise InputError(message, code="invalid_features")
-        return tables, [OutcomeColumn.read(tables, name) for name in names]
+        return tables, [OutcomeColumn.read(tables, name, has_target=self.margins is None) for name in names]
 
     def _method(self) -> WeightEstimator:
         method, params = self.method_params("weights", learner=self.learner)

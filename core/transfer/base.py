@@ -148,6 +148,7 @@ class Outcome:
     held_out: HeldOut | None = None
     source_held_out: HeldOut | None = None
     """Of the source's own model on source rows, under their own weights."""
+    source_predictor: Predictor | None = None
     transfer: TransferReport | None = None
     valued_rows: ValuedRows | None = None
     time: TimeFindings | None = None
@@ -249,6 +250,7 @@ class Trainer(Method, ABC):
         self.weights_kind_ = outcome.weights_kind
         self.row_values_ = outcome.row_values
         self.held_out_, self.source_held_out_ = outcome.held_out, outcome.source_held_out
+        self.source_predictor_ = outcome.source_predictor
         self.transfer_, self.valued_rows_ = outcome.transfer, outcome.valued_rows
         self.time_, self.tested_ = outcome.time, outcome.tested
         self.sites_ = outcome.sites

@@ -128,6 +128,8 @@ class OutcomeMean(TypedDict):
     before: Figure
     after: Figure
     interval: Interval
+    target_values: NotRequired[int]
+    """How many of the target's own values `after` rests on."""
 
 
 class ListedRow(TypedDict):
@@ -197,7 +199,19 @@ class DifferingColumn(TypedDict):
     p_value: Figure
 
 
+class LabelEstimate(TypedDict):
+    """The label's mean over the target's rows, or a class's share. `segment` is null for the whole target."""
+
+    name: str
+    segment: dict[str, Value] | None
+    rows: int
+    labels: int
+    value: Figure
+    interval: Interval
+
+
 class ModelFindings(DecisionTables, total=False):
+    estimates: list[LabelEstimate]
     important_columns: list[ImportantColumn]
     differing_columns: list[DifferingColumn]
     sites: list[SiteScore]
