@@ -55,7 +55,8 @@ def segment_names(tables: AlignedTables, given: list[str]) -> list[str]:
 
 def estimates(method: Trainer, problem: Problem, label: Label, rows: TargetRows) -> list[LabelEstimate]:
     """The whole target's come first."""
-    names = [f"{label.name}={name}" for name in label.levels.names] if label.classes else [label.name]
+    spelled = [str(one).lower() if isinstance(one, bool) else one for one in label.classes]
+    names = [f"{label.name}={one}" for one in spelled] or [label.name]
     pooled = [_pooled(each, MOST_ESTIMATES // len(names)) for each in rows.segments]
     models = Models.of(method, problem, int(rows.is_known.sum()))
     found = means_of(problem, models, rows, [codes for codes, _ in pooled], method.seed)
