@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steelyard.core import progress
 from steelyard.core.align.row_codes import Hashes, scrambled
@@ -133,7 +134,9 @@ class _Strata:
         for batch in self.scan.distinct(names):
             (labels, by_label), (sites, by_site) = (self._values(batch, name) for name in self._names)
             codes = by_label * len(sites) + by_site if len(sites) > 1 else by_label
-            if len(labels) * len(sites) > len(codes):
+            if len(sites) == 1:
+                present = np.arange(len(labels))
+            elif len(labels) * len(sites) > len(codes):
                 present, codes = np.unique(codes, return_inverse=True)
             else:
                 present = np.flatnonzero(is_present := np.bincount(codes) > 0)
@@ -146,10 +149,10 @@ class _Strata:
 
     def _values(self, batch: dict[str, Distinct], name: str | None) -> tuple[list[Any], Ints]:
         if name is None:
-            return [None], np.zeros(len(next(iter(batch.values())).codes), np.int64)
+            return [None], np.broadcast_to(np.int64(0), next(iter(batch.values())).rows)
         cells = batch[name].values.data[name]
         if name in self._many or pa.types.is_nested(cells.type):
-            return [None, True], batch[name].spread(cells.is_valid().to_numpy().astype(np.int64))
+            cells = pc.if_else(cells.is_valid(), True, None)
         # Cells that were typed apart may have become one value.
         coded = cells.combine_chunks().dictionary_encode("encode")
         return coded.dictionary.to_pylist(), batch[name].spread(coded.indices.to_numpy().astype(np.int64))
@@ -163,8 +166,10 @@ def _single_rows(strata: _Strata, rates: dict[Stratum, float], names: list[str])
     """With no columns to hash, the rows' places are."""
     found: list[Chosen] = []
     for start, batch, rate, has_label in strata.rated(rates, names):
-        places = np.arange(start, start + len(rate), dtype=np.uint64)
-        kept = np.flatnonzero(_uniform(_hashes(batch, names) if names else scrambled(places, 0)) < rate)
+        hashes = (
+            _hashes(batch, names) if names else scrambled(np.arange(start, start + len(rate), dtype="u8"), 0)
+        )
+        kept = np.flatnonzero(_uniform(hashes) < rate)
         found.append((start + kept, rate[kept], has_label[kept]))
     return _together(found)
 
@@ -222,10 +227,16 @@ def _telling_columns(scan: Scan, traits: Sequence[str]) -> list[str]:
     order = sorted(
         head.types, key=lambda name: (not pa.types.is_floating(head.data[name].type), kinds[name] != "number")
     )
-    if not (names := order[:HASHED_COLUMNS]):
-        return []
-    hashes = _hashes({name: Distinct.of(head, name) for name in names}, names)
-    return names if len(np.unique(hashes)) > 0.9 * head.rows else []
+    names, repeats = [], head.rows
+    for name in order[:HASHED_COLUMNS]:
+        names.append(name)
+        repeats = head.rows - len(
+            np.unique(_hashes({name: Distinct.of(head, name) for name in names}, names))
+        )
+        # The pairs that repeat show how many values there are. Ten times the sample's rows are enough.
+        if repeats * 20 * MOST_ROWS <= head.rows**2:
+            break
+    return names if repeats < 0.1 * head.rows else []
 
 
 def _hashes(batch: dict[str, Distinct], names: Sequence[str]) -> Hashes:
@@ -243,4 +254,4 @@ def _hashes(batch: dict[str, Distinct], names: Sequence[str]) -> Hashes:
 
 
 def _uniform(hashes: Hashes) -> Floats:
-    return (hashes >> np.uint64(11)) * 2.0**-53
+    return (hashes >> np.uint64(11)).view(np.int64) * 2.0**-53

@@ -151,12 +151,12 @@ def _stored(
 ) -> tuple[int, Callable[[], Batches]]:
     inputs = StoredInputs(service.database)
     whole = inputs.scan(selection.dataset)
-    rows, columns = whole.rows, len(whole.columns)
+    rows, columns = use.rows_held(whole), len(whole.columns)
 
     def read() -> Batches:
         scan = selection.scan(inputs) if selection.where else whole
-        service.prediction_limits.check_shape(scan.rows, 0)
-        within_machine(table_cost + _cost(loaded, use, scan.rows))
+        service.prediction_limits.check_shape(held := use.rows_held(scan), 0)
+        within_machine(table_cost + _cost(loaded, use, held))
         return use.of_scan(scan)
 
     table_cost = reading_cost(rows, columns) if use.takes_batches else 24 * rows * columns

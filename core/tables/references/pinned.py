@@ -74,12 +74,19 @@ class ReferenceScan(Scan):
 
     def _distinct(self, chunk: RawRows, name: str) -> Distinct:
         values, codes = distinct_cells(chunk.data[name])
-        # A value that breaks the type is named by one of its rows.
-        rows = np.empty(len(values), np.int64)
-        rows[codes[::-1]] = chunk.rows[::-1]
-        return Distinct(
-            self.pinned.settled.typed([RawRows(pa.table({name: values}), chunk.file, rows)], [name]), codes
-        )
+
+        def typed(rows: Ints) -> Distinct:
+            raw = RawRows(pa.table({name: values}), chunk.file, rows)
+            return Distinct(self.pinned.settled.typed([raw], [name]), codes)
+
+        if codes is None:
+            return typed(chunk.rows)
+        try:
+            return typed(rows := np.zeros(len(values), np.int64))
+        except InputError:
+            # A value that breaks the type is named by its first row.
+            rows[codes[::-1]] = chunk.rows[::-1]
+            return typed(rows)
 
     def _read(self, names: Sequence[str]) -> Table:
         if not names:

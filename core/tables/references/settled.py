@@ -51,6 +51,7 @@ class Settled:
                 name: _stated(forms[name]) or types[name] for name in empty if name not in table.imposed
             }
         words = [name for name, kind in types.items() if kind in STRINGS]
+        spelt = [*words, *(name for name in table.spellings if name in types)]
         return cls(
             types,
             table.spellings,
@@ -60,7 +61,7 @@ class Settled:
             table.missing,
             table.imposed,
             table.coded,
-            [name for name in words if len(pc.unique(data[name])) < table.rows / 10],
+            [name for name in spelt if len(pc.unique(data[name])) < table.rows / 10],
             [name for name in types if types[name] == "number" and pa.types.is_floating(forms[name])]
             * (not is_whole),
             [],

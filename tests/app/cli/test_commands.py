@@ -133,7 +133,7 @@ def test_users_text_stays_text(run, monkeypatch):
     ("line", "named"),
     [
         ("train old.csv absent.csv --label churn", "no file absent.csv"),
-        ("train old.csv none/*.csv --label churn", "no Parquet or CSV file"),
+        ("train old.csv none/*.csv --label churn", "STEELYARD_DATA_URLS"),
         ("train old.csv --label churn", "a source and a target"),
         ("train old.csv new.csv --label chrun", "chrun"),
         ("train old.csv new.csv", "label"),
