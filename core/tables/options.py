@@ -6,13 +6,30 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, WithJsonSchema, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, TypeAdapter, WithJsonSchema, field_validator
 
 from steelyard.core.errors import InputError, LimitError
 from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.validation import validated
 
-Format = Literal["csv", "tsv", "xlsx", "parquet", "json", "jsonl", "svmlight"]
+Format = Literal[
+    "csv",
+    "tsv",
+    "xlsx",
+    "parquet",
+    "json",
+    "jsonl",
+    "svmlight",
+    "xls",
+    "ods",
+    "feather",
+    "arff",
+    "sav",
+    "por",
+    "dta",
+    "sas7bdat",
+    "xpt",
+]
 
 _TYPE_PAIR = re.compile(rf"(.+?):\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z)", re.DOTALL)
 
@@ -20,9 +37,9 @@ _TYPE_PAIR = re.compile(rf"(.+?):\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z
 @dataclass(frozen=True)
 class Limits:
     unpacked_bytes: int = 2 * 2**30
-    """A gzip file's content, or a Parquet file's values."""
+    """A packed file's content, or a binary file's values."""
     unpacking_ratio: int = 300
-    """How many times its own size a gzip file may unpack to, once past a sixteenth of `unpacked_bytes`."""
+    """How many times its own size a packed file may unpack to, once past a sixteenth of `unpacked_bytes`."""
     document_bytes: int = 512 * 2**20
     """One JSON document or an unpacked workbook: these are parsed whole, at several times their size."""
     columns: int = 20_000
@@ -142,6 +159,16 @@ class ReadOptions(BaseModel):
         options._others = Expected(kind, None, is_spare=True)
         return options
 
+    def whole_json(self) -> str:
+        """With what a model expects, for another process."""
+        return TypeAdapter(_Whole).dump_json((self, self._expected, self._others)).decode()
+
+    @staticmethod
+    def of_whole_json(text: str) -> "ReadOptions":
+        options, expected, others = TypeAdapter(_Whole).validate_json(text)
+        options._expected, options._others = expected, others
+        return options
+
     @property
     def for_model(self) -> bool:
         return self._expected is not None
@@ -155,6 +182,9 @@ class ReadOptions(BaseModel):
     def model_name(self, name: str) -> str | None:
         """The model's column that a file's column stands for, if any."""
         return column.name if (column := self.expected(name)) else None
+
+
+_Whole = tuple[ReadOptions, dict[str, Expected] | None, Expected | None]
 
 
 def typed_options(typed: Mapping[str, list[str]], others: Iterable[str] = ()) -> ReadOptions:

@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from steelyard.core.arrays import Ints
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.tables.formats.dialect import Dialect, Records, line_count
+from steelyard.core.tables.formats.footers import footer_rows
 from steelyard.core.tables.formats.grid import (
     HEAD_ROWS,
     GridLayout,
-    Record,
     arrange,
+    filled_rows,
     find_layout,
     usual_width,
 )
+from steelyard.core.tables.formats.records import Record
 from steelyard.core.tables.formats.text_file import TextFile
 from steelyard.core.tables.options import Limits, ReadOptions
 from steelyard.core.tables.typing.build import RawTable
@@ -153,9 +155,11 @@ def _grid(
     found = dialect.records(text)
     dialect.limits.check_cells(len(found.lines), width)
     is_data = (found.lines >= layout.first_line) & ~np.isin(found.lines, options.skip_lines)
-    _refuse_ragged(found, is_data, names[:width])
-    found = replace(found, starts=found.starts[is_data], widths=found.widths[is_data])
-    return [found.column(at) for at in range(width)], found.lines[is_data]
+    data = replace(found, starts=found.starts[is_data], widths=found.widths[is_data])
+    columns, lines = [data.column(at) for at in range(width)], found.lines[is_data]
+    footer = lines[footer_rows(columns, lines, filled_rows(columns))]
+    _refuse_ragged(found, is_data & ~np.isin(found.lines, footer), names[:width])
+    return columns, lines
 
 
 def _refuse_ragged(found: Records, is_data: NDArray[np.bool_], names: list[str]) -> None:

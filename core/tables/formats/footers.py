@@ -15,35 +15,46 @@ from steelyard.core.tables.typing.cells import Ambiguous, Cells, Typed, count, i
 from steelyard.core.tables.typing.columns import type_column
 from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS
 
-FOOTER_ROWS = 10
+FOOTER_ROWS = 50
 _TOTAL = re.compile(
     r"((grand )?totals?( g[eé]n[eé]ral| geral)?|sum|summ[ae]|somme|(ins)?gesamt(ergebnis|summe)?"
     r"|totale( complessivo)?|(eind)?totaal|razem|итого|合計|総計|合计|总计|average|mean"
     r"|celkem|celkový součet|součet|spolu|suma|összesen|toplam|yhteensä|totalt|i alt|ukupno|всего|합계):?",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"[*©]|(data )?(sources?|notes?|quelle|fuente|fonte)\s*:", re.IGNORECASE)
+_REMARK = re.compile(
+    r"[*©]|(data )?(sources?|notes?|quelle|fuente|fonte)\s*:|(footnotes?|special values?|legend)$",
+    re.IGNORECASE,
+)
 _HEADED = re.compile(r"[^\W\d]+( [^\W\d]+)? ?(: |\uff1a)")
 """A remark in any language, such as `Zdroj: ČSÚ`, unless the rows above start so too."""
+_RULE = re.compile(r"[-_=]{5,}")
 
 
 def footer_rows(grid: list[pa.ChunkedArray], lines: Ints, rows: Ints) -> Ints:
-    """The last of `rows`, if they are remarks in the first column alone, below an empty line."""
-    start = len(rows)
-    while start > max(1, len(rows) - FOOTER_ROWS) and len(grid) > 1:
-        if any(_cell(values, rows[start - 1]) for values in grid[1:]):
-            break
-        start -= 1
-    for at in range(start, len(rows)):
-        if lines[rows[at]] > lines[rows[at - 1]] + 1:
-            text = _cell(grid[0], rows[at])
-            above = [_cell(grid[0], row) for row in rows[max(at - 20, 0) : at]]
-            # Under phrases, one more phrase is a row whose other cells are gaps.
-            stands_out = len(text.split()) > 2 and all(is_figures(one) or " " not in one for one in above)
-            is_headed = _HEADED.match(text) and not any(map(_HEADED.match, above))
-            if _REMARK.match(text) or is_headed or (stands_out and not is_figures(text)):
-                return rows[at:]
+    """The last of `rows`, if they are remarks from the first column, below an empty line or a rule."""
+    # A footnote may have its sign in one column and its text in the next, if the data above is wider.
+    wide = _end_of_values(grid[2:], rows)
+    start = wide or _end_of_values(grid[1:], rows) or max(1, len(rows) - FOOTER_ROWS)
+    for at in range(start, len(rows) if len(grid) > 1 else 0):
+        text = _cell(grid[0], rows[at])
+        is_set_apart = lines[rows[at]] > lines[rows[at - 1]] + 1
+        if not (is_set_apart or _RULE.fullmatch(text)):
+            continue
+        above = [_cell(grid[0], row) for row in rows[max(at - 20, 0) : at]]
+        # Under phrases, one more phrase is a row whose other cells are gaps.
+        stands_out = len(text.split()) > 2 and all(is_figures(one) or " " not in one for one in above)
+        is_headed = _HEADED.match(f"{text} ") and not any(map(_HEADED.match, above))
+        is_alone = not _cell(grid[1], rows[at]) and not is_figures(text)
+        if _REMARK.match(text) or (is_alone and (is_headed or stands_out or _RULE.fullmatch(text))):
+            return rows[at:]
     return rows[:0]
+
+
+def _end_of_values(columns: list[pa.ChunkedArray], rows: Ints) -> int | None:
+    """The place after the last row that has a value in these columns, if that is near the end."""
+    ends = range(len(rows), max(0, len(rows) - FOOTER_ROWS - 1), -1)
+    return next((end for end in ends if any(_cell(values, rows[end - 1]) for values in columns)), None)
 
 
 def refuse_totals(raw: RawTable, line: int, options: ReadOptions) -> None:

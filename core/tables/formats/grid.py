@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from steelyard.core.arrays import Ints
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.tables.formats.footers import footer_rows, refuse_totals
+from steelyard.core.tables.formats.headers import header_rows, joined
+from steelyard.core.tables.formats.records import GAPS, Record, figure_columns, is_remark
 from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.typing.build import (
     INDEX_LEFT_OUT,
@@ -23,21 +25,10 @@ from steelyard.core.tables.typing.build import (
     refuse_repeats,
 )
 from steelyard.core.tables.typing.cells import as_text, count, filled, is_figures, shown
-from steelyard.core.tables.typing.words import GAPS_AMONG_NUMBERS, trimmed
+from steelyard.core.tables.typing.words import trimmed
 
 HEAD_ROWS = 100
 _UNIT = re.compile(r"[-=:\u2013\u2014]*|[(\[][^\d]{1,20}[)\]]")
-_GAPS = frozenset(["", *GAPS_AMONG_NUMBERS])
-
-
-@dataclass(frozen=True)
-class Record:
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
 
 
 @dataclass(frozen=True)
@@ -58,13 +49,15 @@ def find_layout(head: Sequence[Record], options: ReadOptions) -> GridLayout:
     """`head` is the first rows that are neither empty nor skipped."""
     if not head:
         raise InputError("The file is empty.", code="empty_table")
-    notes = []
+    notes, further = [], 0
     if options.header_line:
         at = next((at for at, record in enumerate(head) if record.line == options.header_line), None)
         if at is None:
             raise InputError(f"`header_line` is {options.header_line}, but that line holds no names.")
     else:
         at = 0 if options.header_line == 0 else _header_position(head)
+        if options.header_line is None:
+            at, further = (rows := header_rows(head, at)).start, len(rows) - 1
         if at:
             message = (
                 f"Took line {head[at].line} as the start of the table, and left out what is above it, from "
@@ -72,6 +65,11 @@ def find_layout(head: Sequence[Record], options: ReadOptions) -> GridLayout:
             )
             notes.append(Notice("title_rows", message))
     header, body = head[at], head[at + 1 :]
+    if further:
+        header, last = joined(head[at : at + further + 1]), head[at + further]
+        message = f"Took lines {header.line} to {last.line} as the header. Override with `header_line`."
+        first_line = body[further].line if further < len(body) else last.line + 1
+        return GridLayout(header, first_line, len(header.cells), [*notes, Notice("header_rows", message)])
     if options.header_line == 0:
         return GridLayout(None, header.line, len(header.cells), notes)
     if options.header_line is None and _is_data(header, body):
@@ -93,10 +91,10 @@ def _header_position(head: Sequence[Record]) -> int:
     full_rows = [at for at, record in enumerate(head) if _names_in(record) >= fullest]
     full = full_rows[0]
     # A full row of words over figures is the header, whatever remarks stand above it.
-    plain = next((at for at in full_rows if not _is_remark(head, at, fullest)), full)
+    plain = next((at for at in full_rows if not is_remark(head, at, fullest)), full)
     for at in (plain, full):
-        cells, figures = head[at].cells, _figure_columns(head[at], head[at + 1 :])
-        if not any(map(is_figures, cells)) and any(cells[column].strip() not in _GAPS for column in figures):
+        cells, figures = head[at].cells, figure_columns(head[at], head[at + 1 :])
+        if not any(map(is_figures, cells)) and any(cells[column].strip() not in GAPS for column in figures):
             return at
     for at, record in enumerate(head[:full]):
         set_apart = head[full].line - record.line > full - at and not any(map(is_figures, head[full].cells))
@@ -105,38 +103,16 @@ def _header_position(head: Sequence[Record]) -> int:
     return full
 
 
-def _is_remark(head: Sequence[Record], at: int, width: int) -> bool:
-    """Whether a row may only happen to have as many cells as the table."""
-    record = head[at]
-    set_apart = at + 1 < len(head) and head[at + 1].line > record.line + 1
-    return (
-        set_apart
-        or record.filled > width
-        or record.cells[0].startswith("# ")
-        or record.cells[0].endswith(":")
-    )
-
-
 def _names_in(record: Record) -> int:
     """An index column, as pandas writes it, has no name."""
     indexed = len(record.cells) > 1 and not record.cells[0].strip() and record.filled == len(record.cells) - 1
     return record.filled + indexed
 
 
-def _column(rows: Sequence[Record], column: int) -> list[str]:
-    cells = (row.cells[column].strip() for row in rows[:20] if column < len(row.cells))
-    return [cell for cell in cells if cell not in _GAPS]
-
-
-def _figure_columns(top: Record, body: Sequence[Record]) -> list[int]:
-    columns = ((column, _column(body, column)) for column in range(len(top.cells)))
-    return [column for column, cells in columns if sum(map(is_figures, cells)) > len(cells) / 2]
-
-
 def _is_data(top: Record, body: Sequence[Record]) -> bool:
-    figures = _figure_columns(top, body)
+    figures = figure_columns(top, body)
     cells = [top.cells[column].strip() for column in figures]
-    if not any(map(is_figures, cells)) or not all(is_figures(cell) or cell in _GAPS for cell in cells):
+    if not any(map(is_figures, cells)) or not all(is_figures(cell) or cell in GAPS for cell in cells):
         return False
     second = [body[0].cells[column].strip() for column in figures if column < len(body[0].cells)]
     if _is_scale(cells) and not _is_scale(second):
@@ -172,7 +148,7 @@ def arrange(
     keep[empty] = False
     if len(footer := footer_rows(grid, lines, np.flatnonzero(keep))):
         keep[footer] = False
-        message = f"Left out a footer from {unit.lower()} {lines[footer[0]]} on, below an empty row."
+        message = f"Left out a footer from {unit.lower()} {lines[footer[0]]} on."
         notes.append(Notice("footer_rows", message))
     if not keep.all():
         grid, lines = [values.filter(keep) for values in grid], lines[keep]
@@ -191,13 +167,17 @@ def arrange(
             if layout.header:
                 message = f"Column {position + 1} has no name, and is called {named[-1][0]}."
                 notes.append(Notice("unnamed_column", message, [named[-1][0]]))
-    refuse_repeats((name for name, _ in named), f"{unit} {layout.first_line - 1}")
+    refuse_repeats((name for name, _ in named), f"{unit} {layout.header.line if layout.header else 0}")
     raw = RawTable(dict(named), len(lines), lambda row: f"{unit} {lines[row]}", notes, lines=lines)
     if len(lines) > 2:
         _refuse_units(raw, int(lines[0]))
         refuse_totals(raw, int(lines[-1]), options)
         _refuse_second_header(raw, lines)
     return raw
+
+
+def filled_rows(grid: list[pa.ChunkedArray]) -> Ints:
+    return np.delete(np.arange(len(grid[0])), _empty_rows(grid))
 
 
 def _empty_rows(grid: list[pa.ChunkedArray]) -> Ints:

@@ -1,4 +1,4 @@
-"""One sheet of an xlsx workbook."""
+"""One sheet of a workbook."""
 
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.tables.formats.grid import HEAD_ROWS, Record, arrange, find_layout
+from steelyard.core.tables.formats.grid import HEAD_ROWS, arrange, find_layout
+from steelyard.core.tables.formats.records import Record
 from steelyard.core.tables.formats.workbook_size import unpack_workbook
 from steelyard.core.tables.options import Limits, ReadOptions
 from steelyard.core.tables.typing.build import RawTable
@@ -22,13 +23,18 @@ _BATCH_CELLS = 500_000
 
 
 def read_workbook(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
+    with tempfile.NamedTemporaryFile(suffix=".xlsx") as plain:
+        unpack_workbook(path, plain, limits)
+        plain.flush()
+        return read_sheets(Path(plain.name), options, limits)
+
+
+def read_sheets(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
+    """Of a workbook that has been measured, or in a process of its own. Its suffix gives its format."""
     try:
-        with tempfile.NamedTemporaryFile(suffix=".xlsx") as plain:
-            unpack_workbook(path, plain, limits)
-            plain.flush()
-            with CalamineWorkbook.from_path(plain.name) as workbook:
-                sheet, notes = _choose_sheet(workbook, options.sheet)
-                raw = _read_sheet(sheet, options, limits)
+        with CalamineWorkbook.from_path(path) as workbook:
+            sheet, notes = _choose_sheet(workbook, options.sheet)
+            raw = _read_sheet(sheet, options, limits)
     except BaseException as error:
         # A panic in the Rust reader is no Exception, and has no class that can be imported.
         if isinstance(error, CalamineError) or type(error).__name__ == "PanicException":

@@ -12,6 +12,7 @@ from typing import IO
 from xml.parsers import expat
 
 from steelyard.core.errors import InputError
+from steelyard.core.tables.formats.signatures import unsupported
 from steelyard.core.tables.options import Limits, check_bytes
 
 _CELL_BYTES = 32
@@ -25,8 +26,7 @@ def unpack_workbook(path: Path, plain: IO[bytes], limits: Limits) -> None:
         with zipfile.ZipFile(path) as archive, zipfile.ZipFile(plain, "w") as copy:
             parts = archive.infolist()
             if "xl/workbook.xml" not in archive.namelist():
-                message = "The file is a zip archive but no xlsx workbook. Send one table, plain or gzipped."
-                raise InputError(message, code="unsupported_format")
+                raise unsupported("packed twice")
             check_bytes(sum(part.file_size for part in parts), limits.document_bytes, _UNPACKED)
             measure = _Measure(limits)
             named = {part.filename: part for part in parts}
