@@ -219,7 +219,7 @@ class Client:
         on_note: OnNote = None,
         **options: Any,
     ) -> Path:
-        """Write them to a .csv, .parquet or .json file. `on_note` gets the notes that a table cannot hold."""
+        """Write them to a .csv, .xlsx, .parquet or .json file. `on_note` gets what a table cannot hold."""
         asked = {"id_column": id_column, "interval": interval, "explain": explain, "threshold": threshold}
         return self._ask_to(f"{url_path('models', model)}/predict", rows, path, on_note, options, **asked)
 
@@ -262,7 +262,7 @@ class Client:
     def score_to(
         self, weights: Job | str, rows: Domain, path: Output, *, on_note: OnNote = None, **options: Any
     ) -> Path:
-        """Write them to a .csv, .parquet or .json file."""
+        """Write them to a .csv, .xlsx, .parquet or .json file."""
         return self._ask_to(f"{url_path('weights', weights)}/score", rows, path, on_note, options)
 
     def query(self, model: Job | str, evidence: Evidence, predicates: Sequence[str]) -> dict[str, float]:
