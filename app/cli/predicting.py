@@ -31,7 +31,8 @@ Where = Annotated[
     Option(metavar="COLUMN=VALUE", help="Of a stored data set, only rows with this value. Repeat for more."),
 ]
 Out = Annotated[
-    Path | None, Option("--out", "-o", help="A .csv, .xlsx, .parquet or .json file.", show_default="print CSV")
+    Path | None,
+    Option("--out", "-o", help="A .csv, .xlsx, .parquet or .json file.", show_default="print CSV"),
 ]
 
 

@@ -46,6 +46,10 @@ def test_results_come_as_workbooks_named_after_the_users_files(service, tmp_path
     model = service.run(kind="train", source=source, target=target, label="churn", method="pooled")[
         "model_id"
     ]
+    assert (
+        "new-model.steelyard"
+        in service.http.get(f"/v1/models/{model}/content").headers["content-disposition"]
+    )
     with Client(service.url) as client:
         scored = pd.read_excel(client.predict_to(model, rows, tmp_path / "scored.xlsx"), engine="openpyxl")
     assert scored["prediction"].tolist() == service.predict(model, rows)["predictions"]
