@@ -148,7 +148,7 @@ def _look_up(slots: Floats, out: Floats, places: Ints, numbers: Floats) -> None:
     (count, rows), read = out.shape, places[1:]
     table = numbers.reshape(-1, count, len(read))
     for row in range(rows):
-        code = min(max(np.intp(slots[places[0], row]), 0), len(table) - 1)
+        code = min(max(int(slots[places[0], row]), 0), len(table) - 1)
         for value in range(count):
             total = 0.0
             for k, slot in enumerate(read):

@@ -45,17 +45,15 @@ class Side:
         return self.features.take(~left_out) if left_out.any() else self.features
 
     def followed_by(self, other: Self) -> Self:
-        """The rows of both, sampled at one rate."""
+        """The two sides of one table as a whole again, sampled at one rate."""
         sides, first, second = (self, other), self.features, other.features
         rate = min(len(side.sampled) / len(side.features) for side in sides)
         rng, starts = np.random.default_rng(0), (0, len(first))
         kept = [subsample(np.arange(len(s.sampled)), round(rate * len(s.features)), rng) for s in sides]
         data = concatenated([side.sample.take(rows).data for side, rows in zip(sides, kept, strict=True)])
         sampled = [start + side.sampled[rows] for start, side, rows in zip(starts, sides, kept, strict=True)]
-        weight, units = (
-            None if one is None or two is None else np.concatenate([one, two])
-            for one, two in ((first.weight, second.weight), (first.units, second.units))
-        )
+        weight = None if first.weight is None else np.r_[first.weight, second.weight]
+        units = None if first.units is None else np.r_[first.units, second.units]
         features = replace(first, X=stack_rows([first.X, second.X]), weight=weight, units=units)
         return type(self)(features, Table(data, self.sample.types), np.concatenate(sampled))
 
@@ -84,7 +82,7 @@ class Encoded:
         aligned, fields, units = review.tables, review.fields, review.evidence.units
         progress.report(0.03, "encoding")
         tables = [part_table(part, fields) for part in aligned.parts]
-        plain = Encoder.fit(tables, fields, review.time, review.sites and Sites.of(review.sites))
+        plain = Encoder.fit(tables, fields, review.time, Sites.of(review.sites) if review.sites else None)
         prose = [
             table.select({field.name: field.name for field in fields if field.is_prose}) for table in tables
         ]

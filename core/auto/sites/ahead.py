@@ -51,7 +51,7 @@ class _SitePast(Past):
         """With each site's level in place of its code, which lines and trees can read."""
         as_level = self.pool.once(levels)[1]
         rows, ahead = as_level.sample(self.rows), as_level.rows(self.ahead)
-        return Past(**_fields(self) | {"rows": rows, "ahead": ahead})
+        return replace(Past(**_fields(self)), rows=rows, ahead=ahead)
 
     @cached_property
     def trend(self) -> Level:

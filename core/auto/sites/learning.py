@@ -19,6 +19,7 @@ from steelyard.core.auto.source.fitted import as_models_read, fit_source
 from steelyard.core.auto.verdict.gain import judge, unknown
 from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import Predictor
+from steelyard.core.sample import Sample
 from steelyard.core.sample import pool as pool_samples
 from steelyard.core.selection.folds import Fold, out_of_fold
 from steelyard.core.selection.held_out import HeldOut
@@ -26,7 +27,7 @@ from steelyard.core.selection.intervals import effective_rows
 from steelyard.core.selection.metrics import MetricName, row_losses, score, squared_loss
 from steelyard.core.selection.schemes import SiteFolds, UnitFolds
 from steelyard.core.transfer.base import Outcome, Problem, SiteFindings
-from steelyard.core.transfer.report import CandidateScore, Score, TransferReport
+from steelyard.core.transfer.report import CandidateScore, JudgedGain, Score, TransferReport
 
 FOLDS, BLEND_FOLDS = 4, 5
 ENOUGH_JUDGES, JUDGES_PER_SITE = 3000, 10  # further folds are not fitted once so many rows have been held out
@@ -56,7 +57,7 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
     with progress.span(0.35, 0.5):
         others = _new_site_folds(pool, sites, rng)
         new = _Blended(pool, others, FOR_NEW_SITES, metric, clock, are_new=True) if others else None
-    found = SiteFindings(likeness(pool), new and new.held_out(places))
+    found = SiteFindings(likeness(pool), new.held_out(places) if new else None)
     if horizon := horizon_of(problem, metric, seed):
         with progress.span(0.5, 1):
             return replace(learn_sites_ahead(horizon, pool, metric, clock), sites=found)
@@ -74,12 +75,8 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
         value, ends = score(metric, output, held.judges)
         return {"score": value, "interval": ends}
 
-    judged = judge(metric, held.outputs, held.outputs, own, held.judges)
-    if judged["verdict"] == "hurts":
-        # The sites alone are in the blend, so it can lose to them only for want of labels.
-        judged = unknown(metric, "The sites have too few labels to show whether they help one another.")
     transfer: TransferReport = {
-        **judged,
+        **_verdict(metric, held.outputs, own, held.judges),
         "model": scored(held.outputs),
         "target_only": scored(own),
         "candidates": described,
@@ -87,6 +84,14 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
     }
     predictor = BySite(column, adapted, new.serve()[0] if new else adapted)
     return Outcome(predictor, held_out=held, transfer=transfer, sites=found)
+
+
+def _verdict(metric: MetricName, blend: Floats, alone: Floats, judges: Sample) -> JudgedGain:
+    """The sites alone are in the blend, so it can lose to them only for want of labels."""
+    judged = judge(metric, blend, blend, alone, judges)
+    if judged["verdict"] == "hurts":
+        return unknown(metric, "The sites have too few labels to show whether they help one another.")
+    return judged
 
 
 def _new_site_folds(pool: Pool, sites: Ints, rng: np.random.Generator) -> list[Fold]:

@@ -31,7 +31,8 @@ class SiteCoverage:
         cls, known: Judged, new: Judged | None, labels: Ints, width: int, seed: int, *, is_timed: bool
     ) -> Self:
         """`known` rows were held out of their sites, and `new` ones with them. `labels` go by code."""
-        rows, sizes = known.rows, np.ones(len(labels))
+        rows = known.rows
+        sizes: Floats = np.ones(len(labels))
         if not rows.n_classes:
             sites, errors = site_codes(rows.X, width - 1), rows.y - known.outputs
             sizes, apart = _sizes(sites, np.abs(errors), labels, rows.groups is None and not is_timed)
@@ -86,7 +87,7 @@ def _sizes(sites: Ints, errors: Floats, labels: Ints, are_apart: bool) -> tuple[
     """
     if not (usual := errors.mean()):
         return np.ones(len(labels)), np.ones(len(errors))
-    errors, scarcity = errors.clip(max=np.quantile(errors, 0.99) or None) / usual, 1 / np.sqrt(labels + 1.0)
+    errors, scarcity = errors.clip(max=float(np.quantile(errors, 0.99)) or np.inf) / usual, 1 / np.sqrt(labels + 1.0)
     own = scarcity[sites] - scarcity[sites].mean()
     slope = max(own @ errors / (own @ own + 1), 0)
     expected = np.maximum(errors.mean() + slope * (scarcity - scarcity[sites].mean()), errors.mean() / 2)

@@ -3,11 +3,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import steelyard
 from steelyard.app import model_uploads
 from steelyard.core import storable
 from steelyard.core.auto.fused import fuse
+from steelyard.core.auto.site_curves import Curves
+from steelyard.core.models.inspection import _parts
 
 SITES = 24
 
@@ -122,3 +125,15 @@ def test_with_a_time_column_each_site_is_forecast_from_its_latest_level(has_blan
     assert model.report["backtest"] and all(site["score"] and site["alone"] for site in model.report["sites"])
     assert "expected" in model.drift(rows[ahead].reset_index(drop=True))
     assert model.predict([{"shop": 99, "day": "2024-01-19", "a": 0}]).notes[0].code == "new_site"
+
+
+def test_the_model_holds_no_single_row():
+    model, rows = trained()
+    parts = list(_parts(storable.from_bytes(storable.to_bytes(model))))
+    X = model.encoder.transform(rows.drop(columns="y").to_dict("records"))
+    few = model.encoder.sites.levels.code("s1") + 1
+    assert (curves := [part for part in parts if isinstance(part, Curves)])
+    for one in curves:
+        assert cdist(one.basis.centres, one.basis.space.place(X)).min() > 1e-4
+        # Its slopes would be those of its own two rows.
+        assert one.coef[few, 1:] == pytest.approx(one.coef[0, 1:])
