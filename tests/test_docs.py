@@ -47,6 +47,7 @@ def demo_tables(tmp_path, monkeypatch):
         "large-tables.md",
         "library.md",
         "monthly.md",
+        "sites.md",
         "other-columns.md",
         "populations.md",
         "predictions.md",
