@@ -191,7 +191,7 @@ def scale():
         command = [sys.executable, "-m", "steelyard", "train", path, "--label", "y", "--site-column", "shop"]
         command += ["--out", out := Path(folder, "model.steelyard"), "--data-dir", Path(folder, "data")]
         seconds = timed(partial(subprocess.run, command, check=True, capture_output=True), 1)[0]
-        loss = job.loss(steelyard.load(out).predict(path).output)
+        loss = job.loss(steelyard.load_model(out).predict(path).output)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     row = [seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6, loss]
     print_table(["Seconds", "CPU seconds", "GB", "Loss, where 1 is the noise"], [row])

@@ -87,7 +87,10 @@ def _sizes(sites: Ints, errors: Floats, labels: Ints, are_apart: bool) -> tuple[
     """
     if not (usual := errors.mean()):
         return np.ones(len(labels)), np.ones(len(errors))
-    errors, scarcity = errors.clip(max=float(np.quantile(errors, 0.99)) or np.inf) / usual, 1 / np.sqrt(labels + 1.0)
+    errors, scarcity = (
+        errors.clip(max=float(np.quantile(errors, 0.99)) or np.inf) / usual,
+        1 / np.sqrt(labels + 1.0),
+    )
     own = scarcity[sites] - scarcity[sites].mean()
     slope = max(own @ errors / (own @ own + 1), 0)
     expected = np.maximum(errors.mean() + slope * (scarcity - scarcity[sites].mean()), errors.mean() / 2)

@@ -132,7 +132,8 @@ def test_the_model_holds_no_single_row():
     parts = list(_parts(storable.from_bytes(storable.to_bytes(model))))
     X = model.encoder.transform(rows.drop(columns="y").to_dict("records"))
     few = model.encoder.sites.levels.code("s1") + 1
-    assert (curves := [part for part in parts if isinstance(part, Curves)])
+    curves = [part for part in parts if isinstance(part, Curves)]
+    assert curves
     for one in curves:
         assert cdist(one.basis.centres, one.basis.space.place(X)).min() > 1e-4
         # Its slopes would be those of its own two rows.
