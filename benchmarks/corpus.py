@@ -17,11 +17,16 @@ with (data_folder() / "corpus" / "index.csv").open() as file:
 NAMES = list(INDEX)
 TUNED_ON, HELD_OUT = NAMES[::2], NAMES[1::2]
 """No choice in the product may be made by looking at the second half."""
+HALVES = {"Tuned on": TUNED_ON, "Held out": HELD_OUT, "All": NAMES}
+
+
+def path(name):
+    return data_folder() / "corpus" / f"{name}.parquet"
 
 
 @cache
 def load(name):
-    both = read_table(data_folder() / "corpus" / f"{name}.parquet")
+    both = read_table(path(name))
     in_target = pc.equal(both.data["domain"], "target").to_numpy()
     both = both.select({column: column for column in both.types if column != "domain"})
     sides = (both.take(np.flatnonzero(rows)) for rows in (~in_target, in_target))

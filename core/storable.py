@@ -11,7 +11,7 @@ A file may come from anyone. So a class whose arrays reach a compiled loop has `
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
@@ -194,6 +194,18 @@ def loaded_size(data: bytes) -> int:
     """
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     return 2 * len(data) + 12 * int(header["manifest"]["shape"][0])
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """The dataclasses that a value's file holds, inner ones first."""
+    if dataclasses.is_dataclass(value):
+        yield from parts(
+            [getattr(value, f.name) for f in dataclasses.fields(value) if f.metadata != NOT_STORED]
+        )
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from parts(member)
 
 
 def identity(part: Any) -> Hashable:

@@ -147,15 +147,20 @@ def respellings(name: str, columns: list[pa.ChunkedArray]) -> list[Notice]:
 
 
 def one_sided_values(categories: Mapping[str, list[pa.ChunkedArray]]) -> list[Notice]:
-    """Says which values only the sources have, or only the target, whose column comes last."""
+    """Says which values only the sources have, or only the target, whose column comes last.
+
+    A value of just one row is not named, since the report goes into the model's file.
+    """
     found = {}
     for name, columns in categories.items():
-        *sources, target = ({fold(value): value for value in count_values(column)} for column in columns)
+        files = [count_values(column) for column in columns]
+        recurring = {fold(value) for file in files for value, rows in file.items() if rows > 1}
+        *sources, target = ({fold(value): value for value in file} for file in files)
         source = {key: value for values in sources for key, value in values.items()}
         if alone := [
-            f"only the {side} has {listed((value for key, value in own.items() if key not in other), 5)}"
+            f"only the {side} has {listed(values, 5)}"
             for side, own, other in (("target", target, source), ("source", source, target))
-            if other and own.keys() - other.keys()
+            if other and (values := [own[key] for key in own if key in recurring and key not in other])
         ]:
             found[name] = f"In {name!r}, {' and '.join(alone)}."
     more = [f"Likewise in {len(found) - 5:,} more column(s)."] if len(found) > 5 else []

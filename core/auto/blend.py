@@ -1,7 +1,7 @@
 """Shares for a blend of candidates, from their held-out predictions and a prior.
 
 This is stacking (Breiman 1996) with a Kullback-Leibler pull toward the prior. Forty labels barely move the
-shares, where picking a winner would follow their noise; thousands decide them alone.
+shares, where picking a winner would follow their noise. Thousands decide them alone, and so does a clear gap.
 """
 
 import math
@@ -15,7 +15,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import Fold, out_of_fold
 from steelyard.core.selection.intervals import by_group, effective_rows, mean_of
-from steelyard.core.selection.metrics import SMALLEST_PROBABILITY, LossName
+from steelyard.core.selection.metrics import SMALLEST_PROBABILITY, LossName, row_losses
 
 EVIDENCE = 0.25  # a row's log likelihood against the prior; held-out losses are noisy and share their fits
 SMALLEST_SHARE = 0.03  # a member with less would cost more to serve than it adds
@@ -59,7 +59,8 @@ def fit_shares(
         shares: Floats = np.zeros(len(prior))
         shares[near] = fit_shares(outputs[near], prior[near], sample, loss, max_rows)
         return shares
-    log_prior, strength = np.log(prior / prior.sum()), EVIDENCE * rows / (1 if loss == "mae" else 2)
+    counted = min(rows * _clarity(outputs, prior, sample, loss), max_rows)
+    log_prior, strength = np.log(prior / prior.sum()), EVIDENCE * counted / (1 if loss == "mae" else 2)
 
     def objective(logits: Floats) -> tuple[float, Floats]:
         log_shares = logits - np.logaddexp.reduce(logits)
@@ -93,6 +94,18 @@ def clearly_worse(losses: Floats, rival: Floats, sample: Sample) -> bool:
     gap = mean_of(losses - rival, sample.weight)
     units = len(by_group(sample.weight, sample.groups))
     return units >= FEWEST_UNITS and gap.value > CLEARLY * gap.standard_error(sample.groups)
+
+
+def _clarity(outputs: Floats, prior: Floats, sample: Sample, loss: LossName) -> float:
+    """How many times a row counts. The prior guards against noise, so it yields to a gap that is clear."""
+    units = effective_rows(sample.weight, sample.groups)
+    if units < FEWEST_UNITS:
+        return 1
+    gaps = row_losses(loss, sample.y, mix(prior / prior.sum(), outputs)) - row_losses(loss, sample.y, outputs)
+    gap = mean_of(gaps[(gaps @ sample.weight).argmax()], sample.weight)
+    errors = gap.value / (gap.standard_error(sample.groups) or np.inf)
+    # A few rows understate their own spread.
+    return float(min(1 + 3 * max(errors * units / (units + 10) - 1, 0) ** 2, 10))
 
 
 def _mean_loss(outputs: Floats, sample: Sample, loss: LossName) -> Callable[[Floats], tuple[float, Floats]]:

@@ -3,13 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-# Each candidate's share of the blend before any target label is seen. Only their proportions matter.
-# A pair is a floor, and a factor on a share that held-out source rows gave.
-SOURCE_FAMILY, SOURCE_FAMILY_WITHOUT_LABELS = (0.003, 0.1), (0.02, 1.0)
-SOURCE_BLEND, SOURCE_CORRECTED, STACKED = 0.1, 0.8, 0.1
-POOLED_LINEAR, POOLED_BOOSTED = (0.02, 0.1), (0.03, 0.3)
-POOLED_HALF_AT_LABELS = 10  # a handful of rows with extra weight teaches a pooled model mostly their noise
-TARGET_KERNEL, TARGET_LINEAR, TARGET_BOOSTED = 0.03, 0.01, 0.015
+# Shares of the blend for text, before any target label is seen. The corrected source has 0.8.
 SELF_TRAINED, SELF_TRAINED_WITH_EVIDENCE = 0.05, 2.0
 SELF_TRAINED_SHARE = 0.85  # without labels; it is overconfident, which the rest of the blend tempers
 EMBEDDED, EMBEDDED_WITH_EVIDENCE, EMBEDDED_SHARE = 0.1, 5.0, 0.85  # as for self-training
@@ -20,7 +14,7 @@ UNEXPLAINED = 0.3  # with no model to start from, the share of the labels' varia
 CLASS_AMPLITUDE = 4  # for classes, the factor on the variance of a new function
 
 NewKernel = Literal["new", "new_linear", "left", "left_linear", "all", "all_linear"]
-KernelName = Literal["linear", "smooth", "relevant", "trees", "text", NewKernel]
+KernelName = Literal["linear", "smooth", "trees", "text", NewKernel]
 
 
 @dataclass(frozen=True)
@@ -45,19 +39,15 @@ def corrections(for_classes: bool) -> list[Hypothesis]:
         Hypothesis(0.04, level=4, slope=1, mixture=0.5),
         Hypothesis(0.01, level=30, slope=30, mixture=1),
     ]
-    kinds: list[tuple[float, float, KernelName]] = [
-        (0.8, 1, "relevant"),
-        (0.6, 1, "smooth"),
-        (0.5, 1, "linear"),
-    ]
-    kinds += [(0.8, 1, "trees"), (0.5, 0.5, "relevant"), (0.5, 0.5, "smooth"), (0.4, 0.5, "trees")]
+    kinds: list[tuple[float, float, KernelName]] = [(1.2, 1, "smooth"), (0.6, 1, "linear"), (1, 1, "trees")]
+    kinds += [(0.8, 0.5, "smooth")]
     for size, prior in (0.15, 0.03), (0.6, 0.03), (2.5, 0.02), (10, 0.02), (60, 0.02):
         spread, amplitude = (size, 0.05 * size, 0.1 + 0.1 * size), size * CLASS_AMPLITUDE**for_classes
         found += [Hypothesis(prior * part, trust, *spread, k, amplitude) for part, trust, k in kinds]
     if not for_classes:
         # Labels in other units, and labels with hardly any noise.
-        far: list[tuple[KernelName, float]] = [("linear", 0), ("linear", 3), ("relevant", 3)]
-        far += [("linear", 3000), ("relevant", 3000)]
+        far: list[tuple[KernelName, float]] = [("linear", 0), ("linear", 3), ("smooth", 3)]
+        far += [("linear", 3000), ("smooth", 3000)]
         found += [Hypothesis(0.005, 1, 1e4, 1e3, 1 + a / 10, kernel, a) for kernel, a in far]
     return found
 

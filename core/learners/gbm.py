@@ -69,7 +69,7 @@ class StartedTrees(Predictor):
 def _bin_count(sample: Sample, ignored: int) -> int:
     """Every node pays for every column's bins, which only enough rows for each column can repay."""
     rows, columns = len(sample), sample.X.size // len(sample) - ignored
-    if rows >= max(5000, 50 * columns, 500 * sample.n_classes):
+    if rows >= max(1000, 50 * columns, 500 * sample.n_classes):
         return 256
     is_wide = columns > MANY_COLUMNS and isinstance(sample.X, np.ndarray)
     if not is_wide or rows >= 20 * columns:

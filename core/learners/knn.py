@@ -23,6 +23,8 @@ class Neighbours:
     scikit-learn's search takes 5 to 10 times as long for one row, and 4 times for a batch of sparse ones.
     """
 
+    holds_rows = True
+
     rows: Matrix
     centre: Floats | None
     handicap: Floats

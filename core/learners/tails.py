@@ -63,6 +63,18 @@ class Tails(Expansion):
         some = labelled.at_most(JUDGED_ROWS, np.random.default_rng(0))
         return cls(columns.astype(np.intp), -low, high)._that_matter(some, numbers)
 
+    @classmethod
+    def whole(cls, layout: Layout, sample: Sample, *others: Matrix) -> "Tails":
+        """Believing every value of the sample, as an exact law needs. Only held-out rows can vouch for it."""
+        if sample.n_classes or not layout.is_scaled:
+            return NO_TAILS
+        numbers = layout.of_kind(Kind.NUMBER)
+        own, *rest = (dense(X[:, numbers]) for X in (sample.X, *others))
+        is_far = np.abs(np.concatenate([own, *rest])).max(axis=0) > LINEAR_RANGE
+        ends = unsqueezed(np.array([-own.min(axis=0), own.max(axis=0)])[:, is_far])
+        low, high = np.maximum(STEPS[0] * ends, STEPS[1] * LINEAR_RANGE)
+        return cls(numbers[is_far], -low, high)
+
     def rows(self, X: Matrix) -> Matrix:
         values, taken = restored(squeezed := dense(X[:, self.columns]), self.low, self.high)
         if not sparse.issparse(X):

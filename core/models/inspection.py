@@ -1,7 +1,7 @@
 """Whether a model file from anyone is fit to serve: every part has its declared type, and every use works."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import repeat
 from types import UnionType
@@ -15,7 +15,7 @@ from steelyard.core.features.text.download import is_configured
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 from steelyard.core.models.model import Model
 from steelyard.core.relational.model import RelationalModel
-from steelyard.core.storable import NOT_STORED, from_bytes
+from steelyard.core.storable import NOT_STORED, from_bytes, parts
 
 
 def inspected(data: bytes) -> Model | RelationalModel:
@@ -23,7 +23,7 @@ def inspected(data: bytes) -> Model | RelationalModel:
     model = from_bytes(data)
     if not isinstance(model, Model | RelationalModel):
         raise InputError("This file holds no model.", code="unreadable_model")
-    for part in _parts(model):
+    for part in parts(model):
         for name, declared in _declared(type(part)).items():
             if not _fits(getattr(part, name), declared):
                 raise TypeError(f"{type(part).__name__}.{name} has the wrong type.")
@@ -37,16 +37,6 @@ def inspected(data: bytes) -> Model | RelationalModel:
     if isinstance(model, Model):
         _use(model)
     return model
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """The dataclasses in a value, inner ones first."""
-    if dataclasses.is_dataclass(value):
-        yield from _parts([getattr(value, name) for name in _declared(type(value))])
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _parts(member)
 
 
 _hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)

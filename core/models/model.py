@@ -108,6 +108,7 @@ class Model:
             "max_interval": coverage and coverage.highest_level,
             "explains": self.background is not None,
             "costs": self.costs and self.costs.table.tolist(),
+            "holds_rows": self._holds_rows,
             "lineage": self.lineage,
         }
 
@@ -264,6 +265,10 @@ class Model:
         return Scored(
             self.label, self.costs, y, joined(outputs), is_trained, notices, weight, self.rare_class
         )
+
+    @cached_property
+    def _holds_rows(self) -> bool:
+        return any(getattr(part, "holds_rows", False) for part in storable.parts(self.predictor))
 
     @cached_property
     def _served(self) -> Predictor:

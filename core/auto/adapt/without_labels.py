@@ -11,16 +11,13 @@ from steelyard.core.auto.adapt.target import Target
 from steelyard.core.auto.blend import clearly_worse, fit_shares, held_out_blend, mix
 from steelyard.core.auto.candidates.candidate import Rows
 from steelyard.core.auto.runner import Runner, outputs_and_priors
-from steelyard.core.auto.source.models import family_shares
 from steelyard.core.auto.verdict.estimate import target_ratio, transfer_without_labels, why_no_estimate
-from steelyard.core.diagnostics.support import NOTABLE
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.intervals import effective_rows
 from steelyard.core.selection.metrics import row_losses
 from steelyard.core.selection.schemes import Scheme
 from steelyard.core.transfer.base import Outcome
 
-SHIFTED_ROWS_COUNTED = 20  # a small lead on source rows says little of a target that is known to differ
 FEWEST_EFFECTIVE_ROWS = 30  # of weighted source rows, to change the blend
 
 
@@ -42,10 +39,8 @@ def adapt_without_labels(target: Target, rng: np.random.Generator) -> Outcome:
     with progress.span(0, 0.8):
         runner.run(candidates.CANDIDATES)
 
-    beyond, usual = shift.uncovered.share if shift else 0.0, models.shares
-    if problem.layout.dense_width and (beyond >= NOTABLE or (ratio is not None and np.ptp(ratio) > 0)):
-        usual = family_shares(models.families, validation, SHIFTED_ROWS_COUNTED)
-    shares, blended = _shares(runner, usual, source.scheme.inner)
+    shares, blended = _shares(runner, models.shares, source.scheme.inner)
+    beyond = shift.uncovered.share if shift else 0.0
     model, described = runner.serve(runner.finishers, shares)
     sources = target.listed_sources([])
     transfer = transfer_without_labels(

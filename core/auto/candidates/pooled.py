@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from steelyard.core.auto import priors
 from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
 from steelyard.core.auto.candidates.target import boosted_learner
 from steelyard.core.auto.source.validation import Family
@@ -42,20 +41,16 @@ def _trees(rows: Rows, seed: int) -> Predictor:
     return replace(own, start=start, ignored=usual.ignored).fit(_both(family, rows, seed))
 
 
-def _pooled(name: str, cost: Cost) -> Candidate:
-    is_linear = name == "linear"
-
+def _pooled(name: str, belief: float, cost: Cost) -> Candidate:
     def fit(rows: Rows, seed: int) -> Predictor:
-        model = rows.shared(_line, seed, by=id(rows)) if is_linear else _trees(rows, seed)
+        model = rows.shared(_line, seed, by=id(rows)) if name == "linear" else _trees(rows, seed)
         return rows.models.families[name].view.wrap(View(marks_target=True).wrap(model))
 
     def prior(rows: Rows, seed: int) -> float:
-        (floor, factor), share = priors.POOLED_LINEAR, rows.models.shares["linear"]
-        if not is_linear:
-            (floor, factor), share = priors.POOLED_BOOSTED, 1 - share
-        return (floor + factor * share) * rows.label_count / (rows.label_count + priors.POOLED_HALF_AT_LABELS)
+        """A handful of rows with extra weight teaches a pooled model mostly their noise."""
+        return belief * rows.label_count / (rows.label_count + 10)
 
     return Candidate(f"pooled_{name}", fit, prior, cost)
 
 
-CANDIDATES = [_pooled("linear", Cost.LIGHT), _pooled("boosted", Cost.HEAVY)]
+CANDIDATES = [_pooled("linear", 0.06, Cost.LIGHT), _pooled("boosted", 0.2, Cost.HEAVY)]

@@ -1,20 +1,19 @@
-"""The source's own models: each family, their blend, and the blend corrected on the target's labels."""
+"""The source's own models: with no labels each family, and with labels their blend, plain and corrected."""
 
-from steelyard.core.auto import priors
 from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows
+from steelyard.core.auto.priors import corrections
 from steelyard.core.auto.source.models import FAMILIES
 from steelyard.core.learners.base import Predictor
 
 
 def _family(name: str) -> Candidate:
-    def prior(rows: Rows, seed: int) -> float:
-        floor, factor = priors.SOURCE_FAMILY if rows.label_count else priors.SOURCE_FAMILY_WITHOUT_LABELS
-        return floor + factor * rows.models.shares[name]
-
-    def fit(rows: Rows, seed: int) -> Predictor:
-        return rows.models.members[name]
-
-    return Candidate(f"source_{name}", fit, prior, Cost.FREE, lambda rows: name in rows.models.members)
+    return Candidate(
+        f"source_{name}",
+        lambda rows, seed: rows.models.members[name],
+        lambda rows, seed: 0.02 + rows.models.shares[name],
+        Cost.FREE,
+        lambda rows: name in rows.models.members and not rows.label_count,
+    )
 
 
 def _blend(rows: Rows, seed: int) -> Predictor:
@@ -23,6 +22,6 @@ def _blend(rows: Rows, seed: int) -> Predictor:
 
 CANDIDATES = [
     *map(_family, FAMILIES),
-    Candidate("source_blend", _blend, priors.SOURCE_BLEND, Cost.FREE),
-    Candidate("source_corrected", _blend, priors.SOURCE_CORRECTED, Cost.FREE, corrections=priors.corrections),
+    Candidate("source_blend", _blend, 0.15, Cost.FREE),
+    Candidate("source_corrected", _blend, 0.8, Cost.FREE, corrections=corrections),
 ]

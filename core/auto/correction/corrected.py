@@ -26,6 +26,8 @@ class KernelTerm:
     anchors: Floats
     dual: Floats
     """Anchors by (processes x outputs)."""
+    holds_rows: bool = True
+    """In the models of the first two releases, the anchors are the labelled rows."""
 
 
 class _SpaceTerms:

@@ -32,7 +32,13 @@ from steelyard.core.auto.correction.gaussian_process import fit_odds, fit_values
 from steelyard.core.auto.correction.new_columns import new_hypotheses, new_spaces
 from steelyard.core.auto.priors import Hypothesis, KernelName
 from steelyard.core.auto.source.models import SourceModels
-from steelyard.core.auto.source.spaces import broad_space, plain_space, relevant_space, similarity
+from steelyard.core.auto.source.spaces import (
+    Space,
+    broad_space,
+    centres,
+    plain_space,
+    similarity,
+)
 from steelyard.core.auto.source.views import View
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.sample import Sample
@@ -40,6 +46,7 @@ from steelyard.core.transfer.base import Problem
 
 CUBIC_WORK_PER_SECOND, CUBIC_WORK = 1e7, (1e7, 2e8)  # the most allows 584 labels, or 158 with fifty classes
 FEWEST_TYPICAL_ROWS, SCALE_ROWS, TYPICAL_ROWS = 100, 300, 3000
+FEWEST_CENTRES = 100
 LEAST_SPREAD = 0.02  # members that agree on every typical row may still differ elsewhere
 TEMPER, TEMPER_MANY_CLASSES = 0.8, 0.5  # fitted one against the rest, each label is counted about twice
 UNLIKELY = 0.01  # a kernel whose hypotheses together have less of the posterior is not served
@@ -59,21 +66,21 @@ class Corrector:
         if (lacking := FEWEST_TYPICAL_ROWS - typical.shape[0]) > 0:
             typical = stack_rows([typical, subsample(problem.source.X, lacking, rng)])
         view = View.of_table(problem.layout)
-        plain = relevant = broad = plain_space(table := view.rows(typical), seed)
+        plain = broad = plain_space(table := view.rows(typical), seed)
         # Models that saw rows of the labelled units would shape the kernels by the labels held out.
         units = [side.groups for side in (problem.source, problem.target) if side.groups is not None]
         is_apart = len(units) < 2 or not np.isin(units[0], units[1]).any()
         self.partition = models.partition if is_apart else None
         if is_apart and models.relevance.any():
-            relevant = relevant_space(table, models.relevance, seed)
             broad = broad_space(table, models.relevance, problem.layout)
         text = {"text": plain_space(typical, seed, view.width)} if view.width else {}
         unsqueezed = replace(plain, tails=models.tails) if len(models.tails.columns) else plain
         self.plain_spaces = {"linear": unsqueezed, "smooth": plain, **text}
         """With no model to correct: the source's models do not shape them."""
-        self.spaces = {"linear": broad, "smooth": broad, "relevant": relevant, **text}
+        self.spaces = {"linear": broad, "smooth": broad, **text}
         self.spaces |= new_spaces(typical, problem.layout, broad)
         self.typical = subsample(typical, SCALE_ROWS, rng)
+        self.surroundings = subsample(typical, 1000 + 2 * min(len(labelled), 500), rng)
         self.max_work = float(np.clip(CUBIC_WORK_PER_SECOND * clock.limit, *CUBIC_WORK))
 
     def fit(
@@ -126,7 +133,7 @@ class Corrector:
 
     def _noise(self, has_model: bool) -> float:
         """Never 0, which would make the least miss infinitely surprising."""
-        variance = float(np.var(self.source.y))
+        variance = float(np.var(self.labelled.y) or np.var(self.source.y))
         return max(
             self.models.noise if has_model else priors.UNEXPLAINED * variance, 1e-12 * (variance or 1.0)
         )
@@ -142,8 +149,18 @@ class Corrector:
             per_tree = leaves.T / (unit * len(partition.splits.roots) ** 0.5)
             return dense(leaves @ leaves.T) / unit, lambda dual: LeafTerm(partition, per_tree @ dual)
         space, smooth = (self.spaces if has_model else self.plain_spaces)[name], not name.endswith("linear")
-        anchors = space.place(X)
-        return similarity(anchors, anchors, smooth), partial(KernelTerm, space, smooth, anchors)
+        placed = space.place(X).astype(np.float64)
+        return similarity(placed, placed, smooth), partial(self._term, space, smooth, placed)
+
+    def _term(self, space: Space, smooth: bool, placed: Floats, dual: Floats) -> KernelTerm:
+        """The same function without the labelled rows: a line's slopes, or its best fit on some centres."""
+        if not smooth:
+            return KernelTerm(space, False, dual.T @ placed, np.eye(dual.shape[1]), holds_rows=False)
+        rows = space.place(self.surroundings).astype(np.float64)
+        anchors = centres(rows, max(len(placed), FEWEST_CENTRES), self.rng)
+        basis, values = similarity(rows, anchors, True), similarity(rows, placed, True) @ dual
+        gram = basis.T @ basis + 1e-3 * similarity(anchors, anchors, True) + 1e-8 * np.eye(len(anchors))
+        return KernelTerm(space, True, anchors, np.linalg.solve(gram, basis.T @ values), holds_rows=False)
 
     def _affordable_rows(self) -> Ints:
         """All the labelled rows or a random part, group by group. The rest are held out as they stand."""

@@ -206,7 +206,7 @@ class Past:
         # Where the trees use nothing, all the columns count alike. The elapsed time never does.
         relevance = only(relevance if relevance[read].any() else relevance + 1, read)
         space = relevant_space(few.rows.X, relevance, self.seed)
-        features = KernelFeatures(space, centres(few.rows.X, space, ANCHORS, rng))
+        features = KernelFeatures(space, centres(space.place(few.rows.X), ANCHORS, rng))
         return features, some, features.of(self.rows.X[some])
 
 

@@ -67,7 +67,7 @@ class Terms:
         space, anchors, smooth = None, np.zeros((0, 0)), np.zeros((0, 0))
         if is_curved and len(columns) > 1:
             space = relevant_space(X, relevance * (np.ptp(X, axis=0) > 0), seed)
-            anchors = space.place(centres(X, space, CENTRES // coarse, np.random.default_rng(seed)))
+            anchors = centres(space.place(X), CENTRES // coarse, np.random.default_rng(seed))
             gram = matern(2 * np.square(anchors[:, None] - anchors).sum(axis=2))
             smooth = Nystrom(gram, jitter=1e-4).coefficients(np.eye(len(anchors)))
         # A tail is read both ways: unsqueezed, and as what the squeeze took.

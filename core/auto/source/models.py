@@ -16,6 +16,7 @@ from steelyard.core.auto.source.additive import Bends, OfLogarithm
 from steelyard.core.auto.source.spaces import (
     KernelFeatures,
     Partition,
+    centres,
     column_relevance,
     column_uses,
     relevant_space,
@@ -38,9 +39,10 @@ from steelyard.core.selection.metrics import squared_loss
 from steelyard.core.selection.schemes import Scheme, UnitFolds
 from steelyard.core.threads import side_by_side
 
-DENSE_COSTS, SPARSE_COSTS = (0.01, 0.1, 1, 10), (1, 10, 100)  # the values of C that are tried
+EVERY_COLUMN = 20  # of so few, a tree that may read only some spends its splits on noise
+DENSE_COSTS, SPARSE_COSTS = (0.001, 0.01, 0.1, 1, 10, 1000), (1, 10, 100)  # the values of C that are tried
 ADDITIVE_COSTS, KERNEL_COSTS = (0.03, 0.3, 3), (0.3, 3, 30)
-SOURCE_ROWS_COUNTED = 300  # more source rows than this say no more about which family suits the target
+SOURCE_ROWS_COUNTED = 100  # more source rows than this say no more about which family suits the target
 DEAR_TREES, TREE_COLUMNS = 1_000_000, 100  # from so many values in a round, later fits read so many columns
 RELEVANCE_ROWS, SPACE_ROWS, KERNEL_ROWS = 128, 1000, 5000  # to weigh columns, shape a space and fit in it
 TRIAL_ROWS_PER_SECOND, BENT_COLUMNS = 3000, 20
@@ -101,12 +103,13 @@ def fit_source_models(
     rng = np.random.default_rng(seed)
     validation = Validation.of(source, scheme, rng, affordable := affordable_rows(source, clock))
     report(0, "Comparing models of the source")
-    tails = Tails.of(layout, source)
+    tails = _tails(source, layout, validation)
     linear, line, view, table = _linear_and_table(source, layout, tails, validation, rng)
     is_dense, judges = not sparse.issparse(table.X), validation.judges
     # Left to itself boosting may run hundreds of rounds, too dear for wide rows or a short time limit.
     is_long = is_dense and affordable >= TRIAL_ROWS
-    learner = Gbm(seed=seed) if is_long else quick_boosted(source.n_classes, seed, depth=6)
+    columns = float(np.clip(EVERY_COLUMN / table.X.shape[1], 0.5, 1))
+    learner = Gbm(columns=columns, seed=seed) if is_long else quick_boosted(source.n_classes, seed, depth=6)
     start = line if is_dense else None
     boosted = validation.trial(replace(learner, start=start), table, view)
     if is_dense and table.X.size * max(source.n_classes - 1, 1) >= DEAR_TREES:
@@ -134,13 +137,14 @@ def fit_source_models(
             if found:
                 families[name], members[name] = found
 
-    shares = family_shares(families, validation, SOURCE_ROWS_COUNTED)
-    blended = mix(np.array([*shares.values()]), np.array([each.held_out for each in families.values()]))
+    outputs = np.array([each.held_out for each in families.values()])
+    shares = fit_shares(outputs, np.ones(len(outputs)), judges, squared_loss(judges), SOURCE_ROWS_COUNTED)
+    blended = mix(shares, outputs)
     losses = validation.losses(blended)
     return SourceModels(
         families,
         {name: families[name].view.wrap(member) for name, member in members.items()},
-        shares,
+        dict(zip(families, shares.tolist(), strict=True)),
         validation,
         blended,
         relevance[: layout.dense_width],
@@ -150,13 +154,6 @@ def fit_source_models(
         None if source.n_classes else Spread.of(blended, losses),
         not view.width or (bool(view.guides) and not clearly_worse(linear.losses, losses, judges)),
     )
-
-
-def family_shares(families: dict[str, Family], validation: Validation, max_rows: int) -> dict[str, float]:
-    """Equal shares, moved by the evidence of at most `max_rows` held-out rows."""
-    outputs, judges = np.array([each.held_out for each in families.values()]), validation.judges
-    shares = fit_shares(outputs, np.ones(len(outputs)), judges, squared_loss(judges), max_rows)
-    return dict(zip(families, shares.tolist(), strict=True))
 
 
 def _if_time(
@@ -182,6 +179,15 @@ def affordable_rows(source: Sample, clock: Clock) -> float:
     """For each of the several fits that a choice takes. A row of over 40 values counts as more than one."""
     width = max(source.X.size / len(source) / 40, 1)
     return TRIAL_ROWS_PER_SECOND * clock.limit / max(source.n_classes, 2) / width
+
+
+def _tails(source: Sample, layout: Layout, validation: Validation) -> Tails:
+    """Those that are safe from a wild value, unless a line that believes every value does better."""
+    safe, whole, view = Tails.of(layout, source), Tails.whole(layout, source), View.of_table(layout)
+    if not len(whole.columns) or sparse.issparse((rows := view.sample(source)).X):
+        return safe
+    losses = [validation.best_linear(rows, (1, 1000), view, each.given_to).losses for each in (safe, whole)]
+    return whole if (losses[0] - losses[1]) @ validation.judges.weight > 0 else safe
 
 
 def _linear_and_table(
@@ -244,8 +250,8 @@ def _kernel(
     seen = subsample(boosted.rows.X[validation.rows], SPACE_ROWS, rng)
     # Each class has a factor for each anchor.
     anchors = int(np.clip(3000 // max(boosted.rows.n_classes, 1), 80, 256))
-    features = KernelFeatures(relevant_space(seen, relevance, seed), subsample(seen, anchors, rng))
-    rows = boosted.rows.take(small.rows)
+    space, rows = relevant_space(seen, relevance, seed), boosted.rows.take(small.rows)
+    features = KernelFeatures(space, centres(space.place(rows.X), anchors, rng))
     placed = replace(rows, X=features.of(rows.X))
     best = replace(small, rows=np.arange(len(placed))).best_linear(placed, KERNEL_COSTS, boosted.view)
     family = replace(best, rows=boosted.rows, fold_models=list(map(features.predictor, best.fold_models)))

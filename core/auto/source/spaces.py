@@ -21,7 +21,7 @@ from steelyard.core.storable import storable
 TOPICS, MAX_TERMS, RELEVANT_COLUMNS, PARTITION_TREES = 64, 20_000, 100, 60  # limits on the work for a row
 RELEVANCE_POWER = 0.35  # below 1/2, since what matters in the source is only a guide to the target
 UNUSED_RELEVANCE, NUMBER_SPREAD = 0.1, 0.58  # shared among all columns; that of ranks from -1 to 1
-ROWS_PER_CENTRE, FEWEST_IN_CENTRE = 6, 3
+FEWEST_IN_CENTRE = 3
 SMOOTH_PART, LINEAR_PART = 1.7, 0.15  # of the smooth kernel
 
 
@@ -95,16 +95,22 @@ def broad_space(rows: Floats, relevance: Floats, layout: Layout) -> Space:
     return standardised(rows, np.arange(len(share)), None, share**RELEVANCE_POWER / spread)
 
 
-def centres(rows: Floats, space: Space, count: int, rng: np.random.Generator) -> Floats:
-    """Up to `count` means of rows that lie close together. Unlike rows, they can go into a model's file."""
-    placed = space.place(rows)
-    seeds = subsample(placed, min(count, 1 + len(rows) // ROWS_PER_CENTRE), rng)
+def centres(placed: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Up to `count` means of rows that lie close together. Unlike rows, they can go into a model's file.
+
+    No row is in two, so none can be solved for.
+    """
+    seeds = subsample(placed, min(count, 1 + len(placed) // FEWEST_IN_CENTRE), rng)
     closeness = placed @ seeds.T - squared_norms(seeds) / 2
-    is_enough = np.bincount(closeness.argmax(axis=1), minlength=len(seeds)) >= min(
-        FEWEST_IN_CENTRE, len(rows)
-    )
-    members = closeness[:, is_enough].argmax(axis=1) == np.arange(is_enough.sum())[:, None]
-    means: Floats = members.astype(rows.dtype) @ rows / members.sum(axis=1, keepdims=True)
+    nearest = closeness.argmax(axis=1)
+    sizes = np.bincount(nearest, minlength=len(seeds))
+    # The smallest sets go first, since their rows may be what the next ones lack.
+    for seed in np.argsort(sizes, kind="stable")[:-1]:
+        if len(own := np.flatnonzero(nearest == seed)) < FEWEST_IN_CENTRE:
+            closeness[:, seed] = -np.inf
+            nearest[own] = closeness[own].argmax(axis=1)
+    members = nearest == np.unique(nearest)[:, None]
+    means: Floats = members @ placed.astype(np.float64) / members.sum(axis=1, keepdims=True)
     return means
 
 
@@ -194,6 +200,8 @@ class KernelPredictor(Predictor):
     space: Space
     anchors: Floats
     inner: LinearPredictor
+    holds_rows: bool = True
+    """In the models of the first two releases, the anchors are rows."""
 
     def predict(self, X: Matrix) -> Floats:
         placed = (self.space.place(X[block]) for block in row_blocks(X.shape[0], len(self.anchors)))
@@ -205,8 +213,8 @@ class KernelPredictor(Predictor):
 class KernelFeatures:
     """Features whose inner products approximate the smooth kernel."""
 
-    def __init__(self, space: Space, anchor_rows: Matrix) -> None:
-        self.space, self.anchors = space, space.place(anchor_rows).astype(np.float64)
+    def __init__(self, space: Space, anchors: Floats) -> None:
+        self.space, self.anchors = space, anchors
         self.map = Nystrom(similarity(self.anchors, self.anchors, smooth=True), jitter=1e-6)
 
     def of(self, X: Matrix) -> Floats:
@@ -216,4 +224,4 @@ class KernelFeatures:
         """A model that was fitted on these features, as a model of the rows themselves."""
         assert isinstance(fitted, LinearPredictor)
         inner = replace(fitted, coef=self.map.coefficients(fitted.coef))
-        return KernelPredictor(self.space, self.anchors, inner)
+        return KernelPredictor(self.space, self.anchors, inner, holds_rows=False)

@@ -19,7 +19,7 @@ from steelyard.core.tables.typing.field import Field
 from steelyard.core.tables.typing.levels import GAP, UNSEEN, Levels, count_values
 
 FEW_LEVELS = 50
-"""With more levels than this, those seen once share a column."""
+"""With more levels than this, and some of them seen just once, a new one is no surprise."""
 MAX_LEVELS = 20_000
 MAX_DENSE_INDICATORS, MAX_DENSE_INDICATOR_CELLS = 500, 100_000_000
 """The categories with the fewest levels are dense, as far as both limits allow."""
@@ -28,12 +28,16 @@ MAX_DENSE_INDICATORS, MAX_DENSE_INDICATOR_CELLS = 500, 100_000_000
 @storable("encoded_category")
 @dataclass(frozen=True)
 class Category:
-    """A column for each level, then one for gaps and one for rare levels where there were any."""
+    """A column for each level, then one for gaps and one for rare levels where there were any.
+
+    A level that was seen once is rare: it teaches nothing, and its name would give its row away.
+    """
 
     name: str
     levels: Levels
     has_gaps: bool
     has_rare: bool
+    has_few: bool = False
 
     @classmethod
     def fit(cls, name: str, columns: Sequence[pa.ChunkedArray]) -> Self:
@@ -43,9 +47,10 @@ class Category:
         for file in files:
             np.add.at(counts, [levels.code(value) for value in file], list(file.values()))
         commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-        kept = commonest[counts[commonest] > (len(counts) > FEW_LEVELS)]
+        kept = commonest[counts[commonest] > 1]
         has_gaps = any(column.null_count for column in columns)
-        return cls(name, Levels([levels.names[code] for code in kept]), has_gaps, len(kept) < len(counts))
+        named = Levels([levels.names[code] for code in kept])
+        return cls(name, named, has_gaps, len(kept) < len(counts), len(counts) <= FEW_LEVELS)
 
     @property
     def width(self) -> int:
@@ -89,7 +94,7 @@ class Categories(ColumnEncoder):
         places, offsets, width = self._places
         codes = [cells.codes(category.name, category.levels) for category in self.categories]
         for category, own in zip(self.categories, codes, strict=True):
-            if not category.has_rare and UNSEEN in own:
+            if (category.has_few or not category.has_rare) and UNSEEN in own:
                 unseen = np.count_nonzero(np.equal(own, UNSEEN))
                 surprises.setdefault("unseen_values", Counter())[category.name] += int(unseen)
             if not category.has_gaps and GAP in own:

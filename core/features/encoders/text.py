@@ -111,7 +111,7 @@ class Text(ColumnEncoder):
                 texts_with.update(set(words(text)))
                 texts += 1
         stop_words = ENGLISH_STOP_WORDS - NEGATIONS
-        floor = 1 if texts < 50 else 2 if texts < 2000 else 3
+        floor = 2 if texts < 2000 else 3  # A word of one text would give that text away.
         ranked = sorted(
             (-count, word)
             for word, count in texts_with.items()

@@ -32,7 +32,7 @@ class Ticks(ColumnEncoder):
     separators: str
     options: Levels
     has_rare: bool
-    """Whether options were left out for being seen once, so that a new one is no surprise."""
+    """Options seen once are left out. If some of very many were, a new one is no surprise."""
 
     @classmethod
     def fit(cls, fields: Sequence[Field], tables: Sequence[Table]) -> list[Self]:
@@ -47,10 +47,9 @@ class Ticks(ColumnEncoder):
                     spellings[option] += rows
         levels = Levels.fit([[option for option, _ in spellings.most_common()]])
         counts = np.bincount(list(map(levels.code, spellings)), list(spellings.values()))
-        kept = np.flatnonzero(counts > (len(counts) > FEW_LEVELS))[:MAX_LEVELS]
-        return cls(
-            field.name, field.separators, Levels([levels.names[at] for at in kept]), len(kept) < len(counts)
-        )
+        kept = np.flatnonzero(counts > 1)[:MAX_LEVELS]
+        has_rare = len(counts) > max(len(kept), FEW_LEVELS)
+        return cls(field.name, field.separators, Levels([levels.names[at] for at in kept]), has_rare)
 
     @property
     def is_dense(self) -> bool:

@@ -32,6 +32,8 @@ FEWEST_LANDMARKS, MOST_LANDMARKS = 200, 2000
 class LandmarkPredictor(Predictor):
     """A linear model of a row's kernel values at the landmarks."""
 
+    holds_rows = True
+
     centre: Floats | None
     landmarks: Matrix
     bandwidth: float

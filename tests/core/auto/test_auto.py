@@ -54,10 +54,8 @@ def test_any_number_of_labels_gives_a_storable_model_and_a_whole_report(classes,
     assert (transfer(model)["verdict"] == "unknown") == (labels < 4)
     assert sum(shares(model).values()) == pytest.approx(1)
     if labels == 40:
-        plain = {
-            f"{rows}_{kind}" for rows in ("source", "target", "pooled") for kind in ("linear", "boosted")
-        }
-        assert plain <= set(shares(model))
+        plain = {f"{rows}_{kind}" for rows in ("target", "pooled") for kind in ("linear", "boosted")}
+        assert plain | {"source_blend"} <= set(shares(model))
     X, y = table(rng, 300, classes)
     output = model.predictor_.predict(X)
     assert from_bytes(to_bytes(model.predictor_)).predict(X) == pytest.approx(output, abs=1e-12)

@@ -7,11 +7,12 @@ from scipy import sparse
 from steelyard.core import AutoTransfer, Pooled, TargetOnly, TrAdaBoost
 from steelyard.core.auto import candidates
 from steelyard.core.auto.candidates.candidate import Candidate, Cost, from_trainer
+from steelyard.core.auto.source.spaces import KernelPredictor
 from steelyard.core.features.layout import Kind, Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.learners.knn import Knn
 from steelyard.core.selection.metrics import row_losses
-from steelyard.core.storable import from_bytes, to_bytes
+from steelyard.core.storable import from_bytes, parts, to_bytes
 
 WORDS = 400
 
@@ -87,7 +88,7 @@ def test_a_useless_text_column_costs_nothing_and_a_useful_one_adds(labels, class
     def loss(rows):
         source, target = rows.take(slice(600)), rows.take(slice(600, 600 + labels))
         model = AutoTransfer().fit(source, y[:600], target, y[600 : 600 + labels])
-        assert "source_kernel" in listed(model)
+        assert any(isinstance(part, KernelPredictor) for part in parts(model.predictor_))
         output = from_bytes(to_bytes(model.predictor_)).predict(rows.X[700:])
         return row_losses("brier" if classes else "mse", y[700:], output).mean()
 
