@@ -22,7 +22,7 @@ import steelyard
 from benchmarks.common import HERE, data_folder, geometric_mean, peer_python, print_table, saved
 
 TUNED_ON = ["electricity", "births", "walkers", "spam", "polls"]
-HELD_OUT = ["hotel", "calls", "humidity", "beds", "rain"]
+OTHERS = ["hotel", "calls", "humidity", "beds", "rain"]
 
 
 @dataclass
@@ -109,7 +109,7 @@ def seconds_without_date(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=TUNED_ON + HELD_OUT)
+    parser.add_argument("tables", nargs="*", default=TUNED_ON + OTHERS)
     parser.add_argument("--times", action="store_true", help="also time each job without its date")
     parser.add_argument("--autogluon", action="store_true")
     options, found = parser.parse_args(), []
@@ -136,7 +136,7 @@ def main():
         shares = ["Score's interval holds", "Drift's holds", "90% intervals cover"]
         return [title, *(part[k].mean() if k in shares else np.exp(np.log(part[k]).mean()) for k in part)]
 
-    groups = {"**Tuned on**": TUNED_ON, "**Held out**": HELD_OUT, "**All**": options.tables}
+    groups = {"**Tuned on**": TUNED_ON, "**The others**": OTHERS, "**All**": options.tables}
     print_table(
         ["Table", *frame], [means(*each) for each in ({n: [n] for n in options.tables} | groups).items()]
     )

@@ -316,6 +316,8 @@ def _model(
 
 def _notices(method: Trainer, problem: Problem, shift: Shift | None) -> list[Notice]:
     said = {notice.code for notice in method.notices_}
+    if method.time_:
+        said.add("partial_overlap")  # Every stretch brings some new rows, so the backtest allows for them.
     notices = [notice for notice in _overlap_notices(shift) if notice.code not in said]
     labelling = [] if method.examines_labelling else labelling_notices(problem, method.seed)
     return notices + method.notices_ + labelling

@@ -32,7 +32,7 @@ def _fading(half_life: float, past: Past) -> Floats:
 
 
 def _recently(past: Past) -> Floats:
-    return (past.time >= past.recent.time.min()).astype(np.float64)
+    return np.where(past.time >= past.recent.time.min(), 1.0, 0.0)
 
 
 def _by_season(past: Past) -> Floats:
