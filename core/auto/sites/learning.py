@@ -91,6 +91,7 @@ def _verdict(metric: MetricName, blend: Floats, alone: Floats, judges: Sample) -
     judged = judge(metric, blend, blend, alone, judges)
     if judged["verdict"] == "hurts":
         return unknown(metric, "The sites have too few labels to show whether they help one another.")
+    judged["sentence"] += " Each site's source is the rows of all the others."
     return judged
 
 
