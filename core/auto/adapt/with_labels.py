@@ -18,6 +18,7 @@ from steelyard.core.auto.verdict.row_values import extreme_rows
 from steelyard.core.errors import Notice
 from steelyard.core.learners.base import Predictor
 from steelyard.core.selection.held_out import HeldOut
+from steelyard.core.selection.metrics import METRICS
 from steelyard.core.transfer.base import Outcome
 from steelyard.core.transfer.report import CandidateScore, JudgedGain, TransferReport
 from steelyard.core.transfer.unseen import UnseenClassesKept, divide_seen, keep_unseen_classes
@@ -86,6 +87,7 @@ def held_out_by_refitting(target: Target, labels: Representation) -> HeldOut | N
 def adapt_with_labels(target: Target, rng: np.random.Generator) -> Outcome:
     metric, seed, source_model = target.source.metric, target.source.seed, target.models.blend
     labels = Representation.of(target.problem, target.given.target.weight[target.rows], source_model, seed)
+    labels = replace(labels, unevenness=target.models.unevenness(METRICS[metric].smooth_loss))
     with progress.span(0, 0.8):
         adapted = Adapted(target, labels, np.arange(len(target.rows)))
 

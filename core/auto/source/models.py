@@ -35,7 +35,7 @@ from steelyard.core.progress import report
 from steelyard.core.sample import Sample
 from steelyard.core.scaling import RobustScale
 from steelyard.core.selection.folds import out_of_fold
-from steelyard.core.selection.metrics import squared_loss
+from steelyard.core.selection.metrics import LossName, row_losses, squared_loss
 from steelyard.core.selection.schemes import Scheme, UnitFolds
 from steelyard.core.threads import side_by_side
 
@@ -72,6 +72,11 @@ class SourceModels:
     @property
     def blend(self) -> Blend:
         return Blend(list(self.members.values()), np.array(list(self.shares.values())))
+
+    def unevenness(self, loss: LossName) -> float:
+        """The standard deviation of the held-out rows' losses, over their mean."""
+        losses = row_losses(loss, self.validation.judges.y, self.held_out)
+        return float(np.std(losses / (losses.mean() or 1)))
 
     def in_fold(self, fold: int) -> Self:
         """The models as they were fitted without that fold's held-out source rows."""

@@ -1,5 +1,6 @@
 """How far the labelled rows can speak for the whole target, and the scores that they then support."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,6 +21,7 @@ MOST_UNCOVERED, FEWEST_WEIGHED_LABELS = 0.25, 10  # past either, the labels cann
 UNLIKE = 0.5, 4  # the least and most factors on the squared error where the target is unlike any label
 LATER = 0.75, 2  # likewise at times that have no labels, as far ahead as was tested
 REFITTED_AS_ROWS = 5  # the served model is not its folds': its loss may differ by this over the labels
+SOURCE_ERRORS, MOST_UNEVEN = 2.4, 100  # the standard errors that cover 95% on real pairs; the widest factor
 ADVICE = "Labels on some rows drawn at random would give a score and a verdict."
 
 
@@ -35,6 +37,8 @@ class Representation:
     doubt: str = ""
     """Why they cannot, in a sentence."""
     one_group: bool = False
+    unevenness: float = 0.0
+    """The standard deviation of the source rows' losses, over their mean."""
 
     @classmethod
     def of(cls, problem: Problem, given_weight: Floats, source_model: Predictor, seed: int) -> Self:
@@ -67,8 +71,14 @@ class Representation:
     def score(self, metric: MetricName, output: Floats, judges: Sample) -> Score:
         """The interval allows for the final fit differing from its folds, and for parts with no labels."""
         value, ends = (None, None) if self.doubt else score(metric, output, judges)
-        if ends:
-            refitted = 1 + REFITTED_AS_ROWS / effective_rows(judges.weight, judges.groups)
+        if ends and value is not None:
+            rows = effective_rows(judges.weight, judges.groups)
+            if METRICS[metric].scale != "share":
+                # Where a few rows make most of the loss, the labels may lack them. The source shows how few.
+                factor = math.exp(min(SOURCE_ERRORS * self.unevenness / rows**0.5, math.log(MOST_UNEVEN)))
+                low, high = METRICS[metric].widened([value, value], factor, factor)
+                ends = [min(ends[0], low), max(ends[1], high)]
+            refitted = 1 + REFITTED_AS_ROWS / rows
             bunch = self.labelling.bunch
             shares = np.array([self.labelling.uncovered, bunch.outside if bunch else 0])
             later = LATER[0], LATER[1] * (bunch.scheme.untested(bunch.time) if bunch else 1)
