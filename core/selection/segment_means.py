@@ -32,8 +32,12 @@ def effective_counts(codes: Ints, count: int, weight: Floats, units: Ints | None
         _, first, cell = np.unique(
             units.astype(np.int64) * count + codes, return_index=True, return_inverse=True
         )
-        codes, weight = codes[first], np.bincount(cell, weight)
-    return ratio(np.bincount(codes, weight, count) ** 2, np.bincount(codes, weight**2, count))
+        codes, weight = codes[first], sums(cell, weight)
+    return ratio(sums(codes, weight, count) ** 2, sums(codes, weight**2, count))
+
+
+def sums(codes: Ints, values: Floats, count: int = 0) -> Floats:
+    return np.bincount(codes, values, count).astype(np.float64)
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -53,9 +57,9 @@ def departures(
     count = len(rows)
     if not noise:
         return Departures(*np.zeros((4, count)))
-    totals = np.bincount(codes, errors.weight, count)
-    own = ratio(np.bincount(codes, errors.weight * errors.values, count), totals)
-    spread = ratio(np.bincount(codes, errors.weight * (errors.values - own[codes]) ** 2, count), totals)
+    totals = sums(codes, errors.weight, count)
+    own = ratio(sums(codes, errors.weight * errors.values, count), totals)
+    spread = ratio(sums(codes, errors.weight * (errors.values - own[codes]) ** 2, count), totals)
     noises = (POOLED_ROWS * noise + rows * spread) / (POOLED_ROWS + np.maximum(rows - 1, 0))
     precision, gaps = rows / noises, GAPS[:, None] ** 2 * noise
     borrowed = 1 / (1 + gaps * precision)

@@ -44,4 +44,4 @@ class Segments:
         ):
             whole = pa.chunked_array([chunk for own in typed for chunk in own.chunks], typed[0].type)
             return cls(name, whole.take(first).to_pylist(), codes)
-        return cls(name, [*levels.names, None][: len(first)], codes)
+        return cls(name, [*levels.names, *[None] * (len(first) - len(levels.names))], codes)

@@ -88,7 +88,7 @@ class OutcomeColumn:
         models = Models.assisted(problem, seed)
         if models.on_target is None and not known.all():
             return None
-        found = means_of(problem, models, TargetRows(known, stands, []), [], seed)[0]
+        found = means_of(problem, models, TargetRows(known, target.weight, stands, []), [], seed)[0]
         before = self._mean(as_weights(source.weight, "prior", len(source)) * in_source)
         return [
             {

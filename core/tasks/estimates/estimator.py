@@ -15,7 +15,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.intervals import by_group, effective_rows
 from steelyard.core.selection.means import Guess, WeightedValues, even_intervals, population_mean
-from steelyard.core.selection.segment_means import USUAL_GAP, departures, effective_counts, ratio
+from steelyard.core.selection.segment_means import USUAL_GAP, departures, effective_counts, ratio, sums
 from steelyard.core.tasks.estimates.population import Population
 
 # Chosen on real pairs.
@@ -48,8 +48,8 @@ class Division:
     def weights(self) -> tuple[Floats, Floats]:
         """Each segment's labelled weight, and the rest."""
         rows = self.population
-        known = np.bincount(self.labelled, rows.labelled.weight, self.count)
-        return known, np.bincount(self.others, rows.others.weight, self.count)
+        known = sums(self.labelled, rows.labelled.weight, self.count)
+        return known, sums(self.others, rows.others.weight, self.count)
 
     @cached_property
     def rows(self) -> Floats:
@@ -66,9 +66,7 @@ class Division:
 
     def mean(self, values: Floats) -> Floats:
         """Of the unlabelled rows."""
-        return ratio(
-            np.bincount(self.others, self.population.others.weight * values, self.count), self.weights[1]
-        )
+        return ratio(sums(self.others, self.population.others.weight * values, self.count), self.weights[1])
 
 
 class Estimator:
@@ -86,7 +84,7 @@ class Estimator:
         )
         self.y, self.said = self._truth(population.labelled.y), self._column(others.X)
         self.training = self._truth(population.training.y)
-        self.errors = population.errors and self._errors(population.errors)
+        self.errors = self._errors(population.errors) if population.errors else None
         if not others.weight.any():
             self.noise, self.errors, self.overall = 0.0, None, Means(*np.zeros((3, 1)))
         elif self.errors:
@@ -170,12 +168,12 @@ class Estimator:
         population, (known, rest) = self.population, division.weights
         codes = np.r_[division.labelled, division.others]
         weight, total = np.r_[population.labelled.weight, population.others.weight], known + rest
-        own = np.bincount(division.labelled, population.labelled.weight * self.y, division.count)
+        own = sums(division.labelled, population.labelled.weight * self.y, division.count)
         value, low, high = (ratio(own + np.where(rest > 0, rest * each, 0), total) for each in others)
         squares = (weight * (np.r_[self.y, self.said] - value[codes])) ** 2 * (
             1 - 1 / self.stands.clip(min=1)
         )
-        sampled = 1.96 * ratio(np.bincount(codes, squares, division.count) ** 0.5, total)
+        sampled = 1.96 * ratio(sums(codes, squares, division.count) ** 0.5, total)
         ends = value - np.hypot(value - low, sampled), value + np.hypot(high - value, sampled)
         return Means(*(np.where(total > 0, self._possible(each), np.nan) for each in (value, *ends)))
 

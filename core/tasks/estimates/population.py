@@ -112,7 +112,8 @@ class Population:
             if not problem.n_classes:
                 return np.clip(output, *_reach(training.y))
             output = output * (1 if models.shares is None else models.shares)
-            return output / output.sum(axis=1, keepdims=True)
+            shares: Floats = output / output.sum(axis=1, keepdims=True)
+            return shares
 
         def predicted(model: Predictor, X: Matrix, rows: Ints) -> Floats:
             blocks = row_blocks(len(rows), min(X.shape[1], 256), 1 << 22)

@@ -31,6 +31,8 @@ class TargetRows:
     """Read while the job still has its columns. In a job of one table, they are all its rows."""
 
     is_known: NDArray[np.bool_]
+    weight: Floats | None
+    """As typed. A problem has its labelled rows' on a scale of their own."""
     stands: Floats
     """How many rows of the table each stands for."""
     segments: list[Segments]
@@ -42,7 +44,10 @@ class TargetRows:
         y = np.r_[labels.source, labels.target] if tables.is_one_table else labels.target
         names = segment_names(tables, names)
         segments = [Segments.of(name, [part.column(name) for part in parts]) for name in names]
-        return cls(~np.isnan(y), np.concatenate([part.sampling_weights for part in parts]), segments)
+        of_source, weight = tables.prior_weights()
+        if tables.is_one_table and weight is not None:
+            weight = np.r_[of_source, weight]
+        return cls(~np.isnan(y), weight, np.concatenate([part.sampling_weights for part in parts]), segments)
 
 
 def segment_names(tables: AlignedTables, given: list[str]) -> list[str]:
@@ -74,13 +79,15 @@ def means_of(
     """For the whole target, and then for each way of dividing it."""
     known = rows.is_known
     labelled = problem.target if known.sum() == len(problem.target) else problem.pooled()
+    if rows.weight is not None:
+        labelled = labelled.with_weight(rows.weight[known])
     population = Population.of(problem, labelled, models, [each[~known] for each in codes], seed)
     divisions = [
         Division(population, each[known], each[~known][population.places], each.max() + 1) for each in codes
     ]
     stands = np.r_[rows.stands[known], rows.stands[~known][population.places] * population.thinning]
     found = []
-    for place in list(range(problem.n_classes)) or [None]:
+    for place in range(problem.n_classes) if problem.n_classes else [None]:
         estimator = Estimator(population, place, stands, divisions[0] if problem.sites else None)
         found.append([estimator.of_whole(), *map(estimator.of_segments, divisions)])
     return [_adding_up(*np.array(each).swapaxes(0, 1)) for each in zip(*found, strict=True)]

@@ -102,6 +102,26 @@ def test_margins_outcomes_and_new_rows(service, command):
     command("score rows.weights.csv rows.csv", refused="wt_")
 
 
+def test_segments_and_a_threshold(service, command):
+    shown = command(
+        "train rows.csv a.csv --label churn --method source_only --feature age --segment site"
+    ).out
+    assert all(words in shown for words in ("the target", "site=a", "95% interval"))
+    assert 'id="estimates"' in Path("model.report.html").read_text()
+    [model] = [word for word in shown.split() if word.startswith("mdl_")]
+    with Client(service.url) as client:
+        job = client.run("predict", model=model, dataset="rows.csv", threshold=0)
+        [rarer] = set(pd.read_csv(client.download(job, "job.csv"))["prediction"])
+    for way in (f"{model} rows.csv --url {service.url}", "model.steelyard rows.csv"):
+        assert set(pd.read_csv(io.StringIO(command(f"predict {way} --threshold 0").out))["prediction"]) == {
+            rarer
+        }
+        assert f"\n{rarer}," not in command(f"predict {way} --threshold 1").out
+        segments = json.loads(command(f"evaluate {way} --by site --json").out)["segments"]
+        assert [one["segment"] for one in segments] == [{"site": "a"}, {"site": "b"}]
+        command(f"evaluate {way} --by sight", refused="no column 'sight'")
+
+
 def test_costs(command):
     train = "train rows.csv a.csv --label churn --method source_only --feature age --costs"
     command(f"""{train} '{{"left": {{"stayed": 1e9}}}}'""")

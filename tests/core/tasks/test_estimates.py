@@ -85,6 +85,15 @@ def test_shares_add_up_even_from_a_sample_of_the_rows(metric, monkeypatch):
     assert np.ptp(high["interval"]) < 0.18
 
 
+def test_weights_count_alike_for_labelled_rows_and_others():
+    rows = customers(1500, 3).assign(w=lambda own: np.where(own.x > 0, 500, 100))
+    target = keeping(rows, np.arange(1500) >= 100)
+    job = {"label": "spend", "weight_column": "w", "method": "source_only"}
+    [found] = steelyard.train(SOURCE, target, **job).report["estimates"]
+    assert holds(found, np.average(rows.spend, weights=rows.w))
+    assert np.ptp(found["interval"]) < 0.06
+
+
 def test_labels_in_a_few_groups_give_a_wider_interval():
     rows = customers(400, 4).assign(home=np.arange(400) // 10)
     rows["spend"] += 2 * np.random.default_rng(0).normal(size=40)[rows.home]
