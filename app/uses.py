@@ -146,7 +146,7 @@ class Evaluate(Judge):
         return sum(answer_width(model) for model in (self.model, self.against) if model)
 
     def read_options(self, given: ReadOptions) -> ReadOptions:
-        return self.model.read_options(given, against=self.against)
+        return self.model.read_options(given, self.by, self.against)
 
     def answer(self, batches: Batches) -> Iterator[bytes]:
         return (

@@ -44,6 +44,7 @@ def demo_tables(tmp_path, monkeypatch):
     "page",
     [
         "large-results.md",
+        "estimates.md",
         "large-tables.md",
         "library.md",
         "monthly.md",

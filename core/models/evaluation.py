@@ -117,8 +117,6 @@ def check_comparable(label: Label, other: Label) -> None:
 
 
 def segments_of(table: Table, by: str) -> Segments:
-    if not isinstance(by, str):
-        raise InputError("`by` must be the name of one column.", code="invalid_request")
     segments = Segments.of(require_names([by], table.types, "the rows")[by], [table])
     if (count := len(segments.values)) > MOST_SEGMENTS:
         raise LimitError(f"{by!r} has {count:,} values, and `by` takes a column of up to {MOST_SEGMENTS:,}.")

@@ -115,7 +115,7 @@ class Model:
     def read_options(
         self, given: ReadOptions = NO_OVERRIDES, id_column: str | None = None, against: "Model | None" = None
     ) -> ReadOptions:
-        """How to read a file for `predict` or `evaluate`, when they will be given these arguments."""
+        """How to read a file for `predict` or `evaluate`, given these arguments. `by` is read as an id is."""
         names = [self.label.name, *self.unit_columns, *filter(None, [self.id_column, id_column])]
         names += filter(None, [self.weight_column])
         if against is not None:
@@ -193,13 +193,17 @@ class Model:
         group columns of training hold, and the other model's where this one has none. `by` adds `segments`:
         the metrics for each value of that column.
         """
+        if not isinstance(by, str | None):
+            raise InputError("`by` must be the name of one column.", code="invalid_request")
         if against is not None:
             if not isinstance(against, Model):
                 raise InputError("`against` must be another model of a table.", code="not_comparable")
             check_comparable(self.label, against.label)
         weight_column = self.weight_column or (against.weight_column if against else None)
         group = self.group_column or (against.group_column if against else None)
-        judged = JudgedRows.of(rows, self.read_options(against=against), group, self.label.name, by)
+        judged = JudgedRows.of(
+            rows, self.read_options(id_column=by, against=against), group, self.label.name, by
+        )
         given, notices = row_weights(table := judged.table, weight_column)
         weight, notices = judged.stands_for * (1 if given is None else given), judged.notices + notices
         segments = None if by is None else segments_of(table, by)

@@ -52,6 +52,14 @@ def test_scores_are_about_the_class_that_was_rarer_in_training(model):
         model.evaluate(rows, by="tills")
 
 
+def test_a_file_is_scored_by_a_column_that_is_no_feature(model, tmp_path):
+    payments(50, 4).assign(branch=["01", "1", None, "01", "01"] * 10).to_csv(
+        tmp_path / "rows.csv", index=False
+    )
+    found = model.evaluate(tmp_path / "rows.csv", by="branch")["segments"]
+    assert [(one["segment"]["branch"], one["rows"]) for one in found] == [("01", 30), ("1", 10), (None, 10)]
+
+
 @pytest.mark.parametrize("threshold", [0, 0.2, 0.9])
 def test_a_threshold_decides_and_leaves_the_probabilities(model, threshold):
     rows = payments(200, 3)
