@@ -64,7 +64,8 @@ class Terms:
         columns = order[np.ptp(X, axis=0)[order] > 0][: SLOPES if is_curved else 5 * SLOPES // n_classes]
         numbers = columns[layout.kinds[columns] == Kind.NUMBER][: len(RAMPS) * is_curved]
         ramped, low, high = _ramps(X, numbers, [count // coarse for count in RAMPS])
-        space, anchors, smooth = None, np.zeros((0, 0)), np.zeros((0, 0))
+        anchors: Floats = np.zeros((0, 0))
+        space, smooth = None, anchors
         if is_curved and len(columns) > 1:
             space = relevant_space(X, relevance * (np.ptp(X, axis=0) > 0), seed)
             anchors = centres(space.place(X), CENTRES // coarse, np.random.default_rng(seed))

@@ -10,7 +10,6 @@ from steelyard.app import model_uploads
 from steelyard.core import storable
 from steelyard.core.auto.fused import fuse
 from steelyard.core.auto.site_curves import Curves
-from steelyard.core.models.inspection import _parts
 
 SITES = 24
 
@@ -129,7 +128,7 @@ def test_with_a_time_column_each_site_is_forecast_from_its_latest_level(has_blan
 
 def test_the_model_holds_no_single_row():
     model, rows = trained()
-    parts = list(_parts(storable.from_bytes(storable.to_bytes(model))))
+    parts = list(storable.parts(storable.from_bytes(storable.to_bytes(model))))
     X = model.encoder.transform(rows.drop(columns="y").to_dict("records"))
     few = model.encoder.sites.levels.code("s1") + 1
     curves = [part for part in parts if isinstance(part, Curves)]
