@@ -21,7 +21,7 @@ from steelyard.core.wording import METRIC_WORDS, Figure, Interval, apart
 
 # On the scale of the squared error. Chosen on real pairs, with a margin.
 ESTIMATE_CONFIDENCE, ESTIMATE_ERRORS = 0.8, 1.28  # and that confidence in standard errors
-CLASS_RULE_CHANGE, VALUE_RULE_CHANGE = (1.5, 1.7), (1.35, 1.9)  # times better, and times worse
+CLASS_RULE_CHANGE, VALUE_RULE_CHANGE = (1.5, 1.7), (1.35, 2.0)  # times better, and times worse
 DISCORD, REACH = 2, 0.2  # the loss added by the models' further disagreement, and at worst by their reach
 WHOLLY_OUTSIDE = 0.9  # the share of the target, plainly outside the source, that rules an estimate out
 EXPECTED_ROWS = 2000  # unlabelled rows, on which a model's expected score is taken
