@@ -32,16 +32,16 @@ _RULE = re.compile(r"[-_=]{5,}")
 
 
 def footer_rows(grid: list[pa.ChunkedArray], lines: Ints, rows: Ints) -> Ints:
-    """The last of `rows`, if they are remarks from the first column, below an empty line or a rule."""
+    """The last of `rows`, if they are remarks that start in the first column."""
     # A footnote may have its sign in one column and its text in the next, if the data above is wider.
     wide = _end_of_values(grid[2:], rows)
     start = wide or _end_of_values(grid[1:], rows) or max(1, len(rows) - FOOTER_ROWS)
     for at in range(start, len(rows) if len(grid) > 1 else 0):
         text = _cell(grid[0], rows[at])
-        is_set_apart = lines[rows[at]] > lines[rows[at - 1]] + 1
-        if not (is_set_apart or _RULE.fullmatch(text)):
-            continue
         above = [_cell(grid[0], row) for row in rows[max(at - 20, 0) : at]]
+        is_set_apart = lines[rows[at]] > lines[rows[at - 1]] + 1 or _RULE.fullmatch(text)
+        if not (is_set_apart or (at == start and not _cell(grid[1], rows[at]) and _is_credit(text, above))):
+            continue
         # Under phrases, one more phrase is a row whose other cells are gaps.
         stands_out = len(text.split()) > 2 and all(is_figures(one) or " " not in one for one in above)
         is_headed = _HEADED.match(f"{text} ") and not any(map(_HEADED.match, above))
@@ -49,6 +49,12 @@ def footer_rows(grid: list[pa.ChunkedArray], lines: Ints, rows: Ints) -> Ints:
         if _REMARK.match(text) or (is_alone and (is_headed or stands_out or _RULE.fullmatch(text))):
             return rows[at:]
     return rows[:0]
+
+
+def _is_credit(text: str, above: list[str]) -> bool:
+    """Right under the data, a remark could be a row, unless enough rows show that they hold short names."""
+    are_names = all(len(one.split()) <= 4 and not _REMARK.match(one) for one in above)
+    return len(above) >= 5 and are_names and " " in text and text[0] != "*" and bool(_REMARK.match(text))
 
 
 def _end_of_values(columns: list[pa.ChunkedArray], rows: Ints) -> int | None:

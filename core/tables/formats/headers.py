@@ -69,15 +69,23 @@ def _is_subheader(header: Record, rows: Sequence[Record]) -> bool:
     names = [cell.strip() for cell in header.cells] + [""] * len(cells)
     figures = [at for at in figure_columns(rows[0], body) if all(map(is_figures, column_of(body, at)))]
     words = [cells[at] for at in figures if cells[at] not in GAPS]
-    if not cells[0] and all(row.cells[0].strip() for row in body):
-        spans = any(cell not in GAPS and not names[at] for at, cell in enumerate(cells))
-        return bool(words or spans or _SURVEYMONKEY & set(cells))
     others = {
         at: [row.cells[at].strip() for row in body if at < len(row.cells)]
         for at, cell in enumerate(cells)
         if cell and at not in figures
     }
-    if not words or len(words) < len(figures) or any(cells[at] in below for at, below in others.items()):
+    recurring = {cells[at] for at, below in others.items() if cells[at] in below}
+    if "" in cells and _SURVEYMONKEY & set(cells) - recurring:
+        return True
+    # The first name, merged over both rows, is saved as a blank or once more.
+    if (
+        cells[0] in ("", names[0])
+        and cells != names[: len(cells)]
+        and all(row.cells[0].strip() for row in body)
+    ):
+        spans = any(cell not in GAPS and not names[at] for at, cell in enumerate(cells))
+        return spans or bool(words and not recurring)
+    if not words or len(words) < len(figures) or recurring:
         return False
     # A word that never comes again, over a column of few values, is none of them.
     is_unseen = any(len(set(below)) <= len(below) / 4 for below in others.values())

@@ -18,6 +18,7 @@ HEADERS = {
         [["id", "Age", "Which?", ""], ["", "Response", "Bicycle", "Car"]],
         ["id", "Age", "Which? Bicycle", "Which? Car"],
     ),
+    "a repeated first name": ([SHORT, ["id", "Number", "", "Number"]], SHORT),
     "units": ([SHORT, ["", "years", "", "h"]], SHORT),
     "a title, groups and units": (
         [["Table 1"], [], ["Area", "Men", "", ""], ["", "Age", "Vote", "Hours"], ["", "years", "", "h"]],
@@ -57,7 +58,11 @@ def test_a_survey_of_words_alone():
 def test_an_odd_first_row_is_still_a_row():
     assert read(as_csv([SHORT, ["", "", "Yes", ""], *ROWS])).rows == 13
     assert read(as_csv([SHORT, ["R_y", "N/A", "Maybe", "N/A"], *ROWS])).rows == 13
-    for first in (["R_y", "refused", "Yes", "unknown"], ["R_y", "refused", "Maybe", "refused"]):
+    for first in (
+        ["", "refused", "Yes", ""],
+        ["R_y", "refused", "Yes", "unknown"],
+        ["R_y", "refused", "Maybe", "refused"],
+    ):
         assert refusal(as_csv([SHORT, first, *ROWS])).code == "stray_value"
 
 
@@ -67,6 +72,8 @@ def test_an_odd_first_row_is_still_a_row():
         "\nSource: Office for National Statistics, 2024\n",
         "__________\n© Statistisches Bundesamt\nStand: 01.02.2024\n",
         "\nSymbol legend:\nE,use with caution\n\nFootnotes:\n" + '1,"Revised, twice"\n' * 15,
+        "Source: ONS\nFigures are rounded\n",
+        "© Eurostat,,,\n",
         "\nSpecial value\n:,not available\n",
     ],
 )

@@ -53,7 +53,12 @@ def read_apart(form: Format, path: Path, options: ReadOptions, limits: Limits) -
     size = path.stat().st_size
     memory, seconds = memory_allowed(size), 20 + size // 100_000
     with tempfile.TemporaryDirectory() as folder:
-        task = {"form": form, "path": str(path), "options": options.whole_json(), "limits": asdict(limits)}
+        task: dict[str, object] = {
+            "form": form,
+            "path": str(path),
+            "options": options.whole_json(),
+            "limits": asdict(limits),
+        }
         task |= {"memory": memory, "seconds": seconds, "out": str(out := Path(folder, "columns"))}
         done = subprocess.run(
             [sys.executable, "-P", "-m", f"{__name__}.child"],
