@@ -109,7 +109,7 @@ def pack_result(result: Result, scratch: IO[bytes]) -> list[Packed]:
     if (weights := result.weights) is not None:
         packed.append(_pack_weights(weights, result.weight_values or [weights.values], scratch))
     if result.model is not None:
-        attachments = {}
+        attachments: dict[str, bytes] = {}
         content = io.BytesIO(storable.to_bytes(result.model, attachments))
         info = cast(Any, result.model).describe()
         packed.append(Packed("model", info, {CONTENT: content}, attachments=attachments))

@@ -191,16 +191,24 @@ class _Fuser(Writer):
 
     def _kernel(self, term: KernelTerm, X: Values) -> Values:
         space: Space = term.space
-        if space.topics is not None:
-            raise CannotFuse
-        raw = (self._once(self._rows, space.tails, X) if space.tails else X)[space.columns]
-        raw = raw if space.turn is None else self.held(linear(raw, space.turn))
+        raw = self._once(self._coordinates, space, X)
         slopes = space.stretch[:, None] * (term.anchors.T @ np.column_stack([term.dual]))
         line = linear(raw, slopes) - self.constant(space.centre @ slopes)
         if not term.smooth:
             return line
-        smooth = linear(self._matern(space, term.anchors, raw), term.dual)
+        if (key := (identity(space), term.anchors.tobytes(), id(raw))) not in self._done:
+            self._done[key] = self._matern(space, term.anchors, raw), raw
+        smooth = linear(self._done[key][0], term.dual)
         return SMOOTH_PART * smooth + LINEAR_PART * line
+
+    def _coordinates(self, space: Space, X: Values) -> Values:
+        """As `space.place`, before it centres and stretches them."""
+        if space.topics is None:
+            raw = (self._once(self._rows, space.tails, X) if space.tails else X)[space.columns]
+            return raw if space.turn is None else self.held(linear(raw, space.turn))
+        raw = self.held(linear(X[space.columns], space.topics))
+        logs = self.apply(Step.LOG, self.apply(Step.CLIP, self.squares(raw, np.ones(1)), 1e-12, np.inf))
+        return self.times(raw, self.apply(Step.EXP, logs / -2))
 
     def _matern(self, space: Space, anchors: Floats, raw: Values) -> Values:
         # The rows are not centred, so that their zeros stay: |x s - a|^2 = |x s|^2 - 2 x s a + |a|^2.

@@ -78,7 +78,7 @@ class Writer:
         values.eliminate_zeros()
         count, read = values.shape[0], np.unique(values.indices)
         if count >= MANY_VALUES and 4 * values.nnz > count * len(read):
-            return self._write(Step.PRODUCT, count, [read], [values[:, read].toarray()])
+            return self._write(Step.PRODUCT, count, [read], [values[:, read].toarray().T])
         return self._write(Step.SUMS, count, [values.indptr, values.indices], [values.data])
 
     def apply(self, step: Step, values: Values, *numbers: ArrayLike) -> Values:

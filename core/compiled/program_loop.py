@@ -16,6 +16,8 @@ from steelyard.core.compiled.steps import Step
 from steelyard.core.scaling import restored, unsqueezed
 
 BLOCK_ROWS, MANY_ROWS = 128, 16
+MOSTLY_ZEROS = 8
+"""Where at most one in so many values is not 0, skipping the others beats BLAS."""
 SERIES = tuple((-1 / 256) ** power / math.factorial(power) for power in range(9, -1, -1))
 """Of exp(-x / 256), the highest power first."""
 FARTHEST = 50.0
@@ -77,14 +79,7 @@ def _take(step: int, slots: Floats, out: Floats, places: Ints, numbers: Floats) 
                 for row in range(rows):
                     out[value, row] += factor * slots[slot, row]
     elif step == Step.PRODUCT:
-        gathered = np.empty((len(places), rows))
-        for k, slot in enumerate(places):
-            for row in range(rows):
-                gathered[k, row] = slots[slot, row]
-        if rows == 1:  # BLAS would first copy the whole matrix.
-            np.dot(numbers.reshape(count, -1), gathered.reshape(-1), out.reshape(-1))
-        else:
-            np.dot(numbers.reshape(count, -1), gathered, out)
+        _multiply(slots, out, places, numbers.reshape(len(places), count))
     elif step == Step.SQUARES:
         out[:] = 0
         for k, slot in enumerate(places):
@@ -109,6 +104,33 @@ def _take(step: int, slots: Floats, out: Floats, places: Ints, numbers: Floats) 
         _normalise(out, step == Step.SOFTMAX)
     else:
         _in_place(step, out, numbers)
+
+
+@_compiled
+def _multiply(slots: Floats, out: Floats, places: Ints, factors: Floats) -> None:
+    count, rows = out.shape
+    filled = 0
+    for slot in places:
+        for row in range(rows):
+            filled += slots[slot, row] != 0
+    # For one row, BLAS would first copy the whole matrix.
+    if rows > 1 and MOSTLY_ZEROS * filled > len(places) * rows:
+        gathered = np.empty((len(places), rows))
+        for k, slot in enumerate(places):
+            for row in range(rows):
+                gathered[k, row] = slots[slot, row]
+        np.dot(factors.T, gathered, out)
+        return
+    sums = np.zeros((rows, count))
+    for k, slot in enumerate(places):
+        for row in range(rows):
+            cell = slots[slot, row]
+            if cell != 0:
+                for value in range(count):
+                    sums[row, value] += cell * factors[k, value]
+    for value in range(count):
+        for row in range(rows):
+            out[value, row] = sums[row, value]
 
 
 @_compiled

@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from typing import IO, TYPE_CHECKING
+from typing import IO, Protocol
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
+from steelyard.core.align.label import Label
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.features.encoder import RawRows
+from steelyard.core.features.encoder import Encoder, RawRows
 from steelyard.core.features.encoders.base import SURPRISES, Surprises, surprise_notices
 from steelyard.core.features.encoders.categories import Categories
 from steelyard.core.features.encoders.numbers import Numbers
@@ -21,13 +22,11 @@ from steelyard.core.features.encoders.ticks import Ticks
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MIXTURES
 from steelyard.core.tables.names import require_names
+from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.scan import SPARSE_CELLS_PER_ROW, Scan
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.field import STRINGS
 from steelyard.core.tables.write import OutputFormat, write_tables
-
-if TYPE_CHECKING:
-    from steelyard.core.models.model import Model
 
 Batches = Callable[[], Iterable[RawRows]]
 """At least one batch, afresh at each call."""
@@ -39,14 +38,27 @@ NO_OPTIONS = PredictOptions()
 _HELD_BYTES = 1 << 23
 
 
-def answer_width(model: "Model", options: PredictOptions = NO_OPTIONS) -> int:
+class Answering(Protocol):
+    """What is needed here of a `Model`, which itself calls on this module."""
+
+    @property
+    def label(self) -> Label: ...
+    @property
+    def encoder(self) -> Encoder: ...
+    @property
+    def predict(self) -> Callable[..., Predictions]: ...
+    def check(self, options: PredictOptions) -> None: ...
+    def read_options(self, *, id_column: str | None) -> ReadOptions: ...
+
+
+def answer_width(model: Answering, options: PredictOptions = NO_OPTIONS) -> int:
     """How many values are worked out for each row."""
     width = 1 + len(model.label.classes)
     return width * (2 if options.interval else 1) + (MIXTURES if options.explain else 0)
 
 
 def batches_of(
-    model: "Model",
+    model: Answering,
     scan: Scan,
     options: PredictOptions = NO_OPTIONS,
     beside: Callable[[], Scan] | None = None,
@@ -73,7 +85,7 @@ def batches_of(
     return batches
 
 
-def _parsed_text(model: "Model", scan: Scan, beside: Callable[[], Scan] | None) -> Table:
+def _parsed_text(model: Answering, scan: Scan, beside: Callable[[], Scan] | None) -> Table:
     """Text that the model reads as another type. A decimal mark or date order may show in just one batch."""
     types, fields = {column.name: column.type for column in scan.columns}, model.encoder.fields
     found = require_names([field.name for field in fields], types, "the rows")
@@ -103,7 +115,7 @@ def write_predictions(answers: Iterator[Predictions], format: OutputFormat) -> I
     return write_tables(lambda: (answer.as_table() for answer in answers), format)
 
 
-def surprise_notes(model: "Model", batches: Batches) -> list[Notice]:
+def surprise_notes(model: Answering, batches: Batches) -> list[Notice]:
     """What predicting would note of the rows' values, at a fraction of its cost."""
     watching = [block for block in model.encoder.blocks if isinstance(block, Numbers | Categories | Ticks)]
     encoder, surprises = replace(model.encoder, blocks=list(watching)), Surprises()

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
 from steelyard.core.errors import Notice
-from steelyard.core.models.batches import batches_of, merged_notes
+from steelyard.core.models.batches import Answering, batches_of, merged_notes
 from steelyard.core.models.predictions import PredictOptions
 from steelyard.core.tables.catalogue import MemoryScan
 from steelyard.core.tables.conditions import Where
@@ -19,16 +19,13 @@ from steelyard.core.tables.references.output import Output, OutputFile
 from steelyard.core.tables.scan import PART_ROWS, Scan, part_count
 from steelyard.core.tables.table import Table
 
-if TYPE_CHECKING:
-    from steelyard.core.models.model import Model
-
 EXPLAINED_PART_ROWS = 2**10
 SETTLING_ROWS = 2**20
 
 
 @dataclass
 class Bulk:
-    model: "Model"
+    model: Answering
     options: PredictOptions
     notes: list[Notice] = field(default_factory=list)
     """Of the rows so far."""

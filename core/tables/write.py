@@ -105,8 +105,8 @@ def parquet_pieces(batches: Iterable[pa.Table]) -> Iterator[bytes]:
     sink, writer = io.BytesIO(), None
     for batch in batches:
         if writer is None:
-            # Trying a dictionary on fractions takes most of the time, and saves nothing.
-            repeating = [field.name for field in batch.schema if not pa.types.is_floating(field.type)]
+            # Trying a dictionary on numbers takes most of the time, and saves nothing.
+            repeating = [field.name for field in batch.schema if not pa.types.is_primitive(field.type)]
             writer = pq.ParquetWriter(sink, batch.schema, use_dictionary=repeating)
         writer.write_table(batch, GROUP_ROWS)
         yield _drain(sink)

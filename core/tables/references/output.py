@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self, TypedDict
 
@@ -18,7 +18,8 @@ from steelyard.core.tables.references.folders import Folder, reaching
 from steelyard.core.tables.references.urls import ANY_URL, Address, AllowedUrls
 from steelyard.core.tables.write import parquet_pieces
 
-SUCCESS = "_SUCCESS"
+SUCCESS, BEGUN = "_SUCCESS", "_begun-"
+MOST_LISTED = 100_000
 
 
 class OutputFile(TypedDict):
@@ -41,16 +42,18 @@ class Output(Folder):
             raise InputError("`output` must be a folder under s3:// or file://.", code="invalid_url")
         return cls(allowed.check(address, "`output`"), allowed, writer or secrets.token_hex(8))
 
-    def check(self) -> None:
-        """That the folder is new, or this writer's."""
-        if not self._is_begun():
-            self._refuse_others()
+    def check(self) -> bool:
+        """That the folder is new, or this writer has begun on it, which gives True."""
+        names = self._listed()
+        if not (is_begun := any(self.writer in name for name in names)):
+            self._refuse_others(names)
+        return is_begun
 
     def claim(self) -> None:
         """Before the work, so that a second job for the folder, or a lack of rights, shows at once."""
-        if not self._is_begun():
-            self._refuse_others()
-            self._put(self._mark, [])
+        if not self.check():
+            self._put(BEGUN + self.writer, [])
+            self._refuse_others(self._listed())
 
     def write(self, number: int, batches: Iterable[pa.Table], prefix: str = "part") -> list[OutputFile]:
         """One file, or none for no rows. A `prefix` that starts with _ marks one for `finish` to remove."""
@@ -67,9 +70,8 @@ class Output(Folder):
 
     def finish(self, files: Sequence[OutputFile]) -> None:
         """Mark the result as whole, if the folder holds these files and no other writer's."""
-        with reaching(self.address):
-            names = set(self._names()) - {SUCCESS}
-        self._refuse_others(name for name in names if not name.startswith(("_", ".")))
+        names = set(self._listed())
+        self._refuse_others(name for name in names if name.startswith(BEGUN) or name[0] not in "_.")
         for file in files:
             self.require(file)
         with reaching(self.address):
@@ -83,21 +85,17 @@ class Output(Folder):
             message = f"{file['name']} in {self.address} has changed or gone since it was written."
             raise InputError(message, code="output_changed")
 
-    @property
-    def _mark(self) -> str:
-        return f"_begun-{self.writer}"
-
-    def _is_begun(self) -> bool:
+    def _listed(self) -> list[str]:
         with reaching(self.address):
             if self._system.get_file_info(self._path("")).is_file:
-                self._refuse_others([self.address.path.rpartition("/")[2]])
-            return bool(self._system.get_file_info(self._path(self._mark)).is_file)
+                raise InputError(
+                    f"`output` must be a new or empty folder, but {self.address} is a file.",
+                    code="output_exists",
+                )
+            return list(islice(self._names(), MOST_LISTED))
 
-    def _refuse_others(self, names: Iterable[str] | None = None) -> None:
-        with reaching(self.address):
-            other = next(
-                (one for one in (self._names() if names is None else names) if self.writer not in one), None
-            )
+    def _refuse_others(self, names: Iterable[str]) -> None:
+        other = next((name for name in names if self.writer not in name), None)
         if other is not None:
             message = f"`output` must be a new or empty folder, but {self.address} has {other}."
             raise InputError(message, code="output_exists")

@@ -83,6 +83,20 @@ def test_every_kind_of_part_gives_its_own_answer(classes):
     program = program_of(model)
     for rows in (X, X[:1], far):
         np.testing.assert_allclose(program.run(rows).squeeze(), model.predict(rows).squeeze(), 1e-9, 1e-11)
+    far[far < 9] = 0
+    np.testing.assert_allclose(program.run(far).squeeze(), model.predict(far).squeeze(), 1e-9, 1e-11)
+    np.testing.assert_array_equal(program.run(sparse.csr_array(far)), program.run(far))
+
+
+def test_sparse_rows_are_read_along_their_topics():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((300, 90), density=0.04, format="csr", dtype=np.float32, rng=rng)
+    space = Space(np.arange(5, 90), rng.normal(size=(85, 9)), rng.normal(size=9), rng.random(9))
+    kernel = KernelPredictor(
+        space, rng.normal(size=(7, 9)), LinearPredictor(rng.normal(size=7), np.array(0.0))
+    )
+    model = Ensemble(0, [kernel], np.ones(1), [])
+    np.testing.assert_allclose(program_of(model, 90).run(X)[:, 0], model.predict(X), atol=1e-5)
 
 
 def test_terms_that_share_their_anchors_count_as_their_sum():

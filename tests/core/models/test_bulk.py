@@ -68,6 +68,7 @@ def test_a_folder_has_one_writer_who_replaces_only_their_own_files(tmp_path):
     with pytest.raises(steelyard.InputError, match="changed or gone"):
         ours.finish([*files, stray])
     for _ in range(2):
+        ours.claim()
         ours.finish(files)
     assert {path.name for path in tmp_path.iterdir()} == {"_SUCCESS", "_aside", files[0]["name"]}
 
