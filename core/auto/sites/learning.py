@@ -79,6 +79,7 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
         **_verdict(metric, held.outputs, own, held.judges),
         "model": scored(held.outputs),
         "target_only": scored(own),
+        "estimate": None,
         "candidates": described,
         "sources": [],
     }
