@@ -1,6 +1,14 @@
 """The registry of candidates. Those of one cost run in this order."""
 
-from steelyard.core.auto.candidates import new_columns, pooled, self_trained, source, source_embedded, target
+from steelyard.core.auto.candidates import (
+    new_columns,
+    pooled,
+    recentred,
+    self_trained,
+    source,
+    source_embedded,
+    target,
+)
 from steelyard.core.auto.candidates.candidate import Candidate
 
 CANDIDATES: list[Candidate] = [
@@ -10,4 +18,5 @@ CANDIDATES: list[Candidate] = [
     *source_embedded.CANDIDATES,
     *pooled.CANDIDATES,
     *self_trained.CANDIDATES,
+    *recentred.CANDIDATES,
 ]

@@ -1,4 +1,4 @@
-"""Self-training for text, in which each unlabelled row's guess is shared with the rows most like it.
+"""Sharing each unlabelled row's guess with the rows most like it, and self-training for text that does so.
 
 The scores are spread over a nearest-neighbour graph as in Zhou et al. (2004), "Learning with local and
 global consistency". The graph only guides training: the result is a plain linear model.
@@ -45,18 +45,9 @@ class Neighbourhood:
             graph = normalize(graph + _graph_by_meaning(rows, layout), "l1")
         return cls(rows, graph, layout.dense_width)
 
-    def spread(self, scores: Floats) -> Floats:
-        usual = scores.mean(axis=0)
-        shared = own = scores - usual
-        for _ in range(SPREAD_STEPS):
-            shared = SPREAD * (self.graph @ shared) + (1 - SPREAD) * own
-        # Spreading draws scores toward their mean, which would hand the commonest class ever more rows.
-        widened: Floats = usual + shared * own.std() / (shared.std() or 1)
-        return widened
-
     def shares_by(self, model: Predictor) -> Floats:
         """The classes' shares of these rows. Self-training from the wrong shares splits a class in two."""
-        scores = self.spread(log_probabilities(model.predict(self.rows)))
+        scores = spread(self.graph, log_probabilities(model.predict(self.rows)))
         return as_shares(np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) + 1.0)
 
     def self_train(self, labelled: Sample, shares: Floats) -> Predictor:
@@ -66,24 +57,36 @@ class Neighbourhood:
         return self_train(learner, labelled, self.rows, shares, rounds=5).predictor
 
 
+def spread(graph: Matrix, scores: Floats, part: float = SPREAD) -> Floats:
+    usual = scores.mean(axis=0)
+    shared = own = scores - usual
+    for _ in range(SPREAD_STEPS):
+        shared = part * (graph @ shared) + (1 - part) * own
+    # Spreading draws scores toward their mean, which would hand the commonest class ever more rows.
+    widened: Floats = usual + shared * own.std() / (shared.std() or 1)
+    return widened
+
+
 def _graph_by_terms(rows: Matrix, layout: Layout) -> Matrix:
     terms = rows[:, layout.dense_width : first_embedded(layout)]
     is_rare = np.bincount(terms.indices, minlength=terms.shape[1]) <= COMMON_TERM * rows.shape[0]
-    return _graph(terms[:, is_rare])
+    return neighbour_graph(terms[:, is_rare])
 
 
 def _graph_by_meaning(rows: Matrix, layout: Layout) -> Matrix:
     embeddings = embeddings_of(rows, layout)
     # A gap stays at zero, where it is like no other row.
-    return _graph((embeddings - embeddings.mean(axis=0)) * embeddings.any(axis=1, keepdims=True))
+    return neighbour_graph((embeddings - embeddings.mean(axis=0)) * embeddings.any(axis=1, keepdims=True))
 
 
-def _graph(points: Matrix) -> Matrix:
+def neighbour_graph(points: Matrix, by_rank: bool = False) -> Matrix:
+    """Neighbours count by their cosine or, where the cosines of near and far ones differ little, by rank."""
     graph = sparse.csr_array((points.shape[0],) * 2)
     if points.size:
         with config_context(working_memory=16):
             graph = sparse.csr_array(kneighbors_graph(points, NEIGHBOURS, mode="distance", metric="cosine"))
-        graph.data = np.maximum(1 - graph.data, 0)
+        ranks = np.tile(np.arange(1, NEIGHBOURS + 1), points.shape[0])
+        graph.data = 1 / ranks if by_rank else np.maximum(1 - graph.data, 0)
     return normalize(graph + graph.T, "l1")
 
 
@@ -92,16 +95,17 @@ def neighbours_agree(source: Sample, layout: Layout, rng: np.random.Generator) -
     if len(source) < FEWEST_NEIGHBOURHOOD_ROWS:
         return False
     sample = source.take(embedded(source.X, layout)).at_most(AGREEMENT_ROWS, rng)
+    # Neighbours by meaning agree more readily than those by terms, so more is asked of them.
+    return agreement(_graph_by_terms(sample.X, layout), sample) > 1 / 3 or (
+        has_embeddings(layout) and agreement(_graph_by_meaning(sample.X, layout), sample) > 0.5
+    )
+
+
+def agreement(graph: Matrix, sample: Sample) -> float:
+    """Cohen's kappa between the rows' labels and their neighbours': 0 by chance, and 1 at most."""
     labels = as_columns(sample)
     chance = np.square(labels.mean(axis=0)).sum()
-
-    def agree(graph: Matrix, kappa: float) -> bool:
-        return bool(np.vdot(labels, graph @ labels) / len(sample) - chance > kappa * (1 - chance))
-
-    # Neighbours by meaning agree more readily than those by terms, so more is asked of them.
-    return agree(_graph_by_terms(sample.X, layout), kappa=1 / 3) or (
-        has_embeddings(layout) and agree(_graph_by_meaning(sample.X, layout), kappa=0.5)
-    )
+    return float((np.vdot(labels, graph @ labels) / len(sample) - chance) / (1 - chance or 1))
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ class _SpreadingFitter(Fitter):
     def _fit(self, sample: Sample) -> Fit:
         fit, neighbourhood = self.inner.fit(sample.weight, sample.y), self.learner.neighbourhood
         first, present = -neighbourhood.rows.shape[0], class_totals(sample) > 0
-        shared = neighbourhood.spread(fit.scores[first:, present])
+        shared = spread(neighbourhood.graph, fit.scores[first:, present])
         # Half the way to the expected shares steadies vague classes, and does not split distinct ones.
         shared += match_shares(shared, as_shares(self.learner.shares[present] + 1e-3)) / 2
         scores = fit.scores.copy()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from steelyard.core.arrays import Floats
+from steelyard.core.auto.candidates.recentred import RECENTRED
 from steelyard.core.auto.runner import Runner
 from steelyard.core.auto.verdict.gain import spoken, unknown
 from steelyard.core.diagnostics.domains import Domains, apply_scale
@@ -24,10 +25,16 @@ ESTIMATE_CONFIDENCE, ESTIMATE_ERRORS = 0.8, 1.28  # and that confidence in stand
 CLASS_RULE_CHANGE, VALUE_RULE_CHANGE = (1.5, 1.7), (1.35, 2.0)  # times better, and times worse
 DISCORD, REACH = 2, 0.2  # the loss added by the models' further disagreement, and at worst by their reach
 WHOLLY_OUTSIDE = 0.9  # the share of the target, plainly outside the source, that rules an estimate out
+MOVED_DOUBT = 0.5  # in the logarithm of the loss, for whether guessed groups are the right classes
 EXPECTED_ROWS = 2000  # unlabelled rows, on which a model's expected score is taken
 ASSUMPTION = (
     "the label follows the columns much as in the source, changing no more than is usual in real tables"
 )
+MOVED = (
+    "The target's numbers have moved further than other shares of the source's rows can explain, so most of "
+    f"the model ({RECENTRED}) was learnt from the target's own groups of similar rows."
+)
+MOVED_ASSUMPTION = "the target's groups of similar rows are the source's classes, moved"
 
 
 def target_ratio(problem: Problem, rng: np.random.Generator) -> Floats | None:
@@ -76,7 +83,8 @@ def transfer_without_labels(
     why_none: str,
 ) -> TransferReport:
     """`blended` is the served `model`'s output on the runner's judges, from fits that did not see them."""
-    metric, guess = runner.metric, _Guess(runner, model, blended, beyond) if is_weighted else None
+    metric, has_moved = runner.metric, any(one["name"] == RECENTRED for one in candidates)
+    guess = _Guess(runner, model, blended, beyond, has_moved) if is_weighted or has_moved else None
     estimate = guess.estimate(metric) if guess else None
     sentence = why_none
     if guess and estimate and (said := guess.estimate(spoken(metric))):
@@ -85,6 +93,7 @@ def transfer_without_labels(
             f"The estimate of {METRIC_WORDS[said['metric']].phrase} on the target is {value}. The label's "
             f"rule may differ there, so expect {low} to {high} ({ESTIMATE_CONFIDENCE:.0%} confidence)."
         )
+    sentence = f"{MOVED} {sentence}" if has_moved else sentence
     served = _of_source_rows(*score(metric, blended, runner.judges))
     if estimate:
         served["score"], served["interval"] = estimate["value"], estimate["interval"]
@@ -105,8 +114,12 @@ def _of_source_rows(value: Figure, ends: Interval) -> Score:
 class _Guess:
     """What held-out source rows and the models' outputs on the target's rows say of the target's score."""
 
-    def __init__(self, runner: Runner, model: Predictor, blended: Floats, beyond: float) -> None:
-        self.judges, self.blended, self.beyond = runner.judges, blended, beyond
+    def __init__(
+        self, runner: Runner, model: Predictor, blended: Floats, beyond: float, has_moved: bool
+    ) -> None:
+        """A model for a target that `has_moved` already allows for that, and is as unsure as it should be."""
+        self.judges, self.blended, self.has_moved = runner.judges, blended, has_moved
+        self.beyond = MOVED_DOUBT if has_moved else beyond
         members, weight = runner.whole.models.members, runner.judges.weight
         X = runner.whole.problem.typical_unlabelled(EXPECTED_ROWS, np.random.default_rng(runner.seed))
         self.output = model.predict(X)
@@ -127,7 +140,7 @@ class _Guess:
         if squared is None or found is None or narrow is None:
             return None
         loss = squared.value or 1e-12 * (self.reach or 1.0)
-        likely = 1 + DISCORD * self.discord / loss
+        likely = 1 if self.has_moved else 1 + DISCORD * self.discord / loss
         noise = np.hypot(ESTIMATE_ERRORS * squared.standard_error(judges.groups) / loss, self.beyond)
         usual = CLASS_RULE_CHANGE if judges.n_classes else VALUE_RULE_CHANGE
         better, worse = np.exp(np.hypot(np.log(usual), noise)).tolist()
@@ -141,16 +154,16 @@ class _Guess:
             "value": ends[0],
             "interval": ends[3:],
             "confidence": ESTIMATE_CONFIDENCE,
-            "sampling_interval": ends[1:3],
+            "sampling_interval": ends[3:] if self.has_moved else ends[1:3],
             "effective_sample_size": effective_rows(judges.weight, judges.groups),
-            "assumption": ASSUMPTION,
+            "assumption": MOVED_ASSUMPTION if self.has_moved else ASSUMPTION,
         }
 
     def _base(self, name: MetricName) -> Estimate | None:
         """The weighted source's score. For classes, halfway to what the model expects on the target."""
         found = METRICS[name].score(self.judges.y, self.blended, self.judges.weight)
         if found and self.judges.n_classes and (own := expected_scores(name, self.output[None])):
-            return replace(found, value=(found.value + own[0]) / 2)
+            return replace(found, value=own[0] if self.has_moved else (found.value + own[0]) / 2)
         return found
 
     def _squares(self, gaps: Floats) -> Floats:
