@@ -166,6 +166,10 @@ class Estimator:
     def _with_known(self, division: Division, others: Means) -> Means:
         """The labelled rows join in. Where the rows are a sample of the table, so does that error."""
         population, (known, rest) = self.population, division.weights
+        if self.place is not None:
+            # Rows come whole, so an end within one row of none or of all reaches it.
+            low, high, step = others.low, others.high, 1 / division.rows.clip(min=1)
+            others = Means(others.value, np.where(low < step, 0, low), np.where(high > 1 - step, 1, high))
         codes = np.r_[division.labelled, division.others]
         weight, total = np.r_[population.labelled.weight, population.others.weight], known + rest
         own = sums(division.labelled, population.labelled.weight * self.y, division.count)

@@ -94,6 +94,15 @@ def test_weights_count_alike_for_labelled_rows_and_others():
     assert np.ptp(found["interval"]) < 0.06
 
 
+def test_a_small_segment_may_have_no_row_of_a_class():
+    source, rows = (each.assign(spend=each.spend > 12) for each in (SOURCE, customers(200, 7)))
+    target = keeping(rows.assign(is_low=rows.x < -1), np.arange(200) < 100)
+    job = {"label": "spend", "method": "source_only", "segments": ["is_low"]}
+    *_, found = steelyard.train(source, target, **job).report["estimates"]
+    assert (found["name"], found["segment"]) == ("spend=true", {"is_low": True})
+    assert found["interval"][0] == rows.spend[rows.x < -1].mean() == 0
+
+
 def test_labels_in_a_few_groups_give_a_wider_interval():
     rows = customers(400, 4).assign(home=np.arange(400) // 10)
     rows["spend"] += 2 * np.random.default_rng(0).normal(size=40)[rows.home]
