@@ -14,6 +14,7 @@ import numpy as np
 import steelyard
 from benchmarks import claims, corpus
 from benchmarks.common import HERE, geometric_mean, peer_python, print_table, saved
+from steelyard.core.selection.metrics import METRICS
 
 LABELS, LEVEL = 50, 0.9
 
@@ -33,13 +34,13 @@ def measure(name, labels):
     cpu, transfer, rows = time.process_time() - started, model.report["transfer"], pair.target.take(rest)
     answer, y = model.predict(rows, interval=LEVEL), model.label.encode(rows)
     if answer.classes:
-        inside = answer.in_set[np.arange(len(y)), y.astype(int)]
+        inside = answer.in_set[np.arange(len(y)), y := y.astype(int)]
     else:
         inside = (answer.lower <= y) & (y <= answer.upper)
     return {
         "loss": corpus.loss(model, pair, rest),
         "cpu": cpu,
-        "truth": claims.truth(model, pair, known, transfer["metric"]),
+        "truth": METRICS[transfer["metric"]].score(y, answer.output, np.ones(len(y))).value,
         "interval": transfer["model"]["interval"],
         "covered": float(inside.mean()),
     }
