@@ -31,7 +31,14 @@ def without_kernel(kernel):
     ]
 
 
-NAMES = "source_corrected", "target_linear", "pooled_boosted", "target_boosted", "pooled_linear", "target_kernel"
+NAMES = (
+    "source_corrected",
+    "target_linear",
+    "pooled_boosted",
+    "target_boosted",
+    "pooled_linear",
+    "target_kernel",
+)
 PARTS = {name: without(name) for name in NAMES}
 PARTS |= {f"{kernel} corrections": without_kernel(kernel) for kernel in ("trees", "smooth", "linear")}
 
