@@ -96,7 +96,7 @@ def jobs(case, is_held):
     if case == "sites":
         return {name: [partial(of_sites, name)] for name in (sites.HELD_OUT if is_held else sites.TUNED_ON)}
     if case == "ahead":
-        names = dated.HELD_OUT if is_held else dated.TUNED_ON
+        names = dated.OTHERS if is_held else dated.TUNED_ON
         return {name: [partial(of_dated, job) for job in dated.jobs(name)] for name in names}
     names = corpus.HELD_OUT if is_held else corpus.TUNED_ON
     return {name: [partial(of_corpus, name, case, draw) for draw in range(CASES[case])] for name in names}
