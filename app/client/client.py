@@ -227,7 +227,10 @@ class Client:
         self, model: Job | str, rows: Domain, output: Output, *, on_note: OnNote = None, **options: Any
     ) -> Job:
         """Run a `predict` job, whose workers write Parquet files to a new folder. Options as `predict`."""
-        asked = {name: options.pop(name, None) for name in ("id_column", "interval", "explain", "where")}
+        asked = {
+            name: options.pop(name, None)
+            for name in ("id_column", "interval", "explain", "threshold", "where")
+        }
         if isinstance(rows, Mapping) and is_selection(rows):
             rows, asked["where"] = rows["dataset"], rows.get("where", asked["where"])
         if not (isinstance(rows, Dataset) or is_id(rows, "ds")):

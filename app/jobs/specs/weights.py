@@ -91,7 +91,7 @@ class FitPart(WeighRequest, Part):
         weights, tables = self.fit(inputs)
         plan = stretches(weights, tables, self.selections("source"))
         report = {"report": weights.report, "stretches": [one.model_dump(mode="json") for one in plan]}
-        return Result(report, weights)
+        return Result(report, weights, weight_values=iter([weights.values[:0]]) if plan else None)
 
 
 class WeighPart(Part):

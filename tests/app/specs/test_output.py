@@ -90,6 +90,9 @@ def test_every_row_comes_out_once_though_a_worker_dies_and_the_store_stops(tmp_p
                 }
                 if not (seaweed and ".." in output):  # No step leads out of a bucket.
                     assert service.http.post("/v1/jobs", json=body).json()["code"] == code
+            client.predict_into(model, rows[:50], f"{url}/b", threshold=0.01)
+            rare = client.predict(model, rows[:50], threshold=0.01).predictions
+            assert whole_result(files, f"{root}/b")["prediction"].to_pylist() == rare
             job = client.weigh(
                 rows[:500], customers(200, 3), ignore=["number"], output=f"{url}/w", progress=False
             )
