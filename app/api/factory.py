@@ -20,7 +20,17 @@ from steelyard.app.api.memory import MemoryBudget
 from steelyard.app.api.metrics import Metrics, read_figures
 from steelyard.app.api.requests.evidence import Question
 from steelyard.app.api.requests.openapi import SentRows
-from steelyard.app.api.routes import aliases, datasets, inference, jobs, models, pages, status, weights
+from steelyard.app.api.routes import (
+    aliases,
+    datasets,
+    inference,
+    jobs,
+    margins,
+    models,
+    pages,
+    status,
+    weights,
+)
 from steelyard.app.api.watchers import Endings, Probe
 from steelyard.app.jobs.queue import Queue
 from steelyard.app.served import Served
@@ -89,6 +99,6 @@ def create_app(settings: Settings, database: Database, queue: Queue, closing: th
     app.add_middleware(inference.ProtocolErrors)
     problems.install(app)
     # Routes are tried in order, so predictions come first.
-    for module in (inference, models, weights, datasets, jobs, aliases, status, pages):
+    for module in (inference, models, weights, datasets, jobs, margins, aliases, status, pages):
         app.include_router(module.router)
     return app

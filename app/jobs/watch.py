@@ -23,13 +23,13 @@ def watch(
     own_limit = JOB_REQUEST.validate_python(attempt.request).stop_after()
     seconds = min(own_limit or float("inf"), settings.job_time_limit)
     started = looked = time.monotonic()
-    news: dict[str, object] = {}
+    news: tuple[float, str] | None = None
     while True:
         if receiver.poll(LOOK_SECONDS / 4):
             subject, *message = receiver.recv()
             if subject == "failure":
                 raise jobs.Failure(*message)
-            news = {"progress": min(message[0], 0.99), "stage": message[1]}
+            news = min(message[0], 0.99), message[1]
         if time.monotonic() - started > seconds:
             raise jobs.out_of_time(seconds)
         if time.monotonic() - looked < LOOK_SECONDS:
@@ -43,8 +43,8 @@ def watch(
             if not jobs.is_current(database, attempt):
                 return
             if news:
-                jobs.update(database, attempt, **news)
-                news = {}
+                jobs.advance(database, attempt, *news)
+                news = None
         yield
 
 

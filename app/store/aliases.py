@@ -99,6 +99,14 @@ def history(database: Database, name: str, cursor: str | None = None, limit: int
     return {"items": items, "next_cursor": None if last is None else str(last)}
 
 
+def going_back_to(database: Database, model_id: str) -> list[str]:
+    """The aliases that one rollback or more would return to this model."""
+    steps = alias_history.c
+    earlier = sa.select(steps.name).where(steps.model_id == model_id, ~steps.rolled_back)
+    names = sa.select(aliases.c.name).where(aliases.c.name.in_(earlier), aliases.c.model_id != model_id)
+    return sorted(row.name for row in database.rows(names))
+
+
 def targets(database: Database, names: list[str]) -> dict[str, str]:
     wellformed = [name for name in names if re.fullmatch(NAME_PATTERN, name)]
     rows = database.rows(sa.select(aliases).where(aliases.c.name.in_(wellformed)))

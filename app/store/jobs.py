@@ -65,6 +65,13 @@ def page(database: Database, status: str | None, cursor: str | None, limit: int)
     return {"items": [dict(row._mapping) for row in rows], "next_cursor": next_cursor}
 
 
+def reading(database: Database, ids: Sequence[str]) -> list[dict[str, Any]]:
+    """The jobs whose requests name any of these resources, newest first."""
+    named = sa.or_(sa.false(), *(sa.cast(jobs.c.request, sa.Text).contains(one) for one in ids))
+    query = sa.select(jobs.c.id, jobs.c.request).where(_is_no_part, named).order_by(jobs.c.id.desc())
+    return [dict(row._mapping) for row in database.rows(query)]
+
+
 def counts(database: Database) -> dict[str, int]:
     query = sa.select(jobs.c.status, sa.func.count()).where(_is_no_part)
     return dict(database.rows(query.group_by(jobs.c.status)))
@@ -184,6 +191,15 @@ def update(database: Database, attempt: Attempt, **values: object) -> None:
         connection.execute(jobs.update().where(attempt.is_current).values(values))
 
 
+def advance(database: Database, attempt: Attempt, progress: float, stage: str) -> None:
+    update(database, attempt, progress=_at_least(progress), stage=stage)
+
+
+def _at_least(progress: float) -> sa.ColumnElement[float]:
+    """A step that is done again, or that cannot tell how far the job is, must not take its progress back."""
+    return sa.case((jobs.c.progress > progress, jobs.c.progress), else_=progress)
+
+
 def _finish(connection: sa.Connection, which: sa.ColumnElement[bool], **values: object) -> None:
     finish = jobs.update().where(which, _unfinished).values(stage=None, finished_at=time.time(), **values)
     if job := connection.execute(finish.returning(jobs)).first():
@@ -263,9 +279,7 @@ def follow_parts(
     count = len(parts) + len(more)
     news = {
         "status": "running",
-        "progress": sa.case(
-            (jobs.c.progress > done / (count + 1), jobs.c.progress), else_=done / (count + 1)
-        ),
+        "progress": _at_least(done / (count + 1)),
         "stage": f"{done} of {count} parts done",
         "started_at": sa.func.coalesce(jobs.c.started_at, now),
     }

@@ -1,6 +1,6 @@
 """What a browser sees: the application's pages, a job's report, and errors."""
 
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 from anyio import to_thread
@@ -11,6 +11,8 @@ from steelyard.app.api.context import Service, context_of
 from steelyard.app.api.routes.schemas import Cursor
 from steelyard.app.pages.report import page as report
 from steelyard.app.pages.site import frame, views
+from steelyard.app.pages.site.draft import Draft
+from steelyard.app.pages.site.new_job import new_job
 from steelyard.app.pages.site.reference import reference
 from steelyard.app.store import resources
 from steelyard.app.store.database import Database
@@ -37,15 +39,8 @@ def show_jobs(service: Service, request: Request, cursor: Cursor = None) -> HTML
 
 
 @router.get("/new")
-def show_new_job(
-    service: Service,
-    request: Request,
-    kind: Literal["train", "weights"] = "train",
-    source: str = "",
-    target: str = "",
-    label: str = "",
-) -> HTMLResponse:
-    return _page(request, views.new_job(service.database, kind, source, target, label))
+def show_new_job(service: Service, request: Request) -> HTMLResponse:
+    return _page(request, new_job(service.database, Draft(request.query_params.multi_items())))
 
 
 @router.get("/jobs/{id}")
@@ -74,8 +69,10 @@ def show_models(service: Service, request: Request, cursor: Cursor = None) -> HT
 
 
 @router.get("/models/{id}")
-def show_model(service: Service, request: Request, id: str, dataset: str = "") -> HTMLResponse:
-    return _page(request, views.model(service.database, id, dataset))
+def show_model(
+    service: Service, request: Request, id: str, dataset: str = "", every_row: bool = False
+) -> HTMLResponse:
+    return _page(request, views.model(service.database, id, dataset, every_row=every_row))
 
 
 @router.get("/aliases/{name}")

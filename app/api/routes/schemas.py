@@ -46,6 +46,7 @@ class DatasetSummary(Resource):
 
 class DatasetSchema(PublicName, DatasetSummary):
     columns: list[Column]
+    options: dict[str, list[str]] = Field(default={}, description="The reading options, as they were typed.")
 
 
 class WeightsInfo(Resource):

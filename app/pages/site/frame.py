@@ -1,16 +1,26 @@
 """What every page of the application has around it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from steelyard.app.pages.render import allowed, asset, templates
+from steelyard.app.pages.site.draft import field_name
 
 STYLE = asset("style.css", "report/charts.css", "site/static/site.css")
-SCRIPT = asset("site/static/refresh.js", "site/static/calls.js", "site/static/answers.js")
+SCRIPT = asset(*(f"site/static/{name}.js" for name in ("refresh", "calls", "files", "answers")))
 POLICY = (
     f"default-src 'none'; style-src {allowed(STYLE)}; script-src {allowed(SCRIPT)}; img-src data:; "
     "connect-src 'self'; base-uri 'self'; form-action 'none'"
 )
+
+
+def joined(offered: Iterable[str], given: Iterable[str]) -> list[str]:
+    """What a form offers, and whatever else it was given, so that nothing is dropped unseen."""
+    return list(dict.fromkeys([*offered, *given]))
+
+
+templates.globals |= {"field_name": field_name, "joined": joined}
 
 
 @dataclass(frozen=True)

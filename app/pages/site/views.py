@@ -11,14 +11,15 @@ import orjson
 from steelyard.app.errors import NotFound
 from steelyard.app.pages.naming import domains
 from steelyard.app.pages.report.page import stored_findings
-from steelyard.app.pages.site import choices
+from steelyard.app.pages.site import choices, dependents
 from steelyard.app.pages.site.choices import Chosen
+from steelyard.app.pages.site.draft import again
 from steelyard.app.pages.site.frame import SitePage
 from steelyard.app.pages.stored import Names, picture
 from steelyard.app.store import aliases, jobs, resources
 from steelyard.app.store.database import Database
-from steelyard.core.methods import METHODS
-from steelyard.core.models.reports.verdicts import Verdict, verdicts
+from steelyard.core.models.reports.scores import TransferScores
+from steelyard.core.models.reports.verdicts import verdicts
 
 PER_PAGE, SHOWN_ALIASES = 50, 1000
 _REPORT_PATH = re.compile(r"/v1/jobs/([^/]+)/report")
@@ -28,19 +29,6 @@ def job_list(database: Database, cursor: str | None) -> SitePage:
     page, names = jobs.page(database, None, cursor, PER_PAGE), Names(database)
     listed = [_described(database, job, names) for job in page["items"]]
     return SitePage("jobs", {"jobs": listed, "cursor": cursor, "next_cursor": page["next_cursor"]})
-
-
-def new_job(database: Database, kind: str, source_id: str, target_id: str, label: str) -> SitePage:
-    source, target = Chosen.find(database, source_id), Chosen.find(database, target_id)
-    values = {"kind": kind, "source": source, "target": target, "tables": choices.offered_tables(database)}
-    if not (source and target):
-        return SitePage("new", values)
-    offered = {
-        "labels": choices.labels_in_target(source, target),
-        "label": label if label in source.names else choices.likely_label(source, target),
-        "methods": sorted(METHODS[kind], key=lambda name: (name != "auto", name)),
-    }
-    return SitePage("new", values | offered)
 
 
 def job(database: Database, job_id: str, labels_id: str) -> SitePage:
@@ -55,23 +43,56 @@ def job(database: Database, job_id: str, labels_id: str) -> SitePage:
         "targets": sides["target"],
     }
     values["inputs"] = {side: id_ for side, id_ in firsts.items() if id_ in stored}
+    if request["kind"] in ("train", "weights", "suggest"):
+        values["again"] = again(request)
     if found["status"] != "succeeded":
-        return SitePage("job", values)
+        return SitePage("job", values | {"scorer": _scorer(database, request.get("model"))})
     if request["kind"] == "suggest":
         values |= {"labels": Chosen.find(database, labels_id), "tables": choices.offered_tables(database)}
-    return SitePage("result", values | stored_findings(database, found))
+    values |= stored_findings(database, found)
+    if request["kind"] == "predict":
+        values["scorer"] = _scorer(database, values["details"]["model"])
+    elif "again" in values and (mapped := _with_suggested_mapping(request, values["report"])):
+        values |= {"mapped": mapped, "mapped_again": again(mapped)}
+    return SitePage("result", values)
+
+
+def _scorer(database: Database, name: str | None) -> dict[str, Any] | None:
+    with contextlib.suppress(NotFound):
+        return _model(database, aliases.resolve(database, name), Names(database)) if name else None
+    return None
+
+
+def _with_suggested_mapping(request: Mapping[str, Any], report: Any) -> dict[str, Any] | None:
+    """With what was applied too, since a mapping that is given is all that is applied."""
+    sources = domains(request, "source")
+    found = report.get("sources", []) if len(sources) > 1 else [report]
+    if len(found) != len(sources) or not any(
+        one.get("mapping") or one.get("suggested_mapping") for one in found
+    ):
+        return None
+    mapped = []
+    for source, one in zip(sources, found, strict=True):
+        applied, suggested = one.get("mapping") or {}, one.get("suggested_mapping") or {}
+        terms = {name: applied.get(name, {}) | suggested.get(name, {}) for name in applied | suggested}
+        mapped.append(source | {"mapping": terms})
+    return {name: one for name, one in request.items() if name not in ("mapping", "callback_url")} | {
+        "source": mapped
+    }
 
 
 def dataset_list(database: Database, cursor: str | None) -> SitePage:
     page = resources.page(database, "dataset", cursor, PER_PAGE)
     listed = [choices.titled(database, one) for one in page["items"]]
-    return SitePage("datasets", {"datasets": listed, "next_cursor": page["next_cursor"]})
+    uses = dependents.of_datasets(database, listed)
+    return SitePage("datasets", {"datasets": listed, "uses": uses, "next_cursor": page["next_cursor"]})
 
 
 def dataset(database: Database, dataset_id: str) -> SitePage:
     if (chosen := Chosen.find(database, dataset_id)) is None:
         raise NotFound("data set", dataset_id)
-    return SitePage("dataset", {"chosen": chosen, "picture": picture(database, dataset_id)})
+    uses = dependents.of_datasets(database, [chosen.info])[dataset_id]
+    return SitePage("dataset", {"chosen": chosen, "uses": uses, "picture": picture(database, dataset_id)})
 
 
 def result_list(database: Database, type: resources.ResourceType, cursor: str | None) -> SitePage:
@@ -81,16 +102,27 @@ def result_list(database: Database, type: resources.ResourceType, cursor: str | 
     values = {"results": listed, "next_cursor": page["next_cursor"]}
     if type == "weights":
         return SitePage("weights", values)
-    return SitePage("models", values | {"aliases": _aliases(database)})
+    losses = {one["id"]: dependents.of_model(database, one["id"]) for one in listed}
+    return SitePage("models", values | {"aliases": _aliases(database), "losses": losses})
 
 
-def model(database: Database, name: str, dataset_id: str) -> SitePage:
-    found = _model(database, aliases.resolve(database, name), Names(database))
+def model(database: Database, name: str, dataset_id: str, *, every_row: bool = False) -> SitePage:
+    names = Names(database)
+    found = _model(database, aliases.resolve(database, name), names)
     table = Chosen.find(database, dataset_id) if found["kind"] == "table" else None
     values = {"model": found, "aliases": _aliases(database), "tables": choices.offered_tables(database)}
-    return SitePage(
-        "model", values | {"table": table, "id_column": table and choices.likely_id(found, table)}
-    )
+    values |= {"table": table, "loss": dependents.of_model(database, found["id"])}
+    if table:
+        targets = domains((found.get("lineage") or {}).get("request", {}), "target")
+        where = next((one.get("where") for one in targets if one["dataset"] == dataset_id), None)
+        newest = resources.page(database, "model", None, PER_PAGE)["items"]
+        rivals = [one for one in newest if one["id"] != found["id"] and one.get("label") == found["label"]]
+        values |= {
+            "id_column": choices.likely_id(found, table),
+            "rows": {"dataset": dataset_id} | ({"where": where} if where and not every_row else {}),
+            "rivals": [_with_job(database, one, names) for one in rivals],
+        }
+    return SitePage("model", values)
 
 
 def alias(database: Database, name: str) -> SitePage:
@@ -130,14 +162,20 @@ def _with_job(database: Database, result: Mapping[str, Any], names: Names) -> di
 
 
 def _described(database: Database, job: Mapping[str, Any], names: Names) -> dict[str, Any]:
-    verdict = None
+    outline = {}
     with contextlib.suppress(NotFound):
         if job["status"] == "succeeded":
-            verdict = _main_verdict(database, job["id"], job["request"]["kind"])
-    return {**job, "names": names.within(job["request"]), "verdict": verdict}
+            outline = _outline(database, job["id"], job["request"]["kind"])
+    return {**job, "names": names.within(job["request"]), **outline}
 
 
 @lru_cache(maxsize=1024)
-def _main_verdict(database: Database, job_id: str, kind: str) -> Verdict:
+def _outline(database: Database, job_id: str, kind: str) -> dict[str, Any]:
     """A report never changes, and an open list asks for it every few seconds."""
-    return verdicts(kind, orjson.loads(jobs.report(database, job_id)))[0]
+    report = orjson.loads(jobs.report(database, job_id))
+    outline: dict[str, Any] = {"verdict": verdicts(kind, report)[0]}
+    if kind == "train" and report.get("target_labels") and (transfer := report.get("transfer")):
+        scores = TransferScores(transfer)
+        value = scores.value(transfer["model"]["score"])
+        outline["score"] = {"title": scores.title, "value": value, "labels": report["target_labels"]}
+    return outline

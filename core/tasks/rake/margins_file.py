@@ -20,24 +20,28 @@ from steelyard.core.tasks.rake.rounding import is_total
 HEADER = ("column", "value", "share")
 
 
-def read_margins(path: str | PathLike[str]) -> dict[str, dict[str, float]]:
-    """From JSON in the form of the field `margins`, or from a table of columns, values and their figures."""
-    if Path(path).suffix.lower() == ".json":
+def read_margins(path: str | PathLike[str], title: str | None = None) -> dict[str, dict[str, float]]:
+    """From JSON in the form of the field `margins`, or from a table of columns, values and their figures.
+
+    `title` is the file's name, where the path does not give it.
+    """
+    title = title or str(path)
+    if Path(title).suffix.lower() == ".json":
         try:
             given = orjson.loads(Path(path).read_text("utf-8-sig"))
         except ValueError as error:
-            raise InputError(f"{path} is not JSON: {error}.", code="invalid_margins") from error
+            raise InputError(f"{title} is not JSON: {error}.", code="invalid_margins") from error
         if isinstance(given, dict):
             return given
     margins: dict[str, dict[str, float]] = {}
     name = None
-    for place, (named, value, figure) in enumerate(_rows(path), 1):
+    for place, (named, value, figure) in enumerate(_rows(path, title), 1):
         name = named or name  # A spreadsheet's merged cell is filled only at its top.
         is_new = value != MEAN and name not in margins
         if figure is not None and (value is None or (is_new and value == name)) and _totals(figure, margins):
             continue
         if name is None or value is None or figure is None or value in margins.setdefault(name, {}):
-            message = f"Row {place} of {path} has an empty cell, or repeats a value."
+            message = f"Row {place} of {title} has an empty cell, or repeats a value."
             raise InputError(message, code="invalid_margins")
         margins[name][value] = figure
     return margins
@@ -47,10 +51,10 @@ def _totals(figure: float, margins: dict[str, dict[str, float]]) -> bool:
     return any(is_total(figure, list(figures.values())) for figures in margins.values())
 
 
-def _rows(path: str | PathLike[str]) -> list[tuple[str | None, str | None, float | None]]:
+def _rows(path: str | PathLike[str], title: str) -> list[tuple[str | None, str | None, float | None]]:
     """A table of two columns is one margin, and is headed by that column's name."""
     table = as_table(path, NO_OVERRIDES.expecting({}).keeping_others("category"))
-    *column, value, share = _header(table, path)
+    *column, value, share = _header(table, title)
     names = table.data[column[0]].to_pylist() if column else [value] * table.rows
     try:
         # A line of totals is let through where the types are stated.
@@ -62,14 +66,14 @@ def _rows(path: str | PathLike[str]) -> list[tuple[str | None, str | None, float
     return list(zip(names, table.data[value].to_pylist(), figures.to_pylist(), strict=True))
 
 
-def _header(table: Table, path: str | PathLike[str]) -> list[str]:
+def _header(table: Table, title: str) -> list[str]:
     """Columns that lack the usual names are taken in order."""
     named = match_names(HEADER, table.types)
     others = [name for name in table.types if name not in named.values()]
     if len(table.types) == 2 and "value" not in named:
         return list(table.types)
     if len(named) < len(HEADER) and len(table.types) != len(HEADER):
-        message = f"{path} needs the columns column, value and share. It has {listed(table.types)}."
+        message = f"{title} needs the columns column, value and share. It has {listed(table.types)}."
         raise InputError(message, code="missing_column")
     return [named.get(name) or others.pop(0) for name in HEADER]
 

@@ -8,26 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browsing import KEY, choose, download, partly_labelled, press
 from tests.service import running_service
 from tests.tables import customers, endless_job, quick_job
 
-FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 SCRIPT, FORMULA, CJK = "<script>alert(1)</script>", "$x$ & {{ 1 }}", "年齢 \U0001f600"
-IMAGE, KEY = '"><img src=x>', "secret"
-
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("Chromium is not on PATH.")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=FLAGS.split())
-        yield browser
-        browser.close()
+IMAGE = '"><img src=x>'
 
 
 @pytest.fixture(scope="module")
@@ -38,59 +26,9 @@ def guarded(service):
         yield running
 
 
-@pytest.fixture(scope="module")
-def tab(browser):
-    tab = browser.new_page(http_credentials={"username": "", "password": KEY})
-    tab.set_default_timeout(90_000)
-    tab.on("dialog", lambda dialog: dialog.accept())
-    return tab
-
-
 @pytest.fixture(params=["service", "guarded"])
 def site(request):
     return request.getfixturevalue(request.param)
-
-
-@pytest.fixture
-def page(tab):
-    """Fails the test if a script fails, a page breaks its own policy, or it fetches from elsewhere."""
-    faults = []
-    listeners = {
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda said: "Failed to load resource" in said.text or faults.append(said.text),
-        "request": lambda sent: (
-            sent.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(sent.url)
-        ),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield tab
-    tab.goto("about:blank")
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert not faults
-
-
-def press(page, name, role="button"):
-    """By keyboard, as everything must work."""
-    page.get_by_role(role, name=name, exact=True).press("Enter")
-
-
-def choose(page, label, name, rows):
-    frame, file = pd.DataFrame(rows), io.BytesIO()
-    frame.to_excel(file, index=False) if name.endswith("xlsx") else frame.to_csv(file, index=False)
-    page.get_by_label(label).set_input_files({"name": name, "mimeType": "", "buffer": file.getvalue()})
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        press(page, name, "link")
-    return started.value.path()
-
-
-def partly_labelled(count, labels):
-    rows = customers(count, 0.5, seed=1)
-    return rows[:labels] + [row | {"churn": None} for row in rows[labels:]]
 
 
 def test_from_two_spreadsheets_to_a_scored_file(site, page, tmp_path):

@@ -20,32 +20,72 @@ function table(titles, rows) {
 
 const listWarnings = (warnings) => element("ul", "warnings", ...warnings.map(({ message }) => element("li", "", message)));
 
+const ends = (interval) => interval?.map(figure).join(" to ") ?? figure(null);
+const scrolling = (wide) => Object.assign(element("div", "scroll", wide), { tabIndex: 0 });
+
+// As `of_difference` in core/models/reports/verdicts.py.
+function standing({ interval }, rises) {
+  const [low, high] = interval ?? [null, null];
+  if (low === null || high === null || (low <= 0 && high >= 0)) return element("span", "status unsure", "no clear difference");
+  return low > 0 === rises ? element("span", "status good", "better") : element("span", "status bad", "worse");
+}
+
+function comparison({ rows, metrics, difference }, titles, rising) {
+  const known = Object.entries(difference).filter(([name, { value }]) => value !== null && metrics[name].value !== null);
+  const lines = known.map(([name, gap]) => [
+    element("div", "", titles[name], element("small", "", standing(gap, rising.includes(name)))),
+    figure(metrics[name].value),
+    figure(metrics[name].value - gap.value),
+    element("div", "", figure(gap.value), element("small", "", ends(gap.interval))),
+  ]);
+  return scrolling(table([`On the same ${rows.toLocaleString("en")} rows`, "This", "Other", "Difference"], lines));
+}
+
+function bySegment(segments, titles, rising) {
+  const names = ["accuracy", "log_loss", "rmse", "mae"].filter((name) => name in segments[0].metrics);
+  const scores = ({ metrics, difference }, name) => {
+    const versus = difference?.[name] ? [element("small", "", standing(difference[name], rising.includes(name)))] : [];
+    return element("div", "", figure(metrics[name]?.value ?? null), element("small", "", ends(metrics[name]?.interval)), ...versus);
+  };
+  const lines = segments.map((one) => [
+    String(Object.values(one.segment)[0] ?? "(empty)"),
+    one.rows.toLocaleString("en"),
+    ...names.map((name) => scores(one, name)),
+  ]);
+  return scrolling(table([Object.keys(segments[0].segment)[0], "Rows", ...names.map((name) => titles[name])], lines));
+}
+
 const VIEWS = {
-  evaluate: ({ rows, metrics, warnings }, { titles }) => [
-    listWarnings(warnings),
-    table(
-      [`On ${rows.toLocaleString("en")} rows`, "Value", "95% interval"],
-      Object.entries(metrics).map(([name, { value, interval }]) => [
-        JSON.parse(titles)[name],
-        figure(value),
-        interval?.map(figure).join(" to ") ?? figure(null),
-      ]),
-    ),
-  ],
-  drift: ({ verdict, columns, pairs, expected, warnings }) => [
-    listWarnings(warnings),
-    verdict === "shifted"
-      ? element("p", "status bad", "These rows differ from those that the model was made for.")
-      : element("p", "status good", "No drift was found."),
-    ...(expected ? [element("p", "", expected.sentence)] : []),
-    ...pairs.slice(0, 3).map((pair) => element("p", "", `${pair.join(" and ")} no longer go together as they did.`)),
-    table(
-      ["Column", "Gap, from 0 to 1", "Shifted"],
-      columns
-        .filter(({ shifted }, at) => shifted || at < 10)
-        .map(({ name, gap, shifted }) => [name, gap.toFixed(2), shifted ? "yes" : "no"]),
-    ),
-  ],
+  evaluate: (found, dataset) => {
+    const { rows, metrics, warnings, difference, segments } = found;
+    const [titles, rising] = [JSON.parse(dataset.titles), dataset.rising.split(" ")];
+    const lines = Object.entries(metrics).map(([name, { value, interval }]) => [titles[name], figure(value), ends(interval)]);
+    return [
+      listWarnings(warnings),
+      difference
+        ? comparison(found, titles, rising)
+        : table([`On ${rows.toLocaleString("en")} rows`, "Value", "95% interval"], lines),
+      ...(segments?.length ? [bySegment(segments, titles, rising)] : []),
+    ];
+  },
+  drift: ({ verdict, columns, pairs, expected, warnings }) => {
+    const moved = columns.filter(({ shifted }) => shifted).map(({ name }) => name);
+    const named = new Intl.ListFormat("en").format(moved.length > 4 ? [...moved.slice(0, 3), `${moved.length - 3} more`] : moved);
+    return [
+      listWarnings(warnings),
+      verdict === "shifted"
+        ? element("p", "status bad", `These rows differ from those that the model was made for${named && `, in ${named}`}.`)
+        : element("p", "status good", "No drift was found."),
+      ...(expected ? [element("p", "", expected.sentence)] : []),
+      ...pairs.slice(0, 3).map((pair) => element("p", "", `${pair.join(" and ")} no longer go together as they did.`)),
+      table(
+        ["Column", "Gap, from 0 to 1", "Shifted"],
+        columns
+          .filter(({ shifted }, at) => shifted || at < 10)
+          .map(({ name, gap, shifted }) => [name, gap.toFixed(2), shifted ? element("span", "status bad", "yes") : "no"]),
+      ),
+    ];
+  },
 };
 
 // The console of the API's page.

@@ -4,7 +4,7 @@
 //   data-body     JSON, which the fields join
 //   data-confirm  a question to ask first
 //   data-then     where to go next, with {id} from the answer; or data-show, a view in answers.js
-//   data-upload   the key in the page's query under which a file's data set is chosen
+//   data-draft    its fields live in the page's address, from which the server makes data-body, or says in data-lacking why not
 
 // Naming a page's type too gets errors worded by the server, as its pages word them.
 const ACCEPT = "application/json, application/xhtml+xml;q=0.1";
@@ -33,53 +33,37 @@ function leaveFor(path) {
   return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
 }
 
-// A name that ends in [] makes a list, and one with a dot goes into an inner object.
-function bodyOf(form) {
+// A name with a dot goes into an inner object.
+function bodyOf(form, query) {
   const body = JSON.parse(form.dataset.body ?? "{}");
   for (const field of form.elements) {
     if (!field.name || !field.value || (field.type === "checkbox" && !field.checked)) continue;
     const value = field.type === "number" || "number" in field.dataset ? Number(field.value) : field.value;
     const [outer, inner] = field.name.split(".");
-    if (outer.endsWith("[]")) (body[outer.slice(0, -2)] ??= []).push(value);
+    if (field.closest("[data-in=query]")) query.set(field.name, value);
     else if (inner) (body[outer] ??= {})[inner] = value;
     else body[outer] = value;
   }
   return body;
 }
 
+async function draftedBody(form) {
+  rememberDraft(form);
+  const { body, lacking } = (await refresh()).getElementById(form.id)?.dataset ?? { lacking: "Choose the tables first." };
+  if (lacking) throw new Refusal([lacking]);
+  return JSON.parse(body);
+}
+
 async function call(form) {
   const [method, pattern] = form.dataset.call.split(" ");
-  const body = bodyOf(form);
-  const path = filledIn(pattern, body);
+  const query = new URLSearchParams();
+  const body = "draft" in form.dataset ? await draftedBody(form) : bodyOf(form, query);
+  const path = `${filledIn(pattern, body)}?${query}`;
   for (const [, key] of pattern.matchAll(/{(\w+)}/g)) delete body[key];
   const answer = await send(method, path, form.dataset.body && JSON.stringify(body));
   if (form.dataset.show) form.querySelector(".answer").replaceChildren(...VIEWS[form.dataset.show](answer, form.dataset));
   else if (form.dataset.then) await leaveFor(filledIn(form.dataset.then, answer));
   else await refresh();
-}
-
-const uploads = new WeakMap();
-
-async function upload(form) {
-  const [file] = form.querySelector("[type=file]").files;
-  if (!file) throw new Refusal(["Choose a file first."]);
-  const query = new URLSearchParams({ name: file.name });
-  for (const { name, value, dataset } of form.querySelectorAll("[name]")) {
-    const values = "list" in dataset ? value.split(";") : [value];
-    for (const one of values) if (one.trim()) query.append(name, one.trim());
-  }
-  const earlier = uploads.get(file);
-  // If this file is refused, the last one must not pass for it.
-  if (!earlier && !form.dataset.then) await pick(form.dataset.upload, "");
-  const stored = await send("POST", `v1/datasets?${query}`, file).catch((error) => {
-    if (error instanceof Refusal) form.querySelector("details").open = true;
-    throw error;
-  });
-  if (form.dataset.then) return leaveFor(filledIn(form.dataset.then, stored));
-  uploads.set(file, stored.id);
-  // The earlier reading of the same file was a mistake. It stays only if a job has begun to use it.
-  if (earlier) await send("DELETE", `v1/datasets/${earlier}`).catch(() => {});
-  await pick(form.dataset.upload, stored.id);
 }
 
 async function attempt(form, work) {
@@ -95,28 +79,20 @@ async function attempt(form, work) {
   }
 }
 
-// Files are read in the order in which they were chosen, so the last one wins.
-let reading = Promise.resolve();
-const read = (form) => (reading = reading.then(() => attempt(form, upload)));
-
 document.addEventListener("submit", (event) => {
   const form = event.target;
   event.preventDefault();
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  if (form.dataset.upload) read(form);
-  else attempt(form, "console" in form.dataset ? tryOut : call);
+  if (form.dataset.upload) readAgain(form);
+  else if (form.dataset.call) attempt(form, "console" in form.dataset ? tryOut : call);
 });
 
-const used = new WeakSet();
-
-// Options that suited the last file, such as a line to leave out, would silently misread this one.
-function readNewFile(form) {
-  if (used.has(form)) for (const option of form.querySelectorAll("details [name]")) option.value = "";
-  used.add(form);
-  read(form);
-}
+document.addEventListener("input", ({ target }) => {
+  if (target.form?.matches("[data-draft]")) rememberDraft(target.form);
+});
 
 document.addEventListener("change", ({ target }) => {
-  if (target.dataset.pick) attempt(target.closest(".choice"), () => pick(target.dataset.pick, target.value));
-  else if (target.form?.dataset.upload && target.files?.length) readNewFile(target.form);
+  if (!target.form?.matches("[data-draft]")) return;
+  rememberDraft(target.form);
+  refresh().then(() => true, () => false).then((answers) => (document.getElementById("offline").hidden = answers));
 });

@@ -48,8 +48,11 @@ function removed(node) {
   return next;
 }
 
-const isSame = (old, fresh) =>
-  old?.nodeName === fresh.nodeName && old.id === fresh.id && old.dataset?.call === fresh.dataset?.call;
+// What was typed or ticked must not pass to a field that means something else.
+const meaning = (node) =>
+  JSON.stringify([node.nodeName, node.id, node.dataset?.call, node.getAttribute?.("name"), isChoice(node) && node.value]);
+const isChoice = (node) => node.matches?.("option, [type=checkbox], [type=radio]");
+const isSame = (old, fresh) => old !== null && meaning(old) === meaning(fresh);
 
 let latest = 0;
 
@@ -58,21 +61,32 @@ async function refresh() {
   const response = await fetch(address(location.href), { headers: { Accept: "text/html" } });
   const fresh = parsed(await response.text());
   if (response.status >= 500 || !fresh.querySelector("main")) throw new Error(response.statusText);
-  if (turn !== latest) return;
+  if (turn !== latest) return fresh;
   const main = document.querySelector("main");
   const focused = document.activeElement;
   morph(main, fresh.querySelector("main"));
   document.title = fresh.title;
   if (!focused.isConnected) main.focus({ preventScroll: true });
+  return fresh;
 }
 
 // Choices live in the address, so that a half-made job survives a reload and can be passed on.
-function pick(key, value) {
+function remember(names, pairs) {
   const url = new URL(location.href);
-  if (value) url.searchParams.set(key, value);
-  else url.searchParams.delete(key);
+  for (const name of names) url.searchParams.delete(name);
+  for (const [name, value] of pairs) url.searchParams.append(name, value);
   history.replaceState(null, "", url);
+}
+
+function pick(key, value) {
+  remember([key], value ? [[key, value]] : []);
   return refresh();
+}
+
+// An empty label is a choice too, where one would otherwise be filled in.
+function rememberDraft(form) {
+  const names = [...form.elements].map(({ name }) => name);
+  remember(names, [...new FormData(form)].filter(([name, value]) => value || name === "label"));
 }
 
 async function follow() {
