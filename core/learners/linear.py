@@ -13,6 +13,7 @@ from steelyard.core.learners.linear_solver import Design, Loss, minimise
 from steelyard.core.sample import Sample
 from steelyard.core.storable import storable
 
+MANY_OUTPUTS, AXES_ROWS = 10, range(200, 1500)  # fewer rows are cheap anyway, and axes cost their cube
 _NO_CLASSES = np.zeros(0, int)
 
 
@@ -92,11 +93,28 @@ def value_fit(
     return Fit(predictor, scores * spread + centre, dual)
 
 
+def _principal_axes(sample: Sample) -> Floats | None:
+    """The directions that the rows span, if they are fewer than the columns and many classes repay them.
+
+    The penalty is the same along any axes, and along these the solver needs fewer and shorter steps.
+    """
+    X = sample.X
+    is_wide = isinstance(X, np.ndarray) and len(X) in AXES_ROWS and len(X) < X.shape[1]
+    if sample.n_classes < MANY_OUTPUTS or not is_wide:
+        return None
+    X = X.astype(np.float64)
+    strengths, mixes = np.linalg.eigh(X @ X.T)
+    kept = strengths > 1e-10 * strengths[-1]
+    axes: Floats = X.T @ (mixes[:, kept] / np.sqrt(strengths[kept]))
+    return axes
+
+
 class _LinearFitter(Fitter):
     def __init__(self, sample: Sample, learner: Linear) -> None:
         super().__init__(sample)
         self.learner = learner
-        self.design = Design(sample.X)
+        self.axes = _principal_axes(sample)
+        self.design = Design(sample.X if self.axes is None else sample.X @ self.axes)
         self.last: dict[bytes, tuple[Floats, Floats]] = {}
 
     def _fit(self, sample: Sample) -> Fit:
@@ -128,7 +146,8 @@ class _LinearFitter(Fitter):
         theta, scores = self.last.get(present.tobytes()) or self._start(intercept, present)
         theta, scores = minimise(self.design, loss, theta, scores, self.learner.tolerance)
         self.last = {present.tobytes(): (theta, scores)}
-        return *self.design.uncentred(theta), scores
+        coef, intercept = self.design.uncentred(theta)
+        return coef if self.axes is None else self.axes @ coef, intercept, scores
 
     def _start(self, intercept: Floats, present: Ints) -> tuple[Floats, Floats]:
         theta, near = np.zeros((len(intercept), self.design.width)), self.learner.near
@@ -140,7 +159,11 @@ class _LinearFitter(Fitter):
         is_seen = given[:, -1] > ABSENT / 2
         given[~is_seen, -1] = given[is_seen, -1].min(initial=0) + intercept.min()
         given = given[1:] - given[:1] if len(present) == 2 else given
-        theta[:, : len(near.coef)] = given[:, :-1]
+        known = len(near.coef)
+        if self.axes is None:
+            theta[:, :known] = given[:, :-1]
+        else:
+            theta[:, :-1] = given[:, :-1] @ self.axes[:known]
         theta[:, -1] = given[:, -1] + theta[:, :-1] @ self.design.centre
         return theta, self.design.scores(theta)
 

@@ -88,12 +88,18 @@ class _Move:
         ):
             return False
         cuts = [
-            [1 - agreement(overlay.graph, self._labelled(classes)) for classes in (own, self.by_source)]
-            for overlay in self.overlays
-            for own in [overlay.scores(self.source.take(slice(0))).argmax(axis=1)]
+            [
+                1 - agreement(each.graph, self._labelled(classes))
+                for classes in (own.argmax(axis=1), self.by_source)
+            ]
+            for each, own in zip(self.overlays, self._unaided, strict=True)
         ]
         guessed, usual = np.mean(cuts, axis=0)
         return bool(guessed < max(CLEANER * usual, CLEAN))
+
+    @cached_property
+    def _unaided(self) -> list[Floats]:
+        return [each.scores(self.source.take(slice(0))) for each in self.overlays]
 
     def _labelled(self, classes: Ints) -> Sample:
         return Sample(self.rows, classes, np.ones(len(classes)), self.source.n_classes)
@@ -115,7 +121,8 @@ class _Move:
     def fit(self, labelled: Sample) -> Predictor:
         """A model of the target's rows alone, which learns the guesses and any labels."""
         own, (features, X) = replace(labelled, X=self._read(labelled.X)), self.features
-        guesses = np.sum([each.shared(each.scores(own)) for each in self.overlays], axis=0).argmax(axis=1)
+        scores = [each.scores(own) for each in self.overlays] if len(own) else self._unaided
+        guesses = np.sum(list(map(Overlay.shared, self.overlays, scores)), axis=0).argmax(axis=1)
         gram, sums = moments(replace(self._labelled(guesses), X=X))
         if len(labelled):
             more = moments(replace(labelled, X=features.of(labelled.X)))

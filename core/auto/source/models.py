@@ -263,6 +263,14 @@ def _kernel(
     return family, features.predictor(best.learner.fit(placed))
 
 
+def _fit_both(linear: Family, boosted: Family, rows: Ints | slice) -> dict[str, Predictor]:
+    """Unless text sets the two families apart, the trees start from the very model that the first is."""
+    line, trees = linear.learner.fit(linear.rows.take(rows)), boosted.learner
+    if isinstance(trees, Gbm) and trees.start is linear.learner:
+        trees = replace(trees, start=line)
+    return {"linear": line, "boosted": trees.fit(boosted.rows.take(rows))}
+
+
 def _fit_in_time(
     families: dict[str, Family], first: int, clock: Clock, rng: np.random.Generator
 ) -> dict[str, Predictor]:
@@ -274,7 +282,7 @@ def _fit_in_time(
             clock.elapsed,
             slice(None) if count == total else subsample(np.arange(total), count, rng),
         )
-        members = {name: family.learner.fit(family.rows.take(rows)) for name, family in families.items()}
+        members = _fit_both(families["linear"], families["boosted"], rows)
         if count == total:
             return members
         reach = count * clock.left(until=0.6) / max(clock.elapsed - started, 1e-9)

@@ -20,6 +20,7 @@ from steelyard.core.selection.schemes import RowFolds, Scheme
 
 FEWEST_TRIAL_ROWS, TRIAL_ROWS = 500, 12_000  # on which models are compared and penalties chosen
 SOURCE_FOLDS, ROWS_FOR_ONE_FOLD = 4, 1200  # from so many rows, one fold holds out enough
+DEAR_FIT = 5_000_000  # values times classes, from which half the folds have to do
 TOLERANCE = 1e-4
 
 
@@ -60,9 +61,11 @@ class Validation:
         sample, count = source.take(rows), SOURCE_FOLDS
         folds = scheme.folds(sample, count, rng) or RowFolds().folds(sample, count, rng)
         one_will_do = most < TRIAL_ROWS or len(rows) > ROWS_FOR_ONE_FOLD
+        is_dear = sample.X.size * (sample.n_classes - 1) >= DEAR_FIT
+        count = 1 if one_will_do else count // 2 if is_dear else count
         final_rows = int(min(max(2 * affordable, most), len(source)))
         # A single row can only be judged on itself.
-        return cls(source, rows, folds[: 1 if one_will_do else count] or [(np.arange(1),) * 2], final_rows)
+        return cls(source, rows, folds[:count] or [(np.arange(1),) * 2], final_rows)
 
     @cached_property
     def judged(self) -> Ints:

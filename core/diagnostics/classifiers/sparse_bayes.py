@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import blas
 
 from steelyard.core.arrays import Floats, Ints, row_blocks, subsample
 from steelyard.core.diagnostics.classifiers.logistic import (
@@ -208,7 +209,8 @@ def _absorb(gram: Floats, score: Floats, features: Ints, change: Floats) -> None
     cross = gram[features]
     explained = np.linalg.inv(cross[:, features] + np.diag(1 / change)) @ cross
     score -= score[features] @ explained
-    gram -= np.dot(cross.T, explained)
+    # In place, since a second matrix of that size would cost more than the product.
+    blas.dgemm(-1.0, explained.T, cross, 1.0, gram.T, overwrite_c=True)
 
 
 def _feature_variances(batches: Sequence[_Batch], width: int) -> Floats:

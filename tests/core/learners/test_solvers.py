@@ -231,3 +231,13 @@ def test_a_linear_fit_ends_where_it_would_have_whatever_it_starts_from(classes, 
     narrower = replace(sample, X=X[:, :4]).take(sample.y > 0 if lacks_a_class else np.arange(200))
     started = Linear(near=Linear().fit(narrower)).fit(sample)
     np.testing.assert_allclose(started.predict(X), Linear().fit(sample).predict(X), atol=1e-3)
+
+
+def test_many_classes_on_fewer_rows_than_columns_have_the_same_optimum():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 10
+    X = (rng.normal(size=(10, 220))[y] + rng.normal(size=(200, 220))) / 5 + 1
+    sample, new = Sample(X, y, np.ones(200), 10), rng.normal(size=(20, 220)) / 5 + 1
+    expected = LogisticRegression(tol=1e-9, max_iter=2000).fit(X - 1, y).predict_proba(new - 1)
+    for learner in Linear(1, 1e-9), Linear(1, 1e-9, near=Linear(0.1).fit(sample)):
+        np.testing.assert_allclose(learner.fit(sample).predict(new), expected, atol=1e-3)
