@@ -9,7 +9,6 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from steelyard.core.align.sampling import affordable_rows
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.encoder import RawRows
 from steelyard.core.features.encoders.base import Surprises
@@ -21,6 +20,7 @@ from steelyard.core.models.batches import (
     surprise_notes,
     write_predictions,
 )
+from steelyard.core.models.judged_rows import judged_at_most
 from steelyard.core.models.model import ROWS_LEFT_OUT, Model
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reports import as_warnings
@@ -124,7 +124,7 @@ class Judge(Use):
     """The model passes over the table itself, and keeps a sample of a large one."""
 
     def rows_held(self, scan: Scan) -> int:
-        return min(scan.rows, affordable_rows(len(scan.columns)))
+        return min(scan.rows, judged_at_most(len(scan.columns)))
 
     def of_scan(self, scan: Scan) -> Batches:
         self.notes += scan.notices

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steelyard.core.align.sampling import SampleRoles, affordable_rows, draw
+from steelyard.core.align.sampling import FEWEST_ROWS, SampleRoles, draw
 from steelyard.core.arrays import Floats
 from steelyard.core.errors import Notice
 from steelyard.core.tables.catalogue import MemoryScan
@@ -13,6 +13,13 @@ from steelyard.core.tables.frames import as_scan
 from steelyard.core.tables.names import match_names
 from steelyard.core.tables.options import ReadOptions
 from steelyard.core.tables.table import Table
+
+MOST_ROWS, MOST_CELLS = 1_000_000, 25_000_000
+
+
+def judged_at_most(columns: int) -> int:
+    """More than training takes, since a row costs less here."""
+    return min(max(MOST_CELLS // max(columns, 1), FEWEST_ROWS), MOST_ROWS)
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class JudgedRows:
         """Labelled rows, rare classes, small segments and whole groups are kept."""
         scan = as_scan(rows, options)
         own = [column.name for column in scan.columns]
-        room = min(affordable_rows(len(own)), most)
+        room = min(judged_at_most(len(own)), most)
         found = match_names([name for name in (label, segment, group) if name], own)
         roles = SampleRoles(found.get(label or ""), found.get(segment or ""), found.get(group or ""), [])
         if isinstance(scan, MemoryScan) or (drawn := draw(scan, roles, room, room)) is None:

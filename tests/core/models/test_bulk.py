@@ -6,8 +6,7 @@ import pyarrow.dataset as ds
 import pytest
 
 import steelyard
-from steelyard.core.align import sampling
-from steelyard.core.models import bulk
+from steelyard.core.models import bulk, judged_rows
 from steelyard.core.tables.references.output import Output
 from steelyard.core.tables.table import Table
 
@@ -74,7 +73,7 @@ def test_a_folder_has_one_writer_who_replaces_only_their_own_files(tmp_path):
 
 
 def test_a_large_table_is_judged_by_a_sample_whose_intervals_hold_the_whole(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_ROWS", 3000)
+    monkeypatch.setattr(judged_rows, "MOST_ROWS", 3000)
     rows = orders(60_000)
     ds.write_dataset(rows, tmp_path / "all", format="parquet")
     whole, some = model.evaluate(rows), model.evaluate(tmp_path / "all")
