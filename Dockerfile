@@ -1,4 +1,4 @@
-# The default target is the whole service. docs/installing.md describes `replica` and `scoring`.
+# The default target is the whole service. docs/guides/installing.md describes `replica` and `scoring`.
 FROM python:3.11-slim AS environment
 WORKDIR /source
 ENV PATH=/opt/steelyard/bin:$PATH PIP_NO_CACHE_DIR=1

@@ -22,7 +22,7 @@ test-newest: .venv/newest/.installed
 	.venv/newest/bin/pytest -q -n 2 --dist loadfile tests/fixtures tests/core/models/test_library.py \
 		tests/core/features/test_text_encoder.py tests/app/api/test_fairness.py tests/app/api/test_bounds.py
 
-# The installs of docs/installing.md, made afresh from the wheel. `old-client` joins a user's old packages.
+# The installs of docs/guides/installing.md, made afresh from the wheel. `old-client` joins a user's old packages.
 LIGHT := $(CURDIR)/.venv/light
 test-light: .venv/.dev
 	rm -rf $(LIGHT)

@@ -1,4 +1,4 @@
-# POSTGRES_PASSWORD and STEELYARD_API_KEYS come from the environment or a .env file: see docs/operating.md.
+# POSTGRES_PASSWORD and STEELYARD_API_KEYS come from the environment or a .env file: see docs/reference/operating.md.
 x-steelyard: &steelyard
   build: .
   init: true

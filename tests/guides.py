@@ -26,7 +26,7 @@ def assert_shown(shown, printed):
 
 def run_guide(name, url="http://127.0.0.1:8000"):
     """Runs a page in the current folder, against the service at `url`."""
-    found = blocks((DOCS / name).read_text().replace("http://127.0.0.1:8000", url))
+    found = blocks((DOCS / "guides" / name).read_text().replace("http://127.0.0.1:8000", url))
     assert any(language == "text" for language, _ in found)
     names = {}
     for (language, code), (following, shown) in zip(found, [*found[1:], ("", "")], strict=True):

@@ -69,12 +69,12 @@ def test_the_table_of_methods_follows_their_declarations():
         for kind in METHODS
         for name, method in METHODS[kind].items()
     }
-    table = (DOCS / "methods.md").read_text().partition("| Summary |")[2]
+    table = (DOCS / "reference" / "methods.md").read_text().partition("| Summary |")[2]
     assert set(table.splitlines()[2:]) == declared
 
 
 def test_every_setting_is_documented():
-    page = (DOCS / "operating.md").read_text()
+    page = (DOCS / "reference" / "operating.md").read_text()
     assert [name for name in Settings.model_fields if f"`STEELYARD_{name.upper()}`" not in page] == []
 
 

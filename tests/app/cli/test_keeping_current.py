@@ -10,7 +10,7 @@ from steelyard import Client
 from tests.guides import DOCS, assert_shown, blocks
 from tests.tables import customers
 
-PAGE = DOCS / "keeping-current.md"
+PAGE = DOCS / "guides" / "keeping-current.md"
 
 
 def read(path):

@@ -1,4 +1,4 @@
-"""Backing up a running service, as docs/operating.md tells it."""
+"""Backing up a running service, as docs/reference/operating.md tells it."""
 
 import contextlib
 import sqlite3
