@@ -33,7 +33,7 @@ class Run:
     def names(self) -> dict[str, str]:
         return {id_: given for given, id_ in self.ids.items()}
 
-    def job(self, kind: str, alias: str | None = None, force: bool = False, **fields: Any) -> Job:
+    def job(self, kind: str, alias: str | None = None, force: bool = False, /, **fields: Any) -> Job:
         given = {name: value for name, value in fields.items() if value is not None}
         with progress_bar() as bar:
             job = self.backend.run(kind, progress=bar or _stage_lines(), **given)

@@ -13,7 +13,7 @@ from steelyard.core.align.roles import ROLES, Roles
 from steelyard.core.align.row_order import KEY, PLACE, TWINS, deal
 from steelyard.core.align.sampling import FEWEST_ROWS, MOST_ROWS, SampleRoles, affordable_rows, draw, shares
 from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
-from steelyard.core.align.stacking import Stack
+from steelyard.core.align.stacking import StackedParts
 from steelyard.core.align.where import Part, SourceSelection
 from steelyard.core.arrays import Floats, Ints, as_weights, mean_one
 from steelyard.core.errors import InputError, Notice, TooCostlyToCheck
@@ -96,7 +96,7 @@ class AlignedTables:
         cells = sum(part.rows * len(part.own_names) for part in targets) if targets[1:] else 0
         if is_check and not must_stack and cells > CHECKED_CELLS:
             raise TooCostlyToCheck
-        stack = Stack(targets, self.sources, self.label, self.id_column)
+        stack = StackedParts(targets, self.sources, self.label, self.id_column)
         self.target, self.added = stack.target, stack.added
         self.notices += stack.notices
         self.source_key: str | None = None

@@ -23,7 +23,7 @@ from steelyard.core.tables.typing.field import STRINGS, Field
 from steelyard.core.tables.typing.originals import as_typed
 
 
-class Stack:
+class StackedParts:
     """The parts must know the job's names for their columns, and `target` has those names."""
 
     def __init__(

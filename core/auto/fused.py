@@ -14,7 +14,7 @@ from steelyard.core.auto.correction.corrected import (
     believed_chances,
 )
 from steelyard.core.auto.correction.stacked import Magnified, ScoreView, Stacked
-from steelyard.core.auto.site_curves import Basis, Curves, SiteAs
+from steelyard.core.auto.site_curves import Basis, SiteAs, SiteCurves
 from steelyard.core.auto.source.additive import BEND, Bends, Exponential
 from steelyard.core.auto.source.spaces import LINEAR_PART, SMOOTH_PART, KernelPredictor, Partition, Space
 from steelyard.core.auto.source.spread import Spread
@@ -120,7 +120,7 @@ class _Fuser(Writer):
                 return self._scores(start, X) + self._scores(trees, X)
             case Summed([first_part, *parts]):
                 return sum((self._scores(part, X) for part in parts), self._scores(first_part, X))
-            case Curves(basis, coef):
+            case SiteCurves(basis, coef):
                 own = self.looked_up(X[[basis.width - 1]], self._once(self._rows, basis, X), coef)
                 return stack_rows([0 * own, own]) if self.n_classes == 2 else own
             case Blend() | Exponential() | Viewed():

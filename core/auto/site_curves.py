@@ -47,7 +47,7 @@ class Basis(Expansion):
 
 @storable("site_curves")
 @dataclass(frozen=True)
-class Curves(Predictor):
+class SiteCurves(Predictor):
     """Scores that are linear in the basis, with other factors for each site."""
 
     basis: Basis

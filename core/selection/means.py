@@ -32,7 +32,7 @@ class PopulationMean(NamedTuple):
     interval: tuple[float, float]
 
 
-class Guess(NamedTuple):
+class PriorMean(NamedTuple):
     """What was expected before these outcomes were seen: the middle and the scale of a Cauchy prior."""
 
     value: float
@@ -44,7 +44,7 @@ def population_mean(
     errors: WeightedValues,
     expected: WeightedValues,
     doubt: float = 0.0,
-    guess: Guess | None = None,
+    guess: PriorMean | None = None,
 ) -> PopulationMean:
     """With a 95% interval. `errors` are of the rows whose outcome `y` is known, in two units or more.
 
@@ -91,7 +91,7 @@ def _share_quantiles(share: Floats | float, variance: Floats | float, levels: Fl
     return quantiles
 
 
-def _with_guess(quantiles: Floats, guess: Guess) -> PopulationMean:
+def _with_guess(quantiles: Floats, guess: PriorMean) -> PopulationMean:
     """The posterior's median and interval, from the sample's own `quantiles` at `LEVELS`."""
     chance = 1 / (1 + ((quantiles - guess.value) / guess.scale) ** 2)
     below, tail = (chance.cumsum() - chance / 2) / chance.sum(), (1 - CONFIDENCE) / 2

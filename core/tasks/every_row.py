@@ -27,7 +27,7 @@ BATCH_CELLS = 1_000_000
 SCALED = "weight", "prior_weight"
 
 
-class Stretch(SourceSelection):
+class SourceStretch(SourceSelection):
     """Some rows of one source, for any worker to weigh. The columns have that source's own names."""
 
     first: int
@@ -70,13 +70,13 @@ def _scores(scorer: Scorer, batch: Table) -> Floats:
     return scores
 
 
-def stretches(fitted: Weights, tables: AlignedTables, sources: Sequence[Selection]) -> list[Stretch]:
+def stretches(fitted: Weights, tables: AlignedTables, sources: Sequence[Selection]) -> list[SourceStretch]:
     """None if the fit saw every row, or cannot weigh others."""
     if not (fitted.scorer and any(part.drawn for part in tables.sources)):
         return []
     roles = {"id_column": tables.id_column, "key": tables.source_key, "weight_column": tables.weight_column}
     return [
-        Stretch(
+        SourceStretch(
             dataset=part.dataset,
             where=source.where,
             mapping=part.mapping,
@@ -123,7 +123,7 @@ class Totals:
 
 
 def weigh_every_row(
-    fitted: Weights, plan: list[Stretch], inputs: Catalogue, output: Output | None
+    fitted: Weights, plan: list[SourceStretch], inputs: Catalogue, output: Output | None
 ) -> Weights:
     """One stretch after another."""
     assert fitted.scorer

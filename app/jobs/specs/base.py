@@ -38,7 +38,7 @@ class JobSpec(Request):
         """Do the job."""
 
 
-class Part(JobSpec):
+class JobPart(JobSpec):
     """A share of a job's work. Its job was checked, and holds on to its inputs."""
 
     number: int

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from steelyard.app.jobs.specs.base import JobSpec, Part
+from steelyard.app.jobs.specs.base import JobPart, JobSpec
 from steelyard.app.store.contents import Result, StoredInputs
 from steelyard.app.uses import of_tables
 from steelyard.core import progress
@@ -78,7 +78,7 @@ class PredictJob(_Predicting):
         return Result(report, dataset=batches())
 
 
-class PredictPart(_Predicting, Part):
+class PredictPart(_Predicting, JobPart):
     kind: Literal["predict_part"]
     first: int
     last: int | None

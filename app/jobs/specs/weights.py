@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from steelyard.app.jobs.specs.base import JobSpec, Part
+from steelyard.app.jobs.specs.base import JobPart, JobSpec
 from steelyard.app.store.contents import DonePart, Result, StoredInputs
 from steelyard.core.align.sampling import FEWEST_ROWS
 from steelyard.core.models.weights import Written
 from steelyard.core.tables.write import plain_table
-from steelyard.core.tasks.every_row import Stretch, Totals, stretches
+from steelyard.core.tasks.every_row import SourceStretch, Totals, stretches
 from steelyard.core.tasks.weigh import WeighRequest
 
 _EXAMPLES: list[Any] = [
@@ -82,7 +82,7 @@ def _totals(done: list[DonePart]) -> Totals:
     return sum((Totals(**part.report["totals"]) for part in done if "totals" in part.report), Totals())
 
 
-class FitPart(WeighRequest, Part):
+class FitPart(WeighRequest, JobPart):
     kind: Literal["fit_part"]
 
     def run(self, inputs: StoredInputs) -> Result:
@@ -94,9 +94,9 @@ class FitPart(WeighRequest, Part):
         return Result(report, weights, weight_values=iter([weights.values[:0]]) if plan else None)
 
 
-class WeighPart(Part):
+class WeighPart(JobPart):
     kind: Literal["weigh_part"]
-    stretch: Stretch
+    stretch: SourceStretch
     output: str | None
 
     def run(self, inputs: StoredInputs) -> Result:
@@ -108,7 +108,7 @@ class WeighPart(Part):
         return Result(report | {"files": inputs.output(self.output).write(self.number, batches, "_unscaled")})
 
 
-class ScalePart(Part):
+class ScalePart(JobPart):
     kind: Literal["scale_part"]
     place: int
     file: str

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from steelyard.core.arrays import Floats, Matrix
 from steelyard.core.auto.candidates.candidate import Candidate, Cost
-from steelyard.core.auto.site_curves import Curves, SiteAs
+from steelyard.core.auto.site_curves import SiteAs, SiteCurves
 from steelyard.core.auto.sites.mixed import Fitted
 from steelyard.core.auto.sites.pool import TYPICAL_ROWS, Pool, balanced, shared_rows
 from steelyard.core.auto.source.additive import Exponential
@@ -40,7 +40,7 @@ def _of_logarithms(fit: Callable[[Pool], Predictor], pool: Pool) -> Predictor:
     return replace(model, offset=pool.offset, factor=float(factor))
 
 
-def levels(pool: Pool) -> tuple[Curves, SiteAs]:
+def levels(pool: Pool) -> tuple[SiteCurves, SiteAs]:
     """The mixed model with nothing but a level for each site, and the site as that level."""
     curves, departures, _ = pool.once(fitted_curves)
     own = departures[:, 0] * pool.mixed.terms.change[0, 0]

@@ -13,8 +13,8 @@ from scipy import linalg, special
 from scipy.linalg import lapack
 
 from steelyard.core.arrays import Floats, Ints
-from steelyard.core.auto.site_curves import Curves
-from steelyard.core.auto.sites.terms import Terms
+from steelyard.core.auto.site_curves import SiteCurves
+from steelyard.core.auto.sites.terms import SiteBasis
 from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.sample import Sample
@@ -33,7 +33,7 @@ class Variances:
     noise: float
 
     @classmethod
-    def guess(cls, terms: Terms, rows: Sample) -> Self:
+    def guess(cls, terms: SiteBasis, rows: Sample) -> Self:
         unit = 1.0 if rows.n_classes else float(rows.y.var()) or 1.0
         shared, own = (unit * terms.shares * sizes[terms.forms] for sizes in (SHARED, OWN))
         return cls(shared, 3 * own, 1.0) if rows.n_classes else cls(shared, own, 0.3 * unit)
@@ -44,7 +44,7 @@ class Variances:
 
 @dataclass(frozen=True)
 class Mixed:
-    terms: Terms
+    terms: SiteBasis
     variances: Variances
     sites: int
     """One more than the highest code."""
@@ -83,11 +83,11 @@ class Mixed:
         own[0] = 0
         coef = self.terms.change @ (shared + own)
         coef[:, 0] += 0 if start else base
-        return Fitted(Curves(self.terms.basis, coef, rows.n_classes), own, doubt)
+        return Fitted(SiteCurves(self.terms.basis, coef, rows.n_classes), own, doubt)
 
 
 class Fitted(NamedTuple):
-    curves: Curves
+    curves: SiteCurves
     departures: Floats
     """Sites by terms by outputs."""
     doubt: Floats

@@ -10,7 +10,7 @@ from scipy import sparse
 from steelyard.core.arrays import mean_one, subsample
 from steelyard.core.auto.site_curves import SiteAs
 from steelyard.core.auto.sites.mixed import Mixed, Variances, evenly
-from steelyard.core.auto.sites.terms import Terms
+from steelyard.core.auto.sites.terms import SiteBasis
 from steelyard.core.auto.source.additive import LOG_OFFSET, OfLogarithm
 from steelyard.core.auto.source.models import SourceModels
 from steelyard.core.features.encoders.sites import site_codes
@@ -53,7 +53,7 @@ class Pool:
         rng, column = np.random.default_rng(seed), layout.dense_width - 1
         typical = SiteAs.nothing(column).rows(subsample(rows.X, TYPICAL_ROWS, rng))
         relevance = source.relevance if len(source.relevance) else np.zeros(layout.dense_width)
-        terms = Terms.of(typical, problem, relevance, source.tails, seed)
+        terms = SiteBasis.of(typical, problem, relevance, source.tails, seed)
         codes = site_codes(rows.X, column)
         some = np.flatnonzero(np.isin(codes, subsample(np.unique(codes), VARIANCE_SITES, rng)))
         few, is_dense = rows.take(some[evenly(codes[some], VARIANCE_ROWS, rng)]), not sparse.issparse(rows.X)

@@ -30,7 +30,7 @@ class Form(IntEnum):
 
 
 @dataclass(frozen=True)
-class Terms:
+class SiteBasis:
     """The basis in groups that each have one variance, and a size of 1 on typical rows."""
 
     basis: Basis

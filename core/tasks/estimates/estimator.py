@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.intervals import by_group, effective_rows
-from steelyard.core.selection.means import Guess, WeightedValues, even_intervals, population_mean
+from steelyard.core.selection.means import PriorMean, WeightedValues, even_intervals, population_mean
 from steelyard.core.selection.segment_means import USUAL_GAP, departures, effective_counts, ratio, sums
 from steelyard.core.tasks.estimates.population import Population
 
@@ -69,7 +69,7 @@ class Division:
         return ratio(sums(self.others, self.population.others.weight * values, self.count), self.weights[1])
 
 
-class Estimator:
+class MeanEstimator:
     def __init__(
         self, population: Population, place: int | None, stands: Floats, sites: Division | None = None
     ) -> None:
@@ -117,7 +117,7 @@ class Estimator:
         doubt = ((self.noise - spread) / judges + self.noise / self.whole.rows[0]) ** 0.5
         guess = None
         if (by_source := self.population.guess) is not None:
-            guess = Guess(float(self._column(by_source[None])[0]), SOURCE_BIAS * self.noise**0.5)
+            guess = PriorMean(float(self._column(by_source[None])[0]), SOURCE_BIAS * self.noise**0.5)
         expected = WeightedValues(self.whole.mean(self.said), np.ones(1))
         value, (low, high) = population_mean(self.training, errors, expected, doubt, guess)
         return Means(*np.array([[value], [low], [high]]))

@@ -13,7 +13,7 @@ from steelyard.core.errors import InputError
 from steelyard.core.models.reports import LabelEstimate, Value
 from steelyard.core.tables.names import require_names
 from steelyard.core.tables.segments import Segments
-from steelyard.core.tasks.estimates.estimator import Division, Estimator
+from steelyard.core.tasks.estimates.estimator import Division, MeanEstimator
 from steelyard.core.tasks.estimates.population import Models, Population
 from steelyard.core.transfer.base import Problem, Trainer
 
@@ -88,7 +88,7 @@ def means_of(
     stands = np.r_[rows.stands[known], rows.stands[~known][population.places] * population.thinning]
     found = []
     for place in range(problem.n_classes) if problem.n_classes else [None]:
-        estimator = Estimator(population, place, stands, divisions[0] if problem.sites else None)
+        estimator = MeanEstimator(population, place, stands, divisions[0] if problem.sites else None)
         found.append([estimator.of_whole(), *map(estimator.of_segments, divisions)])
     return [_adding_up(*np.array(each).swapaxes(0, 1)) for each in zip(*found, strict=True)]
 

@@ -9,7 +9,7 @@ import steelyard
 from steelyard.app import model_uploads
 from steelyard.core import storable
 from steelyard.core.auto.fused import fuse
-from steelyard.core.auto.site_curves import Curves
+from steelyard.core.auto.site_curves import SiteCurves
 
 SITES = 24
 
@@ -131,7 +131,7 @@ def test_the_model_holds_no_single_row():
     parts = list(storable.parts(storable.from_bytes(storable.to_bytes(model))))
     X = model.encoder.transform(rows.drop(columns="y").to_dict("records"))
     few = model.encoder.sites.levels.code("s1") + 1
-    curves = [part for part in parts if isinstance(part, Curves)]
+    curves = [part for part in parts if isinstance(part, SiteCurves)]
     assert curves
     for one in curves:
         assert cdist(one.basis.centres, one.basis.space.place(X)).min() > 1e-4
