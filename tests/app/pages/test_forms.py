@@ -41,7 +41,9 @@ def test_one_file_on_both_sides_is_split_by_its_values(service, page):
     report = service.report(job)
     assert (report["sources"][0]["rows"], report["target"]["rows"]) == (160, 80)
     press(page, "Score the target's rows of all.csv", "link")
-    assert submitted(service, page, "Score")["where"] == {"region": ['the "isles"']}
+    page.get_by_label("from this probability on").fill("0.2")
+    scoring = submitted(service, page, "Score")
+    assert (scoring["where"], scoring["threshold"]) == ({"region": ['the "isles"']}, 0.2)
     page.goto(f"{service.url}/jobs/{job['id']}")
     starts_again_alike(service, page, job["request"])
 

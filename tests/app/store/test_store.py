@@ -126,6 +126,15 @@ def test_only_the_latest_attempt_publishes_and_only_once(database):
     assert jobs.claim(database, job_id) is None
 
 
+def test_progress_never_falls_while_the_stage_moves_on(database):
+    attempt, seen = jobs.claim(database, add_job(database)), []
+    for progress, stage in [(0.4, "training"), (0, "waiting for the store"), (0.5, "training")]:
+        jobs.advance(database, attempt, progress, stage)
+        job = jobs.get(database, attempt.job_id)
+        seen.append((job["progress"], job["stage"]))
+    assert seen == [(0.4, "training"), (0.4, "waiting for the store"), (0.5, "training")]
+
+
 def test_a_cancelled_job_publishes_nothing(database):
     attempt = jobs.claim(database, add_job(database))
     jobs.cancel(database, attempt.job_id)

@@ -38,7 +38,7 @@ function comparison({ rows, metrics, difference }, titles, rising) {
     figure(metrics[name].value - gap.value),
     element("div", "", figure(gap.value), element("small", "", ends(gap.interval))),
   ]);
-  return scrolling(table([`On the same ${rows.toLocaleString("en")} rows`, "This", "Other", "Difference"], lines));
+  return scrolling(table([`On the same ${rows.toLocaleString("en")} rows`, "This", "Other", element("div", "", "Difference", element("small", "", "95% interval"))], lines));
 }
 
 function bySegment(segments, titles, rising) {
