@@ -40,3 +40,10 @@ def test_a_rows_own_label_has_no_say_in_its_held_out_blend():
         held_out_blend(outputs, np.ones(4), sample(each), "mse", folds) for each in (y, np.r_[9, y[1:]])
     )
     assert before[0] == after[0] and not np.allclose(before, after)
+
+
+def test_a_clear_gap_on_fifty_rows_overrules_a_strong_prior():
+    rng = np.random.default_rng(0)
+    step = rng.choice([-1.0, 1.0], 50)
+    outputs, rows = np.array([0 * step, step]), sample(step + 0.7 * rng.normal(size=50))
+    assert fit_shares(outputs, np.array([0.999, 0.001]), rows, "mse")[1] > 0.75
