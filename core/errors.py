@@ -1,8 +1,16 @@
 """What a user is told: errors that stop the work, and notices that do not."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+
+
+def as_typed(message: str) -> str:
+    """With the joiners and direction marks that `repr` spelled out, which Persian and emoji need."""
+    return re.sub(
+        r"\\\\|\\u(200[c-f])", lambda found: chr(int(found[1], 16)) if found[1] else found[0], message
+    )
 
 
 class SteelyardError(Exception):
@@ -11,7 +19,7 @@ class SteelyardError(Exception):
     code = "invalid_input"
 
     def __init__(self, message: str, code: str | None = None) -> None:
-        super().__init__(message)
+        super().__init__(as_typed(message))
         self.code = code or self.code
 
 
@@ -62,3 +70,6 @@ class Notice:
     code: str
     message: str
     columns: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", as_typed(self.message))

@@ -3,8 +3,10 @@
 The command words a service's answers with this, so it imports nothing heavy.
 """
 
+import math
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 Figure: TypeAlias = float | None
@@ -27,8 +29,7 @@ METRIC_WORDS = {
     "log_loss": MetricWords(
         "log loss",
         "log loss",
-        "Log loss scores the predicted probabilities, and lower is better. "
-        "A perfect model has 0, and a coin toss between two classes has 0.69.",
+        "Log loss scores the predicted probabilities. Lower is better, and a perfect model has 0.",
     ),
     "brier": MetricWords(
         "Brier score",
@@ -88,9 +89,38 @@ def number(value: Any, digits: int = USUAL_DIGITS) -> str:
 
 
 def apart(values: Sequence[Figure]) -> list[str]:
-    """Figures that stand side by side, with the fewest digits that show which of them differ."""
-    spellings = [[number(one, digits) for one in values] for digits in range(USUAL_DIGITS, MOST_DIGITS + 1)]
-    return max(spellings, key=lambda spelled: len(set(spelled)))
+    """Figures that stand side by side, with the fewest digits that show which differ, and by how much."""
+    return [number(one, _digits(values)) for one in values]
+
+
+def amounts(values: Sequence[Figure], digits: int = USUAL_DIGITS) -> list[str]:
+    """Likewise, in a column's own units. Thousands are marked only from five digits, which spares years."""
+    shown = [number(one, max(digits, _digits(values))) for one in values]
+    return (
+        shown if any(abs(one or 0) >= 10_000 for one in values) else [one.replace(",", "") for one in shown]
+    )
+
+
+def estimated(values: Sequence[Figure], ends: Interval) -> list[str]:
+    """Amounts, with no fewer digits than their interval needs, and then that interval."""
+    return [*amounts(values, _digits(ends or ())), " to ".join(amounts(ends or [None]))]
+
+
+def _digits(values: Sequence[Figure]) -> int:
+    """The last is worth a fifth of the smallest gap at most, or rounding would make much of that gap."""
+    known = sorted(one for one in values if one is not None and math.isfinite(one))
+    needed = [
+        math.floor(math.log10(size)) - math.floor(math.log10((high - low) / 5)) + 1
+        for low, high in pairwise(known)
+        if high - low > (size := max(abs(low), abs(high))) / 10**MOST_DIGITS > 0
+    ]
+    return min(max([USUAL_DIGITS, *needed]), MOST_DIGITS)
+
+
+def quoted(value: object) -> str:
+    """A user's value within a sentence. A long one loses its middle, as values mostly differ at an end."""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return f"\u201c{text if len(text) <= 60 else f'{text[:28]}...{text[-28:]}'}\u201d"
 
 
 def interval(ends: Interval) -> str:
@@ -105,7 +135,7 @@ def percent(share: Figure) -> str:
 
 def change(share: float) -> str:
     """A relative change with its sign, and with a decimal if it is small."""
-    return f"{share:+,.0%}" if abs(share) >= 0.0095 else f"{share:+.1%}"
+    return f"{share:+,.0%}" if abs(share) >= 0.0095 else f"{share:+z.1%}"
 
 
 def compared(metric: str, scores: dict[str, float]) -> str:

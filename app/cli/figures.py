@@ -5,7 +5,7 @@ from typing import Any
 
 from steelyard.app.cli.terminal import COLOURS, say, show_notices, show_table, show_verdicts
 from steelyard.core.models.reports.verdicts import of_difference, of_drift
-from steelyard.core.wording import METRIC_WORDS, apart, change, counted, interval, number, percent
+from steelyard.core.wording import METRIC_WORDS, apart, change, counted, estimated, interval, number, percent
 
 Figures = Mapping[str, Any]
 
@@ -25,7 +25,7 @@ def show_report(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> 
     if kind != "weights":
         return
     if outcomes := report.get("outcomes"):
-        rows = [[o["name"], *apart([o["before"], o["after"]]), interval(o["interval"])] for o in outcomes]
+        rows = [[o["name"], *estimated([o["before"], o["after"]], o["interval"])] for o in outcomes]
         show_table([["Outcome", "Before", "Weighted", "95% interval"], *rows])
         say()
     if effect := report.get("weights", {}).get("design_effect"):
@@ -40,13 +40,7 @@ def _show_estimates(estimates: list[Figures]) -> None:
         where = [f"{name}={_class(value, '(empty)')}" for name, value in (one["segment"] or {}).items()]
         counts = f"{one['rows']:,}", f"{one['labels']:,}"
         rows.append(
-            [
-                *(where or ["the target"]),
-                one["name"],
-                *counts,
-                number(one["value"]),
-                interval(one["interval"]),
-            ]
+            [*(where or ["the target"]), one["name"], *counts, *estimated([one["value"]], one["interval"])]
         )
     show_table(rows)
     if estimates[MOST_ESTIMATES:]:
@@ -62,6 +56,9 @@ def show_evaluation(scores: Mapping[str, Any]) -> None:
     else:
         show_metrics(scores["metrics"])
         _show_decisions(scores)
+        if "baseline" in scores:
+            say()
+            say(scores["baseline"]["sentence"])
     if segments := scores.get("segments"):
         say()
         _show_segments(segments, [name for name in scores["metrics"] if name not in NOT_SHOWN])

@@ -13,7 +13,7 @@ import typer
 from steelyard.app.cli.options import read_names
 from steelyard.app.pages.naming import unescaped, with_names
 from steelyard.app.printable import printable
-from steelyard.core.models.reports.verdicts import verdicts
+from steelyard.core.models.reports.conclusion import conclusion
 
 COLOURS = {"good": "green", "bad": "red", "unsure": "yellow", "plain": None}
 _FIELD = re.compile(r"`([a-z_]+)(=[^`]*)?`")
@@ -65,10 +65,13 @@ def show_notices(title: str, notices: Iterable[Mapping[str, Any]], names: Mappin
 def show_verdicts(kind: str, report: dict[str, Any], names: Mapping[str, str]) -> None:
     show_notices("Warning", report.get("warnings", []), names)
     width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
-    for verdict in verdicts(kind, report):
-        say()
-        say(f"{verdict.headline}.", bold=True, fg=COLOURS[verdict.tone])
-        for line in textwrap.wrap(printable(verdict.detail), width):
+    verdict = conclusion(kind, report)
+    say()
+    say(f"{verdict.headline}.", bold=True, fg=COLOURS[verdict.tone])
+    beside = report.get("baseline", {}).get("sentence", "") if kind == "train" else ""
+    step = verdict.next_step and f"Next: {verdict.next_step}"
+    for text in (verdict.detail, beside, report.get("time", {}).get("sentence", ""), step):
+        for line in textwrap.wrap(printable(with_names(text, names)), width):
             say(line)
     say()
 

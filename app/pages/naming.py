@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from steelyard.app.printable import printable
+from steelyard.core.errors import as_typed
 from steelyard.core.wording import in_words
 
 DATASET_ID = re.compile(r"\bds_[0-9a-f]{24}\b")
@@ -38,12 +39,12 @@ def cell(value: Any) -> str:
 
 def unescaped(message: str) -> str:
     """Without the backslashes that quoting put into the user's text."""
-    return QUOTED.sub(lambda found: re.sub(r"\\(['\\])", r"\1", found[0]), message)
+    return QUOTED.sub(lambda found: re.sub(r"\\(['\\])", r"\1", found[0]), as_typed(message))
 
 
 def reading_note(note: Mapping[str, Any]) -> str:
     """A note on how a file was read, after the columns that it is about unless it names them itself."""
-    columns = list(map(repr, note["columns"]))
+    columns = [as_typed(repr(column)) for column in note["columns"]]
     if all(column[:20] in note["message"] for column in columns):
         return str(note["message"])
     return f"{in_words(columns)}: {note['message']}"

@@ -15,7 +15,7 @@ from steelyard.app.store.database import Database
 from steelyard.app.store.resources import Packed
 from steelyard.app.store.schema import is_id, job_inputs, jobs, new_id, reports
 from steelyard.core.errors import InputError
-from steelyard.core.models.reports.trust import with_trust
+from steelyard.core.models.reports.conclusion import concluded
 
 UNFINISHED = ("queued", "running")
 SUBMISSION_LOCK = 0x5733_0002
@@ -82,11 +82,12 @@ def unfinished_ids(database: Database) -> set[str]:
 
 
 def report(database: Database, job_id: str) -> bytes:
-    status = get(database, job_id)["status"]
+    job = get(database, job_id)
+    status, kind = job["status"], job["request"]["kind"]
     row = database.first(sa.select(reports.c.body).where(reports.c.job_id == job_id))
     if row is None:
         raise Conflict(f"Only a job that succeeded has a report; this one is {status}.", code="no_report")
-    return orjson.dumps(with_trust(orjson.loads(row.body)))
+    return orjson.dumps(concluded(kind, orjson.loads(row.body)))
 
 
 def find_repeat(database: Database, key: str | None, request: dict[str, Any]) -> str | None:

@@ -12,6 +12,7 @@ from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, LimitError, Notice
 from steelyard.core.models.costs import Costs, decide
 from steelyard.core.models.reports import DecisionTables, Evaluation, Measured, SegmentScores, as_warnings
+from steelyard.core.models.reports.baseline import baseline
 from steelyard.core.models.reports.decisions import decision_tables
 from steelyard.core.selection.intervals import Estimate, Shape, by_group, effective_rows, mean_of
 from steelyard.core.selection.metrics import METRICS, about_class
@@ -143,6 +144,9 @@ def scores(own: Scored, other: Scored | None, units: Ints | None, segments: Segm
     if classes := own.label.classes:
         tables = decision_tables(classes, own.actual, own.output, own.decided, own.weight, units)
     found: Evaluation = {"rows": len(rows), "metrics": metrics, **tables, "warnings": as_warnings(notices)}
+    y = own.actual if classes else own.y
+    if beside := baseline(classes, y, own.output, own.weight, own.costs, "these rows"):
+        found["baseline"] = beside
     if other is not None:
         found["difference"] = _differences(own, other, units)
     if segments is not None:

@@ -35,7 +35,7 @@ from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.predictions import Predictions, PredictOptions
 from steelyard.core.models.reasons.shapley import MAX_COLUMNS, Explainer
 from steelyard.core.models.reports import DriftReport, Evaluation, ListedRows, TrainReport, as_warnings
-from steelyard.core.models.reports.trust import with_trust
+from steelyard.core.models.reports.conclusion import concluded
 from steelyard.core.models.sampling_design import row_weights, ungrouped
 from steelyard.core.models.weights import Weights
 from steelyard.core.screen.units import table_units
@@ -91,7 +91,7 @@ class Model:
         report: TrainReport = orjson.loads(self.report_json)
         if self.listed_rows:
             report["rows"] = self.listed_rows
-        return with_trust(report)
+        return concluded("train", report)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_whole(Path(path), [storable.to_bytes(self)])

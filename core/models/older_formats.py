@@ -2,7 +2,7 @@
 
 A field that was only added needs no reader, since its default stands in. Three defaults lead to a branch
 that serves format 1 alone: `Model.background`, `Text.in_pieces` and `UnseenClassesKept.seen`.
-A stored report has no version. Reading one completes it, with `reports.trust.with_trust`.
+A stored report has no version. Reading one completes it, with `reports.conclusion.concluded`.
 """
 
 from dataclasses import dataclass

@@ -15,6 +15,7 @@ from steelyard.core.models.intervals.conformal import Coverage, Judged
 from steelyard.core.models.outlook import Outlook
 from steelyard.core.models.reasons.column_effects import differing_columns
 from steelyard.core.models.reports import ModelFindings
+from steelyard.core.models.reports.baseline import baseline
 from steelyard.core.models.reports.decisions import decision_tables
 from steelyard.core.sample import Sample
 from steelyard.core.selection.held_out import HeldOut
@@ -82,10 +83,10 @@ class Appraisal:
 
     def findings(self, costs: Costs | None) -> ModelFindings:
         """For the report. These are claims about the target, so they need labels that can speak for it."""
-        target, held = self.target, self.held_out
+        target, held, found = self.target, self.held_out, self._beside_guessing(costs)
         if target is None or held is None or not target.is_like_target:
-            return {}
-        rows, found = target.rows, ModelFindings()
+            return found
+        rows = target.rows
         if held.source_outputs is not None:
             source_outputs = held.source_outputs[np.flatnonzero(held.weights)]
             if (differing := differing_columns(rows, source_outputs, self.problem.layout)) is not None:
@@ -95,6 +96,22 @@ class Appraisal:
             tables = decision_tables(classes, rows.y, target.outputs, decided, rows.weight, rows.groups)
             return {**found, **tables}
         return found
+
+    def _beside_guessing(self, costs: Costs | None) -> ModelFindings:
+        """Its sentence names the rows, so they need not speak for the target."""
+        if (judged := self.target or self.source) is None:
+            return {}
+        if self.target is None:
+            which = "held-out rows of the source, which may be easier than the target's"
+        elif self.problem.calendar:
+            which = "past rows, each predicted ahead"
+        elif judged.is_like_target:
+            which = "held-out rows of the target"
+        else:
+            which = "held-out labelled rows, which are unlike much of the target"
+        rows = judged.rows
+        found = baseline(self.problem.classes, rows.y, judged.outputs, rows.weight, costs, which)
+        return {"baseline": found} if found else {}
 
 
 def _at_served_level(outputs: Floats, held: HeldOut) -> Floats:

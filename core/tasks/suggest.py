@@ -13,6 +13,7 @@ from steelyard.core.arrays import Floats, Ints, dense, joined
 from steelyard.core.errors import InputError
 from steelyard.core.models.model import Model
 from steelyard.core.models.reports import TrainReport
+from steelyard.core.models.reports.conclusion import concluded
 from steelyard.core.tables.table import Table
 from steelyard.core.tables.typing.originals import as_typed
 from steelyard.core.tasks.train import Inputs, TrainRequest
@@ -46,7 +47,11 @@ class SuggestRequest(TrainRequest):
         name = tables.target.own_names.get(model.label.name, model.label.name)
         if name not in table.types:
             table = _with_words(table, name, pa.nulls(count, pa.string()))
-        return table, {**model.report, "suggested": {"rows": count, "unlabelled_rows": len(unlabelled)}}
+        report: TrainReport = {
+            **model.report,
+            "suggested": {"rows": count, "unlabelled_rows": len(unlabelled)},
+        }
+        return table, concluded("suggest", report)
 
     def _training(self) -> TrainRequest:
         self._rows()

@@ -22,8 +22,8 @@ from steelyard.core.learners.registry import LearnerName
 from steelyard.core.method import Size, find_method
 from steelyard.core.models.reports import OutcomeMean, WeightsReport
 from steelyard.core.models.reports.building import domains_report, method_report, plain
+from steelyard.core.models.reports.conclusion import concluded
 from steelyard.core.models.reports.rows import rows_by_weight
-from steelyard.core.models.reports.trust import with_trust
 from steelyard.core.models.weights import Scorer, Weights
 from steelyard.core.screen.column_choice import ColumnChoice
 from steelyard.core.screen.review import Review
@@ -105,7 +105,9 @@ class WeighRequest(TableRequest):
         first, *others = (part.mapping or {} for part in tables.sources)
         if weights.scorer and all(other == first for other in others):
             weights = replace(weights, scorer=replace(weights.scorer, mapping=first))
-        return replace(weights, values=as_given(weights.values), report=with_trust(plain(report))), tables
+        return replace(
+            weights, values=as_given(weights.values), report=concluded("weights", plain(report))
+        ), tables
 
     def _weigh_to_target(
         self, method: WeightEstimator, tables: AlignedTables, outcomes: list[OutcomeColumn]

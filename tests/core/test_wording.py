@@ -13,7 +13,8 @@ def test_a_figure_has_three_digits_or_all_of_its_whole_part():
 
 
 def test_close_figures_get_the_digits_that_part_them():
-    assert interval([0.91234, 0.91246]) == "0.9123 to 0.9125"
+    assert interval([0.91234, 0.91246]) == "0.91234 to 0.91246"
+    assert interval([170.31, 170.55]) == "170.31 to 170.55"
     assert apart([4283.7, 4284.2]) == ["4,283.7", "4,284.2"]
     assert apart([1 / 3, 1 / 3 + 1e-12, None]) == ["0.333", "0.333", "\N{EN DASH}"]
     said = compared("auc", {"with it": 0.9004, "without": 0.9001})

@@ -12,9 +12,11 @@ from steelyard.app.pages.report import charts
 from steelyard.app.pages.stored import Names, first_rows, picture
 from steelyard.app.store import jobs, resources
 from steelyard.app.store.database import Database
+from steelyard.core.models.reports.conclusion import conclusion
 from steelyard.core.models.reports.scores import TransferScores
 from steelyard.core.models.reports.trust import weighs_for_shift
-from steelyard.core.models.reports.verdicts import verdicts
+from steelyard.core.models.reports.verdicts import of_shift
+from steelyard.core.wording import amounts, estimated
 
 STYLE = asset("style.css", "report/charts.css")
 POLICY = f"default-src 'none'; style-src {allowed(STYLE)}; img-src data:; base-uri 'none'; form-action 'none'"
@@ -38,7 +40,10 @@ def findings(job: Mapping[str, Any], report: Any, names: Mapping[str, str]) -> d
         "report": report,
         "details": report.get("details", {}),
         "names": names,
-        "verdicts": verdicts(kind, report),
+        "verdict": conclusion(kind, report),
+        "on_shift": of_shift(report) if kind != "weights" and "shift" in report else None,
+        "amounts": amounts,
+        "estimated": estimated,
         "weighs_for_shift": weighs_for_shift(report),
         "scores": TransferScores(report["transfer"]) if "transfer" in report else None,
         "charts": charts,
@@ -59,7 +64,7 @@ def stored_findings(database: Database, job: Mapping[str, Any]) -> dict[str, Any
     request, report = job["request"], orjson.loads(jobs.report(database, job["id"]))
     found = findings(job, report, Names(database).within(request))
     with contextlib.suppress(NotFound):
-        found["lineage"] = resources.get(database, "model", job["model_id"] or "").get("lineage")
+        found["lineage"] = resources.get(database, "model", job.get("model_id") or "").get("lineage")
     if request["kind"] == "style":
         shown = {"Source: the style": request["source"], "Target: the content": request["target"]}
         pictures = {

@@ -15,11 +15,11 @@ from steelyard.app.pages.site import choices, dependents
 from steelyard.app.pages.site.choices import Chosen
 from steelyard.app.pages.site.draft import again
 from steelyard.app.pages.site.frame import SitePage
-from steelyard.app.pages.stored import Names, picture
+from steelyard.app.pages.stored import Names, file_stem, picture
 from steelyard.app.store import aliases, jobs, resources
 from steelyard.app.store.database import Database
+from steelyard.core.models.reports.conclusion import conclusion
 from steelyard.core.models.reports.scores import TransferScores
-from steelyard.core.models.reports.verdicts import verdicts
 
 PER_PAGE, SHOWN_ALIASES = 50, 1000
 _REPORT_PATH = re.compile(r"/v1/jobs/([^/]+)/report")
@@ -50,6 +50,7 @@ def job(database: Database, job_id: str, labels_id: str) -> SitePage:
     if request["kind"] == "suggest":
         values |= {"labels": Chosen.find(database, labels_id), "tables": choices.offered_tables(database)}
     values |= stored_findings(database, found)
+    values["file_stem"] = file_stem(database, {"id": found["id"], "job_id": found["id"]}, "report")
     if request["kind"] == "predict":
         values["scorer"] = _scorer(database, values["details"]["model"])
     elif "again" in values and (mapped := _with_suggested_mapping(request, values["report"])):
@@ -173,7 +174,7 @@ def _described(database: Database, job: Mapping[str, Any], names: Names) -> dict
 def _outline(database: Database, job_id: str, kind: str) -> dict[str, Any]:
     """A report never changes, and an open list asks for it every few seconds."""
     report = orjson.loads(jobs.report(database, job_id))
-    outline: dict[str, Any] = {"verdict": verdicts(kind, report)[0]}
+    outline: dict[str, Any] = {"verdict": conclusion(kind, report)}
     if kind == "train" and report.get("target_labels") and (transfer := report.get("transfer")):
         scores = TransferScores(transfer)
         value = scores.value(transfer["model"]["score"])

@@ -81,6 +81,29 @@ class Trust(TypedDict):
     reasons: list[str]
 
 
+class Conclusion(TypedDict):
+    """What the page and the command lead with."""
+
+    tone: Literal["good", "bad", "unsure", "plain"]
+    headline: str
+    detail: str
+    next_step: str
+
+
+class Compared(TypedDict):
+    model: Figure
+    guess: Figure
+
+
+class Baseline(TypedDict):
+    """The model beside one `guess` for every row: the commonest or cheapest class, or the average."""
+
+    rows: int
+    guess: Value
+    metrics: dict[str, Compared]
+    sentence: str
+
+
 class ValueAxis(TypedDict, total=False):
     values: list[Value]
     edges: list[Value]
@@ -211,6 +234,7 @@ class LabelEstimate(TypedDict):
 
 
 class ModelFindings(DecisionTables, total=False):
+    baseline: Baseline
     estimates: list[LabelEstimate]
     important_columns: list[ImportantColumn]
     differing_columns: list[DifferingColumn]
@@ -239,6 +263,7 @@ class Report(TypedDict):
 
 
 class WeightsReport(Report, Mappings):
+    conclusion: NotRequired[Conclusion]
     trust: NotRequired[Trust]
     sources: list[ReportDomain]
     target: ReportDomain
@@ -286,6 +311,7 @@ class Evaluation(DecisionTables):
     rows: int
     metrics: dict[str, Measured]
     difference: NotRequired[dict[str, Measured]]
+    baseline: NotRequired[Baseline]
     segments: NotRequired[list[SegmentScores]]
     warnings: list[ReportWarning]
 

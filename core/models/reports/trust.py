@@ -54,10 +54,14 @@ def largest_gaps(shift: ShiftReport) -> tuple[float, float]:
     return max((g["before"] or 0 for g in gaps), default=0), max((g["after"] or 0 for g in gaps), default=0)
 
 
-def no_overlap(shift: ShiftReport) -> str:
+def outside_in(shift: ShiftReport) -> str:
     together = "the combination of " if shift.get("outside_in_combination") else ""
     where = f", in {together}{in_words(columns)}" if (columns := shift.get("responsible_columns")) else ""
-    return f"The source has no rows like most of the target's{where}, and no weights can mend that."
+    return f"The source has no rows like most of the target's{where}"
+
+
+def no_overlap(shift: ShiftReport) -> str:
+    return f"{outside_in(shift)}, and no weights can mend that."
 
 
 def uncompared(shift: ShiftReport) -> str:

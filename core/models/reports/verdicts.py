@@ -1,4 +1,4 @@
-"""What a report comes to, in plain words. The page and the command both lead with this."""
+"""Each of a report's findings in plain words. `conclusion` makes one headline of them."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,31 +25,21 @@ class Verdict:
     tone: Tone
     headline: str
     detail: str = ""
+    next_step: str = ""
 
 
-def verdicts(kind: str, report: Any) -> list[Verdict]:
-    """For the report of this kind of job, the main one first."""
+def of_job(kind: str, report: Any) -> Verdict:
+    """For a job that judges nothing."""
     match kind:
-        case "weights":
-            return [_shift(report)]
-        case "train":
-            time = (
-                [Verdict("plain", "How far back to keep", report["time"]["sentence"])]
-                if "time" in report
-                else []
-            )
-            return [_transfer(report), *time, *([_shift(report)] if "shift" in report else [])]
-        case "suggest":
-            return [_suggested(report["suggested"]), *verdicts("train", report)]
         case "predict":
             detail = "There is one prediction for each row, in the rows' order."
-            return [Verdict("plain", f"{counted(report['details']['rows'], 'row')} scored", detail)]
+            return Verdict("plain", f"{counted(report['details']['rows'], 'row')} scored", detail)
         case "generate":
-            return [_generated(report)]
+            return _generated(report)
         case "style":
-            return [_painted(report["details"])]
+            return _painted(report["details"])
         case _:
-            return [Verdict("plain", "A Markov logic network was learnt for the target", report["summary"])]
+            return Verdict("plain", "A Markov logic network was learnt for the target", report["summary"])
 
 
 def of_difference(metric: str, difference: Measured) -> str:
@@ -84,12 +74,9 @@ def of_clauses(clauses: list[dict[str, Any]]) -> str:
     return f"{start} has {len(kept)} clauses: {', '.join(parts)}, and {found} found in the target data."
 
 
-def _transfer(report: TrainReport) -> Verdict:
+def of_transfer(report: TrainReport) -> Verdict:
     if (transfer := report.get("transfer")) is None:
-        detail = (
-            f"The method {report['method']} does not test whether the source helps. To find out, train "
-            "with auto, or evaluate this model on labelled target rows that it has not seen."
-        )
+        detail = f"The method {report['method']} does not test whether the source helps."
         return Verdict("plain", f"A model of {report['label']} was trained", detail)
     headline = HEADLINES[verdict := transfer["verdict"]]
     tone: Tone = "good" if verdict == "helps" else "bad" if verdict == "hurts" else "unsure"
@@ -97,7 +84,7 @@ def _transfer(report: TrainReport) -> Verdict:
     return Verdict(tone, headline, rest[:1].upper() + rest[1:])
 
 
-def _shift(report: WeightsReport) -> Verdict:
+def of_shift(report: WeightsReport) -> Verdict:
     shift, are_equal = report["shift"], trust.has_equal_weights(report)
     judged = trust.with_trust(report).get("trust")  # The command may be asking an older service.
     left_out = trust.uncompared(shift)
@@ -105,6 +92,8 @@ def _shift(report: WeightsReport) -> Verdict:
         case "too_little_data":
             return Verdict("unsure", "There are too few rows to compare", trust.TOO_LITTLE_DATA)
         case "no_overlap":
+            if "weights" not in report:
+                return Verdict("bad", "The target lies outside the source", f"{trust.outside_in(shift)}.")
             advice = " Do not rely on these weights: they correct nothing." if are_equal else ""
             return Verdict("bad", "The target lies outside the source", trust.no_overlap(shift) + advice)
         case "no_shift":
@@ -148,13 +137,11 @@ def _effect(shift: ShiftReport) -> str:
     return f"Weighting {gaps}leaves an effective sample of {size}."
 
 
-def _suggested(counts: Suggested) -> Verdict:
+def of_suggested(counts: Suggested) -> Verdict:
+    step = "Fill in their labels, and train again with them."
     unlabelled = counted(counts["unlabelled_rows"], "unlabelled row")
-    detail = (
-        f"They were drawn at random from the target's {unlabelled}, "
-        "spread over the model's scores. Fill in their labels, and train again with them."
-    )
-    return Verdict("plain", f"{counted(counts['rows'], 'row')} to label next", detail)
+    detail = f"They were drawn at random from the target's {unlabelled}, spread over the model's scores."
+    return Verdict("plain", f"{counted(counts['rows'], 'row')} to label next", detail, step)
 
 
 def _generated(report: GenerateReport) -> Verdict:

@@ -281,6 +281,8 @@ def test_users_text_stays_text_and_fits_a_phone(service, page):
         assert page.locator("main :is(script, img, [style])").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     expect(page.locator("h1")).to_have_text(f"A model of {IMAGE} was trained")
+    for folded in ("How the target differs from the source", "How the model was built"):
+        page.get_by_text(folded).press("Enter")
     assert {CJK, SCRIPT, FORMULA} <= set(page.locator("#gaps .rows bdi").all_text_contents())
     named = set(page.locator("#distributions .rows bdi").all_text_contents())
     assert named == {FORMULA, "</svg><b>", r"bell\x07", *long_names}

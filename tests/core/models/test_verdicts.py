@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import steelyard
+from steelyard.core.models.reports.conclusion import conclusion
 from steelyard.core.models.reports.scores import TransferScores
 from steelyard.core.models.reports.trust import with_trust
-from steelyard.core.models.reports.verdicts import of_difference, verdicts
+from steelyard.core.models.reports.verdicts import of_difference
 from steelyard.core.wording import number
 
 
@@ -44,7 +45,7 @@ def mean(after):
     ],
 )
 def test_whether_to_trust_weights(report, tone, words):
-    [verdict] = verdicts("weights", with_trust(report))
+    verdict = conclusion("weights", with_trust(report))
     assert verdict.tone == tone
     shown, trust = f"{verdict.headline}. {verdict.detail}", report["trust"]
     assert words in shown

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import steelyard
-from steelyard.core.models.reports.verdicts import verdicts
+from steelyard.core.models.reports.conclusion import conclusion
 
 
 def people(rows, seed):
@@ -64,7 +64,7 @@ def test_the_same_columns_in_other_rows_are_another_table():
 )
 def test_a_verdict_names_what_it_compared_and_what_it_could_not(ours, theirs, names):
     report = steelyard.weigh(SAMPLE.assign(**ours), people(300, 1).assign(**theirs), label="y").report
-    [verdict] = verdicts("weights", report)
+    verdict = conclusion("weights", report)
     assert "No shift was found in age and sex." in verdict.detail
     assert report["shift"].get("not_compared", []) == names and all(name in verdict.detail for name in names)
     assert (verdict.tone, report["trust"]["verdict"]) == (
