@@ -148,7 +148,7 @@ def from_bytes(data: bytes, fetch: Callable[[str], bytes] | None = None) -> Any:
     def attached(digest: str) -> Attachment:
         found = None
         if digest in tensors:
-            found = attachment(tensors[digest].tobytes())
+            found = attachment(tensors.pop(digest).tobytes())
         elif fetch:
             found = _IN_MEMORY.get(digest) or attachment(fetch(digest))
         if not found or found.digest != digest:
@@ -257,7 +257,8 @@ def taken_apart(data: bytes) -> tuple[bytes, dict[str, bytes]]:
 
 def checked(value: T, answer: Callable[[T], Floats], expected: Floats) -> T:
     """`value`, once a stored and reloaded copy has answered as the fitted method did."""
-    found = answer(from_bytes(to_bytes(value)))
+    detached: dict[str, bytes] = {}  # A whole file would copy a text encoder three times.
+    found = answer(from_bytes(to_bytes(value, detached), detached.__getitem__))
     if not np.allclose(found, expected, rtol=1e-3, atol=1e-4 * float(np.abs(expected).max())):
         raise RuntimeError(f"The stored {type(value).__name__} does not answer as the fitted one does.")
     return value

@@ -12,22 +12,26 @@ from steelyard.core.auto.candidates.neighbourhood import AGREEMENT_ROWS, neighbo
 from steelyard.core.auto.candidates.source_embedded import EMBEDDED_COSTS
 from steelyard.core.auto.source.validation import Validation
 from steelyard.core.auto.source.views import View
-from steelyard.core.features.encoded import Encoded, source_table
+from steelyard.core.errors import Notice
+from steelyard.core.features.encoded import Encoded, part_table, source_table
 from steelyard.core.features.encoder import Encoder
 from steelyard.core.features.layout import Layout
 from steelyard.core.features.matrix import Features
 from steelyard.core.features.text.budget import EmbeddingBudget, words_alone
-from steelyard.core.features.text.download import chosen_name
+from steelyard.core.features.text.download import chosen_name, is_english
 from steelyard.core.features.text.embedding import Embedding, embedded, embeddings_of, first_embedded
+from steelyard.core.features.text.languages import share_words, some_texts
 from steelyard.core.sample import Sample
 from steelyard.core.screen.review import Review
 from steelyard.core.selection.schemes import UnitFolds
+from steelyard.core.tables.names import listed
 from steelyard.core.tables.typing.field import Field
 from steelyard.core.threads import threads_for
 from steelyard.core.transfer.base import Trainer
 
 LONG_TEXT = 600  # bytes, about what the encoder reads
 LEAST_GAIN = 0.8  # the share of the terms' gain over guessing that the embedding must reach
+OF_THE_EMBEDDING = "text_sampled", "text_multilingual"
 
 
 def encode_for(method: Trainer, review: Review, labels: Labels, seconds: float | None) -> Encoded:
@@ -37,23 +41,38 @@ def encode_for(method: Trainer, review: Review, labels: Labels, seconds: float |
     )
     if not (texts and chosen_name()):
         return Encoded.of(review, None)
-    if _are_long_and_topical(review, texts, labels, rng):
+    # The source's labels can speak for the words only if the target has the same ones.
+    unshared = [field.name for field in texts if not _shares_words(review, field)]
+    if not unshared and _are_long_and_topical(review, texts, labels, rng):
         why = "the texts are long and their labels follow their vocabulary, so an embedding would add little"
         review.tables.notices.append(words_alone([field.name for field in texts], why))
         return Encoded.of(review, None)
 
     needed = ~np.isnan(labels.target) if method.takes_partial_embeddings else None
     data = Encoded.of(review, EmbeddingBudget(seconds, needed))
-    if not (names := [block.name for block in data.encoder.blocks if isinstance(block, Embedding)]):
+    blocks = [block for block in data.encoder.blocks if isinstance(block, Embedding)]
+    names = [block.name for block in blocks]
+    if lost := [name for name in unshared if name not in names]:
+        message = (
+            f"Many of the target's texts in {listed(lost)} share hardly a word with the source's, as in "
+            "another language. Without an embedding, little carries over to them."
+        )
+        review.tables.notices.append(Notice("text_language", message, lost))
+    if not blocks or (unshared and not is_english(blocks[0].encoder)):
         return data
     source = data.source.features.take(labels.source_rows)
     with threads_for():
         if not _words_learn_better(_sample(source, labels, labels.source_rows), source.layout, rng):
             return data
-    others = [notice for notice in review.tables.notices if notice.code != "text_sampled"]
+    others = [notice for notice in review.tables.notices if notice.code not in OF_THE_EMBEDDING]
     why = "they predicted the source's labels better than the sentence embedding did"
     review.tables.notices = [*others, words_alone(names, why)]
     return data.without_embeddings()
+
+
+def _shares_words(review: Review, field: Field) -> bool:
+    sides = source_table(review, [field]), part_table(review.tables.parts[-1], [field])
+    return share_words(*(some_texts(side.data[field.name]) for side in sides))
 
 
 def _words_learn_better(source: Sample, layout: Layout, rng: np.random.Generator) -> bool:

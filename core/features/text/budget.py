@@ -14,8 +14,16 @@ from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.features.matrix import Features
-from steelyard.core.features.text.download import SETTING, chosen_name, load_encoder
+from steelyard.core.features.text.download import (
+    MULTILINGUAL,
+    SETTING,
+    chosen_name,
+    is_english,
+    is_named,
+    load_encoder,
+)
 from steelyard.core.features.text.embedding import Embedding, first_embedded, left_out_rows
+from steelyard.core.features.text.languages import are_foreign, some_texts
 from steelyard.core.features.text.sentence_encoder import TextEncoder
 from steelyard.core.tables.names import listed
 from steelyard.core.tables.table import Table
@@ -25,7 +33,7 @@ TOKENS, BYTES_PER_TOKEN = (450_000, 1_200_000), 12
 TOKENS_PER_SECOND, DOWNLOAD_SHARE = 5000, 0.25
 """Under a time limit, so that embedding and downloading each take about a quarter of it at most."""
 FEWEST_SAMPLED_ROWS = 500
-MOST_UNKNOWN, CHECKED_TEXTS = 0.25, 100
+MOST_UNKNOWN = 0.25
 BATCH = 256
 
 
@@ -43,23 +51,54 @@ def embed_texts(tables: Sequence[Table], effort: EmbeddingBudget) -> tuple[list[
     if not names or (chosen := chosen_name()) is None:
         return [], []
     columns = pa.concat_tables(table.data.select(names) for table in tables)
+    with progress.span(0, 0.1):
+        encoder = _loaded(chosen, effort)
+    if isinstance(encoder, str):
+        return [], [words_alone(names, f"{encoder}. {SETTING} may name a folder, or be `none`")]
+    with progress.span(0.1, 0.2):
+        encoder, notices = _for_their_language(encoder, tables, names, effort)
+
+    unread = [name for name in names if encoder.unknown_share(some_texts(columns[name])) > MOST_UNKNOWN]
+    notices += [words_alone(unread, f"{encoder.name} does not know the script")] if unread else []
+    if not (names := [name for name in names if name not in unread]):
+        return [], notices
+    known, said = _embed_within(effort, columns.select(names), tables[-1].rows, encoder)
+    width = encoder.embed(["a"]).shape[1]
+    blocks = [] if known is None else [Embedding(name, encoder, width, known) for name in names]
+    return blocks, notices + said
+
+
+def _loaded(name: str, effort: EmbeddingBudget) -> TextEncoder | str:
+    """An encoder that runs, or else why there is none."""
     try:
-        with progress.span(0, 0.2):
-            encoder = load_encoder(chosen, DOWNLOAD_SHARE * (effort.seconds or math.inf))
-        width = encoder.embed(["a"]).shape[1]
+        encoder = load_encoder(name, DOWNLOAD_SHARE * (effort.seconds or math.inf))
+        encoder.embed(["a"])
     except InputError as error:
         if error.code == "time_limit":
             raise
-        why = f"the text encoder {chosen!r} could not be had. {str(error).rstrip('.')}"
-        return [], [words_alone(names, f"{why}. {SETTING} may name a folder, or be `none`")]
+        return f"the text encoder {name!r} could not be had. {str(error).rstrip('.')}"
+    return encoder
 
-    foreign = [name for name in names if encoder.unknown_share(_some(columns[name])) > MOST_UNKNOWN]
-    notices = [words_alone(foreign, f"{encoder.name} does not know the script")] if foreign else []
-    if not (names := [name for name in names if name not in foreign]):
-        return [], notices
-    known, said = _embed_within(effort, columns.select(names), tables[-1].rows, encoder)
-    blocks = [] if known is None else [Embedding(name, encoder, width, known) for name in names]
-    return blocks, notices + said
+
+def _for_their_language(
+    encoder: TextEncoder, tables: Sequence[Table], names: list[str], effort: EmbeddingBudget
+) -> tuple[TextEncoder, list[Notice]]:
+    """One encoder serves all the columns, so that a model holds only one."""
+    foreign = [
+        name
+        for name in names
+        if is_english(encoder)
+        and any(are_foreign(some_texts(table.data[name]), encoder.pieces) for table in tables)
+    ]
+    if not foreign:
+        return encoder, []
+    found = f"Some texts of {listed(foreign)} seem to be in a language other than English"
+    other = f"{encoder.name} knows only English" if is_named() else _loaded(MULTILINGUAL, effort)
+    if isinstance(other, TextEncoder):
+        message = f"{found}, so the multilingual encoder {other.name} was chosen."
+        return other, [Notice("text_multilingual", message, foreign)]
+    advice = f"Their meaning will hardly carry over until {SETTING} names a multilingual encoder"
+    return encoder, [Notice("text_language", f"{found}, and {other}. {advice}, or its folder.", foreign)]
 
 
 def _embed_within(
@@ -94,11 +133,6 @@ def comparable(source: Features, target: Features) -> tuple[Features, Features]:
 
 def words_alone(names: list[str], why: str) -> Notice:
     return Notice("text_not_embedded", f"Only the words of {listed(names)} were used: {why}.", names)
-
-
-def _some(column: pa.ChunkedArray) -> list[str]:
-    filled = np.flatnonzero(column.is_valid())
-    return list(column.take(filled[:: 1 + len(filled) // CHECKED_TEXTS]).to_pylist())
 
 
 def _budget(texts: pa.Table, seconds: float) -> float:

@@ -13,11 +13,16 @@ from steelyard.core.features.text.hub import Find, from_hub
 from steelyard.core.features.text.sentence_encoder import POOLINGS, TextEncoder
 
 SETTING, DEFAULT = "STEELYARD_TEXT_ENCODER", "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+"""In place of the default for other languages. It was trained to give translations the same embedding."""
 FILES = {
     "tokenizer": ("tokenizer.json",),
     "pooling": ("1_Pooling/config.json",),
     "prompts": ("config_sentence_transformers.json",),
-    "graph": ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx"),
+    "graph": (
+        *("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx"),
+        "onnx/model_quint8_avx2.onnx",
+    ),
 }
 """Of each, the first that exists is used. A quantised graph is a quarter of the size and thrice as fast."""
 
@@ -25,8 +30,8 @@ FILES = {
 @dataclass(frozen=True)
 class Pin:
     revision: str
-    files: dict[str, tuple[str, str]]
-    """For keys of `FILES`, the file's name and its SHA-256. No other file is read."""
+    files: dict[str, tuple[str, str | None]]
+    """For keys of `FILES`, the file's name and its SHA-256, if that is known. No other file is read."""
 
 
 PINNED = {
@@ -43,6 +48,16 @@ PINNED = {
             ),
         },
     ),
+    MULTILINGUAL: Pin(
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        {
+            "tokenizer": (
+                "tokenizer.json",
+                "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
+            ),
+            "graph": ("onnx/model_quint8_avx2.onnx", None),
+        },
+    ),
 }
 """The encoders that are used unasked, so that all workers embed alike whatever becomes of them on the hub."""
 
@@ -53,6 +68,16 @@ _E5, _E5_PREFIX = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNOREC
 def chosen_name() -> str | None:
     name = os.environ.get(SETTING, "").strip() or DEFAULT
     return None if name.lower() == "none" else name
+
+
+def is_named() -> bool:
+    """Whether the operator chose the encoder, which is then used for every language."""
+    return bool(os.environ.get(SETTING, "").strip())
+
+
+def is_english(encoder: TextEncoder) -> bool:
+    """Whether it has the default's vocabulary, under whatever name."""
+    return encoder.tokenizer.digest == PINNED[DEFAULT].files["tokenizer"][1]
 
 
 def load_encoder(name: str, seconds: float) -> TextEncoder:
@@ -72,9 +97,14 @@ def load_encoder(name: str, seconds: float) -> TextEncoder:
 def is_configured(encoder: TextEncoder) -> bool:
     """Whether its files are those of an encoder that jobs here would use."""
     name, held = chosen_name(), {"graph": encoder.graph.digest, "tokenizer": encoder.tokenizer.digest}
-    if name in (None, DEFAULT):
-        pins = PINNED.values() if name else ()
-        return any(all(pin.files[part][1] == digest for part, digest in held.items()) for pin in pins)
+    if name is None:
+        return False
+    if not is_named() and not is_english(encoder):
+        name = MULTILINGUAL
+    if pin := PINNED.get(name):
+        matches = [pin.files[part][1] == digest for part, digest in held.items() if pin.files[part][1]]
+        if not all(matches) or len(matches) == len(held):
+            return all(matches)
     own = load_encoder(name, seconds=60)
     return (own.graph, own.tokenizer) == (encoder.graph, encoder.tokenizer)
 
@@ -87,7 +117,7 @@ def _files(find: Find, pin: Pin | None = None) -> dict[str, Path]:
             if pin or part in ("tokenizer", "graph"):
                 raise FileNotFoundError(f"It has no {' or '.join(names)}.")
             continue
-        if pin and hashlib.sha256(path.read_bytes()).hexdigest() != pin.files[part][1]:
+        if pin and (digest := pin.files[part][1]) and hashlib.sha256(path.read_bytes()).hexdigest() != digest:
             raise ValueError(f"Its {names[0]} has the wrong checksum. Delete {path.resolve()}.")
         found[part] = path
     return found

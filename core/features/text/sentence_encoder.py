@@ -72,6 +72,9 @@ class TextEncoder:
         """What embedding the text costs."""
         return len(self._runtime.tokens(text))
 
+    def pieces(self, word: str) -> int:
+        return len(self._runtime.tokens(word, marked=False))
+
     def unknown_share(self, texts: Iterable[str]) -> float:
         """The share of these texts' tokens that stand for letters which the encoder has never seen."""
         runtime = self._runtime
@@ -120,6 +123,8 @@ class _Runtime:
             self._session = onnxruntime.InferenceSession(
                 graph, options, ["CPUExecutionProvider"], read_config_from_model=False
             )
+            # The session keeps this copy of the graph only to change providers, which is never done here.
+            self._session._model_bytes = graph = b""
             editable = Tokenizer.from_str(tokenizer.decode())
             editable.padding, editable.truncation = None, Truncation(MAX_TOKENS)
             self._tokenizer = editable.compile()

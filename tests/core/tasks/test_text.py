@@ -27,9 +27,10 @@ SOURCE, TARGET, TRUTH = reviews(FILMS), reviews(KITCHEN, labelled=False), review
 
 
 @pytest.fixture
-def embedded_texts(monkeypatch):
-    """Turns the default encoder on, and lists the texts that it is given."""
+def embedded_texts(monkeypatch, tmp_path):
+    """Turns the default encoder on, and lists the texts that it is given. The multilingual one is missing."""
     monkeypatch.delenv(SETTING)
+    monkeypatch.setattr(embedded, "MULTILINGUAL", str(tmp_path / "gone"))
     texts, embed = [], text_encoder._Runtime.embed
     monkeypatch.setattr(
         text_encoder._Runtime, "embed", lambda self, text: texts.append(text) or embed(self, text)
