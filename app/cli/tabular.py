@@ -71,6 +71,9 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
         alias: Annotated[
             str | None, Option(help="A name to serve the model under.", hidden=not trains)
         ] = None,
+        against: Annotated[
+            str | None, Option(metavar="MODEL", help="A stored model to compare with.", hidden=not trains)
+        ] = None,
         force: Annotated[bool, Option("--force", help=options.FORCE_HELP, hidden=not trains)] = False,
         task: Annotated[str | None, Option(help="classification or regression, if that is unclear.")] = None,
         method: Annotated[
@@ -156,6 +159,7 @@ def _command(name: str, kind: str, default_out: str, summary: str) -> Callable[.
                 outcomes=options.names(outcomes),
                 output=output and as_url(output),
                 costs=mistakes,
+                against=against,
                 label=label,
                 task=task,
                 method=method,

@@ -202,9 +202,8 @@ class StoredInputs:
         model_id = aliases.targets(self._database, [name]).get(name, name)
         return str(self._describe("model", model_id)["id"])
 
-    def model(self, model_id: str) -> object:
-        self._describe("model", model_id)
-        return load_stored(self._database, model_id)[0]
+    def model(self, name: str) -> object:
+        return load_stored(self._database, self.model_id(name))[0]
 
     def parts(self) -> list[DonePart]:
         """Those of the running job that are done, in their order."""

@@ -207,10 +207,10 @@ class Model:
         given, notices = row_weights(table := judged.table, weight_column)
         weight, notices = judged.stands_for * (1 if given is None else given), judged.notices + notices
         segments = None if by is None else segments_of(table, by)
-        own = self._scored(table, weight)
+        own = self.scored(table, weight)
         keys = [*self.unit_columns, *filter(None, [group])]
         units = table_units(table, self.encoder.fields, keys, own.y, group)
-        found = scores(own, against._scored(table, weight) if against else None, units, segments)
+        found = scores(own, against.scored(table, weight) if against else None, units, segments)
         found["warnings"] += as_warnings(notices + ungrouped(table, group, "the intervals may be too narrow"))
         return found
 
@@ -255,7 +255,7 @@ class Model:
             )
         return answer
 
-    def _scored(self, table: Table, weight: Floats) -> Scored:
+    def scored(self, table: Table, weight: Floats) -> Scored:
         y, notices = read_truth(self.label, table)
         surprises: Surprises = {}
         outputs, prints, start = [], [], 0

@@ -39,6 +39,8 @@ def train(source: Any, target: Any = None, *, read: Mapping[str, Any] | None = N
     if isinstance(params := fields.get("params"), dict) and isinstance(params.get("weights"), Weights):
         given.stored_weights = replace(params["weights"], values=params["weights"].read(), written=None)
         fields["params"] = params | {"weights": "wt_given"}
+    if isinstance(fields.get("against"), Model):
+        given.earlier, fields["against"] = fields["against"], "the earlier model"
     request = validated(TrainRequest.model_validate, fields | given.domains(source=source, target=target))
     with progress.deadline(request.stop_after()):
         return replace(request.train(given), lineage=lineage(request, map(given.origin, request.table_ids())))
@@ -80,6 +82,7 @@ class _Given(MemoryCatalogue):
 
     options: ReadOptions
     stored_weights: Weights | None = None
+    earlier: Model | None = None
     names: dict[object, str] = field(default_factory=dict)
 
     def weights(self, weights_id: str) -> Weights:
@@ -87,6 +90,12 @@ class _Given(MemoryCatalogue):
             message = f"Only a service knows {weights_id}. Give what `weigh` returned in its place."
             raise InputError(message, code="unknown_weights")
         return self.stored_weights
+
+    def model(self, name: str) -> Model:
+        if self.earlier is None:
+            message = f"Only a service knows {name!r}. Give the model itself in its place."
+            raise InputError(message, code="unknown_model")
+        return self.earlier
 
     def origin(self, name: str) -> TableOrigin:
         scan, path = self.scan(name), next(key for key, own in self.names.items() if own == name)

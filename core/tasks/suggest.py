@@ -55,7 +55,7 @@ class SuggestRequest(TrainRequest):
 
     def _training(self) -> TrainRequest:
         self._rows()
-        fields = {name: getattr(self, name) for name in TrainRequest.model_fields}
+        fields = {name: getattr(self, name) for name in TrainRequest.model_fields if name != "against"}
         return TrainRequest(**fields | {"params": {k: v for k, v in self.params.items() if k != "rows"}})
 
     def _rows(self) -> int:

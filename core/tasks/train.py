@@ -1,5 +1,6 @@
 """A model for the target, from the source's labels and any of the target's."""
 
+import re
 import time
 from dataclasses import replace
 from typing import Annotated, Protocol, Self, cast
@@ -26,6 +27,7 @@ from steelyard.core.method import Size, find_method
 from steelyard.core.models.bounds import bounded
 from steelyard.core.models.costs import Costs, GivenCosts
 from steelyard.core.models.drift import ColumnProfile
+from steelyard.core.models.evaluation import check_comparable
 from steelyard.core.models.fingerprints import TrainedRows, fingerprints
 from steelyard.core.models.model import Model
 from steelyard.core.models.outlook import DatedProfile
@@ -45,6 +47,7 @@ from steelyard.core.screen.time_column import TimeColumn
 from steelyard.core.selection.metrics import about_class, choose_metric
 from steelyard.core.tables.catalogue import Catalogue
 from steelyard.core.tasks.appraisal import Appraisal
+from steelyard.core.tasks.comparison import comparison
 from steelyard.core.tasks.estimates.report import TargetRows, estimates, segment_names
 from steelyard.core.tasks.request import TableRequest
 from steelyard.core.tasks.row_weights import GivenRows, matching_weights, of_sample, published_weights
@@ -59,6 +62,7 @@ CHEAP_SHIFT_WIDTH = 300
 
 class Inputs(Catalogue, Protocol):
     def weights(self, weights_id: str) -> Weights: ...
+    def model(self, name: str, /) -> object: ...
 
 
 class TrainRequest(TableRequest):
@@ -84,6 +88,11 @@ class TrainRequest(TableRequest):
         "A mistake that is not named costs 1.",
     )
 
+    against: str | None = Field(
+        default=None,
+        min_length=1,
+        description="An earlier model's id or alias. Adds the report's `comparison`.",
+    )
     time_column: str | Annotated[list[str], Field(min_length=1, max_length=4)] | None = Field(
         default=None,
         description="When each row happened: a date, a number, or a year, a month and any day and hour. "
@@ -111,7 +120,8 @@ class TrainRequest(TableRequest):
         return self.site_column is None and self._method(self.task).takes_new_columns
 
     def input_ids(self) -> list[str]:
-        return super().input_ids() + ([self._weights_id] if self._weights_id else [])
+        earlier = self.against if self.against and re.fullmatch("mdl_[0-9a-f]{24}", self.against) else None
+        return super().input_ids() + list(filter(None, [self._weights_id, earlier]))
 
     def stop_after(self) -> float | None:
         return None if self._takes("time_limit") else self.time_limit
@@ -126,6 +136,7 @@ class TrainRequest(TableRequest):
         tables.prior_weights()
         choose_metric(self.metric, len(label.classes))
         self._costs(label)
+        self._earlier(inputs, label)
         labelled = [int(np.count_nonzero(~np.isnan(y))) for y in (source, target)]
         size = Size(labelled[0], labelled[1], len(target) - labelled[1], is_sparse, len(label.classes))
         self._method(label.task).check_size(size)
@@ -136,6 +147,7 @@ class TrainRequest(TableRequest):
         started = time.monotonic()
         labels, review, given = self._review(inputs)
         method, costs = self._method(labels.label.task), self._costs(labels.label)
+        earlier = self._earlier(inputs, labels.label)
         target_rows = TargetRows.of(review.tables, labels, self.segments)
         data = encode_for(method, review, labels, self.params.get("time_limit") or self.time_limit)
         params = method.get_params() | self.params
@@ -162,6 +174,10 @@ class TrainRequest(TableRequest):
         if review.tables.is_one_table:
             report["target"]["rows"] += report["sources"][0]["rows"]
             report["target_labels"] += len(problem.source)
+        if earlier:
+            report["comparison"] = plain(
+                comparison(model, method, review.tables.target, labels.target, earlier)
+            )
         rows = useful_rows(data, labels, method, weights)
         weights = weights and given.spread(weights)
         return replace(model, report_json=orjson.dumps(report), listed_rows=plain(rows), weights=weights)
@@ -191,6 +207,14 @@ class TrainRequest(TableRequest):
     def _check_sides(self, tables: AlignedTables) -> None:
         """Other methods than `auto` give no verdict on the source."""
         check_sides(tables, may_be_same=self.method != "auto")
+
+    def _earlier(self, inputs: Inputs, label: Label) -> Model | None:
+        if self.against is None:
+            return None
+        if not isinstance(earlier := inputs.model(self.against), Model):
+            raise InputError("`against` must be a model of a table.", code="not_comparable")
+        check_comparable(label, earlier.label)
+        return earlier
 
     def _costs(self, label: Label) -> Costs | None:
         if self.costs is None:

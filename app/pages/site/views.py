@@ -49,6 +49,7 @@ def job(database: Database, job_id: str, labels_id: str) -> SitePage:
         return SitePage("job", values | {"scorer": _scorer(database, request.get("model"))})
     if request["kind"] == "suggest":
         values |= {"labels": Chosen.find(database, labels_id), "tables": choices.offered_tables(database)}
+        values["earlier"] = _scorer(database, request.get("against"))
     values |= stored_findings(database, found)
     values["file_stem"] = file_stem(database, {"id": found["id"], "job_id": found["id"]}, "report")
     if request["kind"] == "predict":
@@ -111,8 +112,8 @@ def model(database: Database, name: str, dataset_id: str, *, every_row: bool = F
     names = Names(database)
     found = _model(database, aliases.resolve(database, name), names)
     table = Chosen.find(database, dataset_id) if found["kind"] == "table" else None
-    values = {"model": found, "aliases": _aliases(database), "tables": choices.offered_tables(database)}
-    values |= {"table": table, "loss": dependents.of_model(database, found["id"])}
+    values: dict[str, Any] = {"model": found, "aliases": _aliases(database), "table": table}
+    values |= {"tables": choices.offered_tables(database), "loss": dependents.of_model(database, found["id"])}
     if table:
         targets = domains((found.get("lineage") or {}).get("request", {}), "target")
         where = next((one.get("where") for one in targets if one["dataset"] == dataset_id), None)

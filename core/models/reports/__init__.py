@@ -277,9 +277,21 @@ class WeightsReport(Report, Mappings):
     outcomes: NotRequired[list[OutcomeMean]]
 
 
+class Comparison(TypedDict):
+    """With the job's `against`. `difference` is this model's held-out score less that model's."""
+
+    verdict: str
+    """`better`, `worse`, `no_clear_difference` or `unknown`."""
+    sentence: str
+    rows: NotRequired[int]
+    metric: NotRequired[str]
+    difference: NotRequired["Measured"]
+
+
 class TrainReport(WeightsReport, LabelSummary, ModelFindings, TimeFindings):
     transfer: NotRequired[TransferReport]
     suggested: NotRequired[Suggested]
+    comparison: NotRequired[Comparison]
 
 
 class GenerateReport(Report, LabelSummary, Mappings):

@@ -38,6 +38,7 @@ def conclusion(kind: str, report: Any) -> Verdict:
 def _of_training(report: TrainReport) -> Verdict:
     """A doubt joins the headline, and decides the next step."""
     verdict = _with_sources(report, replace(of_transfer(report), next_step=_after_training(report)))
+    verdict = _with_comparison(report, verdict)
     if (doubt := _doubt(report)) is None:
         return verdict
     is_untested = verdict.tone == "plain" or report.get("transfer", {}).get("verdict") == "unknown"
@@ -47,6 +48,24 @@ def _of_training(report: TrainReport) -> Verdict:
         f"{verdict.detail} {doubt.detail}".strip(),
         doubt.next_step,
     )
+
+
+def _with_comparison(report: TrainReport, verdict: Verdict) -> Verdict:
+    """After more labels, the question is whether the model is better, and no longer what the source adds."""
+    if (found := report.get("comparison")) is None:
+        return verdict
+    detail = f"{found['sentence']} {verdict.headline}. {verdict.detail}"
+    match found["verdict"]:
+        case "better":
+            return Verdict("good", "This model is better than the earlier one", detail, USE_IT)
+        case "worse":
+            return Verdict(
+                "bad", "This model is worse than the earlier one", detail, "Keep the earlier model."
+            )
+        case "no_clear_difference":
+            return Verdict("plain", "No clear difference from the earlier model", detail, verdict.next_step)
+        case _:
+            return replace(verdict, detail=f"{verdict.detail} {found['sentence']}")
 
 
 def _with_sources(report: TrainReport, verdict: Verdict) -> Verdict:

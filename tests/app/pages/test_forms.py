@@ -185,3 +185,24 @@ def test_a_table_by_reference(service, page, tmp_path):
         page.get_by_label("Column types").fill("age:category")
         press(page, "Read it again")
         expect(page.locator(".sample th").first).to_contain_text("category")
+
+
+def test_a_second_round_says_whether_it_is_better(service, page):
+    other = {"left": "stayed", "stayed": "left"}
+    rows = [
+        row | {"churn": other[row["churn"]], "id": f"c{at}"} for at, row in enumerate(customers(80, seed=4))
+    ]
+    target = service.upload([row | {"churn": None} for row in rows])
+    first = service.run(kind="train", source=service.upload(customers(150)), target=target, label="churn")
+    page.goto(f"{service.url}/jobs/{first['id']}")
+    unfold(page, "Label more rows")
+    started(service, page, "Suggest rows")
+    asked = pd.read_csv(download(page, "As CSV"))
+    truth = {row["id"]: row["churn"] for row in rows}
+    choose(page, "The file with your labels", "labels.csv", asked.assign(churn=asked["id"].map(truth)))
+    second = started(service, page, "Train with these labels")
+    expect(page.locator("h1")).to_contain_text("better than the earlier")
+    expect(page.locator(".verdict")).to_contain_text("On the same 50 rows")
+    press(page, "Jobs", "link")
+    expect(page.locator(f"#{second['id']} .status.good")).to_contain_text("better than the earlier")
+    expect(page.locator(f"#{second['id']}")).to_contain_text("on 50 labels")
