@@ -18,7 +18,8 @@ from steelyard.core.auto import candidates, trainer
 from steelyard.core.auto.candidates.recentred import RECENTRED
 
 TUNED_ON = "digits", "objects", "photos", "sensors"
-CASES = "no labels", "other shares", "labels", "no shift", "no shift, other shares"
+CASES = {"no labels": 6, "other shares": 6, "no shift": 1, "no shift, other shares": 1, "labels": 2}
+"""Each with the most pairs that it takes from a data set."""
 LABELS_PER_CLASS = 3
 
 
@@ -96,7 +97,7 @@ def main():
         for name in (*TUNED_ON, "small_digits"):
             found = [
                 saved("auto_moved", f"{name} {at} {case}", lambda: measure(*pair, case, at))  # noqa: B023
-                for at, pair in enumerate(pairs(name)[: 1 if "no shift" in case else None])
+                for at, pair in enumerate(pairs(name)[: CASES[case]])
             ]
             entered, without, accuracy, holds = np.array(found, float).T
             counts = [f"{each.sum():.0f} of {len(each)}" for each in (entered, holds)]

@@ -43,7 +43,7 @@ def _suits(rows: Rows) -> bool:
     has_rows = min(len(problem.source), problem.unlabelled.shape[0]) >= FEWEST_NEIGHBOURHOOD_ROWS
     is_text = has_text(problem.layout) and rows.models.text_suffices
     is_wide = len(_numbers(problem.layout)) >= FEWEST_NUMBERS
-    return has_rows and is_wide and not is_text and np.count_nonzero(class_totals(problem.source)) > 1
+    return has_rows and is_wide and not is_text and problem.n_classes > 0 and len(set(problem.source.y)) > 1
 
 
 class _Move:
@@ -79,7 +79,7 @@ class _Move:
 
     @cached_property
     def skill_at_home(self) -> float:
-        return _skill(sum(overlay.at_home() for overlay in self.overlays), self.source)
+        return _skill(np.sum([each.at_home() for each in self.overlays], axis=0), self.source)
 
     def can_be_undone(self) -> bool:
         """Distances tell the source's classes apart, and the guesses follow the target's groups of rows."""

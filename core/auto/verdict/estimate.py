@@ -25,7 +25,7 @@ ESTIMATE_CONFIDENCE, ESTIMATE_ERRORS = 0.8, 1.28  # and that confidence in stand
 CLASS_RULE_CHANGE, VALUE_RULE_CHANGE = (1.5, 1.7), (1.35, 2.0)  # times better, and times worse
 DISCORD, REACH = 2, 0.2  # the loss added by the models' further disagreement, and at worst by their reach
 WHOLLY_OUTSIDE = 0.9  # the share of the target, plainly outside the source, that rules an estimate out
-MOVED_DOUBT = 0.5  # in the logarithm of the loss, for whether guessed groups are the right classes
+MOVED_DOUBT = 0.85  # in the logarithm of the loss, for whether guessed groups are the right classes
 EXPECTED_ROWS = 2000  # unlabelled rows, on which a model's expected score is taken
 ASSUMPTION = (
     "the label follows the columns much as in the source, changing no more than is usual in real tables"
