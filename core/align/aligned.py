@@ -59,11 +59,12 @@ class AlignedTables:
         is_check: bool = False,
         room: int | None = None,
         must_stack: bool = False,
+        any_order: bool = False,
     ) -> None:
         """Inferring a mapping reads every column, so a check does it only for tables that plainly disagree.
 
-        A check also leaves the rows in the order given. `room` is the most rows to take of the sources.
-        It ends before stacking large targets, unless it `must_stack`.
+        A check also leaves the rows in the order given, as does a job that is the same in `any_order`.
+        It ends before stacking large targets, unless it `must_stack`. `room` is the most source rows taken.
         """
         self.roles = roles
         self.sources, targets = (
@@ -108,7 +109,7 @@ class AlignedTables:
         self._starts = dict(
             zip(self.parts, np.cumsum([0, *(part.rows for part in self.parts)]), strict=False)
         )
-        self._ranks = {} if is_check else self.deal_rows()
+        self._ranks = {} if is_check or any_order else self.deal_rows()
         given = [source.mapping for source in self.sources]
         for source in self.sources:
             is_foreign = not (self.is_svmlight or self.is_one_table)

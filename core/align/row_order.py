@@ -44,7 +44,7 @@ def as_given(table: pa.Table) -> pa.Table:
         name = key.removeprefix(KEY)
         named = {f"id_{name}" if name in {*columns, "position", "prior_weight"} else name: table[key]}
         columns = {"dataset": table["dataset"], "row_id": table["row_id"]} | named | columns
-    return pa.table(columns).take(order)
+    return pa.table(columns) if (order[1:] > order[:-1]).all() else pa.table(columns).take(order)
 
 
 def content_ranks(rows: int, columns: Iterable[pa.ChunkedArray]) -> Ints:

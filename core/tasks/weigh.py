@@ -161,7 +161,9 @@ class WeighRequest(TableRequest):
         self, inputs: Catalogue, *, is_check: bool = False
     ) -> tuple[AlignedTables, list[OutcomeColumn]]:
         room = None if self.margins is None else RAKED_ROWS
-        tables = AlignedTables(self._roles(), inputs, is_check=is_check, room=room)
+        # Raking draws nothing at random, but an outcome's interval does.
+        any_order = self.margins is not None and not self.outcomes
+        tables = AlignedTables(self._roles(), inputs, is_check=is_check, room=room, any_order=any_order)
         if self.margins is not None:
             tables.notices = [notice for notice in tables.notices if notice.code != "shared_rows"]
         names = tables.find(self.outcomes)
