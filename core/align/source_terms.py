@@ -5,7 +5,7 @@ from itertools import islice
 
 from steelyard.core.align.mapping.inference import infer
 from steelyard.core.align.mapping.sides import Glimpse, Sides
-from steelyard.core.align.mapping.terms import ColumnMapping, TableMapping, as_words
+from steelyard.core.align.mapping.terms import ColumnMapping, TableMapping, as_words, seconds_field
 from steelyard.core.align.where import Part
 from steelyard.core.errors import InputError, Notice
 from steelyard.core.tables.names import listed, match_names, require_names
@@ -75,10 +75,17 @@ def _check_columns(part: Part, mapping: TableMapping) -> None:
         kind = part.stored[own].type
         if change.values and kind in ("datetime", "vector"):
             raise _invalid(f"gives `values` for {own!r}, which is a {kind} in {part.title}")
-        if change.moves_numbers and not change.values and kind not in ("number", "boolean"):
+        if change.moves_numbers and not (
+            change.values or kind in ("number", "boolean") or _is_timed(part, own)
+        ):
             raise _invalid(f"gives a factor or an offset for {own!r}, which is {kind} in {part.title}")
         if change.name and (twins := by_name[name_key(change.name)])[1:]:
             raise _invalid(f"gives {listed(twins)} of {part.title} one name, {change.name!r}")
+
+
+def _is_timed(part: Part, own: str) -> bool:
+    values = next(iter(part.scan.distinct([own])))[own].values
+    return seconds_field(values, own) is not None
 
 
 def _check_values(sources: Sequence[Part]) -> None:

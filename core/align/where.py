@@ -70,7 +70,7 @@ class Part:
 
     def __init__(self, selection: Selection, inputs: Catalogue, role: str, name: str | None = None) -> None:
         self.dataset, self.name = selection.dataset, name or selection.name
-        self.title = f"the {role} {self.name}"
+        self.title = f"the {self.name}" if self.name.split(" ")[0] == role else f"the {role} {self.name}"
         self.scan = inputs.scan(self.dataset).where(selection.where, self.title)
         self.whole = self.scan
         """All the selected rows, of which `scan` may come to be a sample."""

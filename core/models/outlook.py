@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
 from steelyard.core.arrays import Floats, Ints, Matrix, dense
@@ -37,12 +38,17 @@ class DatedProfile:
     def of(cls, data: "Encoded", time_names: list[str]) -> Self:
         if not (names := {name: name for name in data.target.sample.types if name not in time_names}):
             return cls(None, {})
-        own, source = (
-            ColumnProfile.of(replace(data.target, sample=data.target.sample.select(names))),
-            data.source,
-        )
+        target = data.target.sample.select(names)
+        own, source = ColumnProfile.of(replace(data.target, sample=target)), data.source
         rows = sampled_rows(source.sample, None)
-        time, scores = elapsed(source.features.X)[source.sampled[rows]], own.scores(source.sample.take(rows))
+        past = source.sample.take(rows)
+        # A column that only the target has never moved before, so one value stands for its past.
+        cells = {
+            name: past.data[name] if name in past.types else target.data[name].take(0 * rows)
+            for name in names
+        }
+        past = Table(pa.table(cells), target.types)
+        time, scores = elapsed(source.features.X)[source.sampled[rows]], own.scores(past)
         spells = np.array_split(
             np.argsort(time, kind="stable"), min(SPELLS, 2 + len(rows) // FEWEST_IN_SPELL, len(rows))
         )

@@ -14,6 +14,7 @@ from steelyard.core.screen.codes import as_codes
 from steelyard.core.screen.keys import (
     KEY,
     RUNNING_NUMBER,
+    STAMP,
     are_serials,
     is_constant,
     is_short_text,
@@ -104,6 +105,8 @@ class ColumnChoice:
             code, why = _LEFT_OUT.get(
                 reason, ("id_like_column", f"it is {reason}. `features` brings it back")
             )
+            if reason == STAMP and self._labels is not None and self._time is None:
+                why += ". If it says when each row happened, name it as `time_column`, and `auto` forecasts"
             tables.notices.append(Notice(code, f"Left out {listed(names)}: {why}.", names))
         return fields
 

@@ -47,14 +47,16 @@ class Review:
         keys += [] if tables.id_column is None else [tables.id_column]
         fields = [*time.fields, *fields] if time else fields
         sites = labels and SiteColumn.of(tables, labels)
-        fields = [*fields, sites.field] if sites else fields
+        new = choice.new
+        if sites:  # All rows are pooled, so the source simply has gaps in the target's own columns.
+            fields, new = [*fields, *new, sites.field], []
         keys = [key for key in keys if not (time and key in time.names)]
         evidence = RowUnits.find(tables, fields, keys, choice.y)
-        features = [field.name for field in fields + choice.new]
+        features = [field.name for field in fields + new]
         tables.source_key = row_key(tables, tables.sources, features, keys)
         id_column = tables.id_column or row_key(tables, [tables.target], features, keys)
         return cls(
-            tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column, choice.new, sites
+            tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column, new, sites
         )
 
     def target_times(self) -> dict[str, Floats]:

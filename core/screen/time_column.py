@@ -20,7 +20,8 @@ YEAR = 365.2425 * DAY
 BEYOND = 0.9  # the share of the target that must lie after the source, or before it
 FEWEST_TIMES, FEWEST_ROWS = 6, 30  # in a source whose time is found unasked; fewer are snapshots
 FURTHEST = 2.5e11  # seconds from 1970, about the year 9900
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = {word: at for at, name in enumerate(MONTH_NAMES, 1) for word in (name, str(at))}
 
 TimeForm = Literal["seconds", "parts", "year", "year_month", "year_month_day", "count"]
 
@@ -127,8 +128,7 @@ def shares_beyond(source: Floats, target: Floats) -> tuple[float, float]:
 
 
 def month_numbers(names: Sequence[str | None]) -> Floats:
-    starts = [(name or "")[:3].lower() for name in names]
-    return np.array([MONTHS.index(start) + 1 if start in MONTHS else np.nan for start in starts], float)
+    return np.array([MONTHS.get((name or "").lstrip("0")[:3].lower(), np.nan) for name in names], float)
 
 
 def _from_parts(year: Floats, month: Floats, day: Floats | int = 1, hour: Floats | int = 0) -> Floats:
@@ -144,7 +144,7 @@ def _field(tables: AlignedTables, name: str, is_month: bool) -> Field:
     if field.type in ("number", "datetime"):
         return field
     some = Field(name, "category").cells(tables.target.column(name)).drop_null()[:100].to_pylist()
-    if is_month and not np.isnan(month_numbers(some)).any():
+    if is_month and not np.isnan(month_numbers(some)).any() and not all(map(str.isdecimal, some)):
         return Field(name, "category")
     try:
         for table in tables.files(name).values():

@@ -105,6 +105,8 @@ class Appraisal:
             which = "held-out rows of the source, which may be easier than the target's"
         elif self.problem.calendar:
             which = "past rows, each predicted ahead"
+        elif self.problem.sites:
+            which = "held-out rows of all the sites with labels"
         elif judged.is_like_target:
             which = "held-out rows of the target"
         else:

@@ -117,7 +117,7 @@ class TrainRequest(TableRequest):
         return [self.time_column] if isinstance(self.time_column, str) else self.time_column or []
 
     def takes_new_columns(self) -> bool:
-        return self.site_column is None and self._method(self.task).takes_new_columns
+        return self._method(self.task).takes_new_columns
 
     def input_ids(self) -> list[str]:
         earlier = self.against if self.against and re.fullmatch("mdl_[0-9a-f]{24}", self.against) else None
@@ -297,6 +297,7 @@ def _problem(
         ignored=ignored,
         calendar=calendar,
         sites=data.encoder.sites,
+        is_one_table=tables.is_one_table,
     )
 
 

@@ -59,6 +59,8 @@ class Problem:
     """What the first columns are, if the job has a time column."""
     sites: Sites | None = None
     """What the last dense column is, if the job has a site column."""
+    is_one_table: bool = False
+    """If so, the source's rows are the target's too."""
 
     @classmethod
     def of(

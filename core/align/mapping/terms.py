@@ -15,9 +15,10 @@ from steelyard.core.storable import storable
 from steelyard.core.tables.names import match_names
 from steelyard.core.tables.table import ColumnType, Table
 from steelyard.core.tables.typing.cells import as_floats, as_text
-from steelyard.core.tables.typing.field import Field, convert_column
+from steelyard.core.tables.typing.field import STRINGS, Field, convert_column
 from steelyard.core.tables.typing.levels import Levels
 from steelyard.core.tables.typing.native import spelt
+from steelyard.core.tables.typing.times import form_of, written_seconds
 
 Name: TypeAlias = Annotated[str, pydantic.Field(min_length=1)]
 
@@ -50,7 +51,8 @@ class ColumnMapping:
             table = table.with_column(name, "category", pc.if_else(pc.equal(cells, ""), None, cells))
             table = _retyped(table, name)
         if self.moves_numbers:
-            moved = as_floats(Field(name, "number").cells(table)) * self.factor + self.offset
+            numbers = (seconds_field(table, name) or Field(name, "number")).cells(table)
+            moved = as_floats(numbers) * self.factor + self.offset
             table = table.with_column(name, "number", pa.array(_rounded(moved), from_pandas=True))
         return table
 
@@ -68,6 +70,16 @@ def rewritten(table: Table, mapping: TableMapping) -> Table:
         table = mapping[name].rewrite(table, own)
     names = {own: mapping[name].name for name, own in found.items()}
     return table.select({names.get(own) or own: own for own in table.types})
+
+
+def seconds_field(table: Table, name: str) -> Field | None:
+    """If the column's strings are durations or times of day. However few they are, a factor says so."""
+    if table.types[name] not in STRINGS:
+        return None
+    texts = set(pc.unique(table.data[name]).drop_null().to_pylist())
+    times = {text for text in texts if not text.isdecimal() and written_seconds(text, "time") is not None}
+    words = sorted(texts - times - {"0"})
+    return Field(name, "number", words, written_as=form_of(times)) if len(times) > 4 * len(words) else None
 
 
 def as_words(table: Table, name: str) -> pa.ChunkedArray:

@@ -15,19 +15,18 @@ from steelyard.core.auto.sites.ahead import horizon_of, learn_sites_ahead
 from steelyard.core.auto.sites.candidates import FOR_KNOWN_SITES, FOR_NEW_SITES, fitted_curves
 from steelyard.core.auto.sites.mixed import evenly
 from steelyard.core.auto.sites.pool import Pool, balanced, shared_rows
+from steelyard.core.auto.sites.verdict import sites_report
 from steelyard.core.auto.source.fitted import as_models_read, fit_source
-from steelyard.core.auto.verdict.gain import judge, unknown
 from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import Predictor
-from steelyard.core.sample import Sample
 from steelyard.core.sample import pool as pool_samples
 from steelyard.core.selection.folds import Fold, out_of_fold
 from steelyard.core.selection.held_out import HeldOut
 from steelyard.core.selection.intervals import effective_rows
-from steelyard.core.selection.metrics import MetricName, row_losses, score, squared_loss
+from steelyard.core.selection.metrics import MetricName, row_losses, squared_loss
 from steelyard.core.selection.schemes import SiteFolds, UnitFolds
 from steelyard.core.transfer.base import Outcome, Problem, SiteFindings
-from steelyard.core.transfer.report import CandidateScore, JudgedGain, Score, TransferReport
+from steelyard.core.transfer.report import CandidateScore
 
 FOLDS, BLEND_FOLDS = 4, 5
 ENOUGH_JUDGES, JUDGES_PER_SITE = 3000, 10  # further folds are not fitted once so many rows have been held out
@@ -70,30 +69,9 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
     adapted, described = known.serve()
     own = next(entry.held_out for entry in known.runner.entries if not entry.uses_source)
     held = replace(known.held_out(places), target_outputs=own)
-
-    def scored(output: Floats) -> Score:
-        value, ends = score(metric, output, held.judges)
-        return {"score": value, "interval": ends}
-
-    transfer: TransferReport = {
-        **_verdict(metric, held.outputs, own, held.judges),
-        "model": scored(held.outputs),
-        "target_only": scored(own),
-        "estimate": None,
-        "candidates": described,
-        "sources": [],
-    }
+    transfer = sites_report(problem, metric, held, found.as_new, described)
     predictor = BySite(column, adapted, new.serve()[0] if new else adapted)
     return Outcome(predictor, held_out=held, transfer=transfer, sites=found)
-
-
-def _verdict(metric: MetricName, blend: Floats, alone: Floats, judges: Sample) -> JudgedGain:
-    """The sites alone are in the blend, so it can lose to them only for want of labels."""
-    judged = judge(metric, blend, blend, alone, judges)
-    if judged["verdict"] == "hurts":
-        return unknown(metric, "The sites have too few labels to show whether they help one another.")
-    judged["sentence"] += " Each site's source is the rows of all the others."
-    return judged
 
 
 def _new_site_folds(pool: Pool, sites: Ints, rng: np.random.Generator) -> list[Fold]:

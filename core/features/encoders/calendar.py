@@ -106,7 +106,8 @@ class Calendar(ColumnEncoder):
         return True
 
     def encode(self, cells: CellReader, surprises: Surprises) -> Floats:
-        seconds, name = self._seconds(cells), self.time.fields[0].name
+        values, name = self._values(cells), self.time.fields[0].name
+        seconds = self.time.seconds(values)
         block, first = np.zeros((cells.rows, len(self.terms)), np.float32), 1 + self.has_gaps
         gaps = np.isnan(seconds)
         if missing := np.count_nonzero(gaps):
@@ -119,7 +120,8 @@ class Calendar(ColumnEncoder):
             if self.has_gaps:
                 block[:, 1] = gaps
             else:
-                surprises.setdefault("unseen_gaps", Counter())[name] += int(missing)
+                emptiest = self.time.names[np.isnan(values).sum(axis=1).argmax()]
+                surprises.setdefault("unseen_gaps", Counter())[emptiest] += int(missing)
         if self.tested is not None and (far := np.count_nonzero((block[:, 0] > self.tested) & ~gaps)):
             surprises.setdefault("beyond_backtest", Counter())[name] += int(far)
         return block
@@ -145,14 +147,13 @@ class Calendar(ColumnEncoder):
         unit, size = next(units, ("second", 1.0))
         return counted(max(round(seconds / size), 1), unit)
 
-    def _seconds(self, cells: CellReader) -> Floats:
-        values = [
+    def _values(self, cells: CellReader) -> list[Floats]:
+        return [
             month_numbers(cells.values(field.name))
             if field.type == "category"
             else np.concatenate([np.zeros(0), *(part[:, 0] for _, part in cells.numbers([field.name]))])
             for field in self.time.fields
         ]
-        return self.time.seconds(values)
 
     def _fill_cycles(self, seconds: Floats, out: Floats) -> None:
         days, places = seconds // DAY, np.empty((len(seconds), len(self.cycles) + 1))

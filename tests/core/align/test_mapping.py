@@ -117,7 +117,7 @@ def test_margins_are_in_the_targets_terms():
         ({"heigth": {"name": "height_cm"}}, "no column 'heigth' in the source"),
         ({"height": {"name": "length"}}, "no column 'length' in the target"),
         ({"grade": {"values": {"VVS": "VS-1"}}}, "'VVS', which the source's column 'grade' never holds"),
-        ({"height": {"name": "Mass"}}, "'height', 'mass' of the source source one name"),
+        ({"height": {"name": "Mass"}}, "'height', 'mass' of the source one name"),
         ({"height": {"name": "height_cm"}, "mass": {"name": "height_cm"}}, "one name, 'height_cm'"),
         ({"grade": {"factor": 2}}, "'grade', which is category"),
         ({"mass": {"factor": 0}}, "'mass' a factor of 0"),
@@ -222,3 +222,11 @@ def test_of_many_renamed_columns_each_finds_its_own_by_its_cells():
     names = {f"x{at}": f"field_{chr(97 + place)}" for at, place in enumerate(order)}
     applied, suggested = inferred(rows(), rows().rename(columns=names)[[*sorted(names.values()), "price"]])
     assert {own: terms["name"] for own, terms in (suggested | applied).items()} == names
+
+
+def test_a_factor_takes_written_durations_as_seconds():
+    source = pd.DataFrame({"call": ["1h 30m", "45m", "2h", None], "price": [1.5, 2, 3, 4]})
+    tables = MemoryCatalogue({"source": as_table(source), "target": as_table([{"minutes": 30}])})
+    roles = Roles(source="source", target="target", mapping={"call": {"name": "minutes", "factor": 1 / 60}})
+    [part] = AlignedTables(roles, tables).sources
+    assert sorted(part.column("minutes").data["minutes"].drop_null().to_pylist()) == [45, 90, 120]

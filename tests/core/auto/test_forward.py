@@ -137,3 +137,21 @@ def test_late_labels_beside_a_source_of_the_same_time_get_a_forward_score():
 def test_a_time_column_that_cannot_serve_is_refused(fields, cause):
     with pytest.raises(steelyard.InputError, match=cause):
         train(shop(60), 40, **fields)
+
+
+def test_a_column_that_only_the_later_rows_have_is_learnt_and_watched():
+    rows = shop(400)
+    later = rows[300:].assign(adverts=np.random.default_rng(1).normal(size=100))
+    later["y"] += 5 * later.adverts
+    model = steelyard.train(rows[:300], later.assign(y=later.y[:80]), label="y")
+    assert error(model, later[80:]) < 25 / 2
+    found = model.drift(later[80:].assign(adverts=later.adverts + 5))
+    assert [one["name"] for one in found["columns"] if one["shifted"]] == ["adverts"]
+
+
+def test_a_month_may_come_as_a_number_to_a_model_that_learnt_names():
+    rows = shop(400).assign(year=lambda r: r.day.dt.year, month=lambda r: r.day.dt.strftime("%B"))
+    model = train(rows := rows.drop(columns="day"), 365, time_column=["year", "month"])
+    answer = model.predict([{**rows.iloc[-1], "month": one} for one in ("February", "02", "Hornung")])
+    assert answer.output[0] == answer.output[1]
+    assert [(one.code, one.columns) for one in answer.notes] == [("unseen_gaps", ["month"])]

@@ -137,3 +137,22 @@ def test_the_model_holds_no_single_row():
         assert cdist(one.basis.centres, one.basis.space.place(X)).min() > 1e-4
         # Its slopes would be those of its own two rows.
         assert one.coef[few, 1:] == pytest.approx(one.coef[0, 1:])
+
+
+def test_a_target_of_its_own_is_scored_on_its_rows_and_keeps_its_own_columns():
+    rows, rng = shops(30, 4), np.random.default_rng(0)
+    source, target = rows[:540], rows[540:].assign(staff=rng.normal(size=180))
+    target["y"] += 4 * target["staff"] + rng.normal(0, 1.5, 180)
+    model = steelyard.train(source, target.assign(y=target["y"][::2]), label="y", site_column="shop")
+    error = np.mean((model.predict(target[1::2]).output - target["y"][1::2]) ** 2)
+    low, high = model.report["transfer"]["model"]["interval"]
+    assert low < error < high < 6
+
+
+def test_a_target_of_sites_without_labels_gets_the_score_of_new_sites():
+    rows = shops(30, 4)
+    model = steelyard.train(rows[:360], rows[360:].drop(columns="y"), label="y", site_column="shop")
+    transfer, (low, high) = model.report["transfer"], model.report["transfer"]["model"]["interval"]
+    assert transfer["verdict"] == "unknown" and "held out whole" in transfer["sentence"]
+    assert low < np.mean((model.predict(rows[360:]).output - rows["y"][360:]) ** 2) < high
+    assert "held out whole" in trained()[0].report["transfer"]["sentence"]
