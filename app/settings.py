@@ -60,27 +60,49 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Path("steelyard-data")
+    """The folder of the SQLite database. `--data-dir` sets it too."""
     database_url: SecretStr | None = None
+    """A Postgres database in place of SQLite, such as `postgresql://user:password@host/name`."""
     api_keys: Keys = []
+    """Keys with full access."""
     predict_keys: Keys = []
+    """Keys that may only describe a model, and predict or score rows that they send."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    """`WARNING` stops the line for each request."""
     callback_urls: Annotated[list[AnyHttpUrl], NoDecode, BeforeValidator(_split)] = []
+    """The URLs under which callbacks may go."""
     callback_secret: SecretStr | None = Field(default=None, validate_default=True)
+    """The key that signs callbacks."""
     data_urls: Urls = []
+    """The URLs under which tables may be read by reference."""
     output_urls: Urls = []
+    """The `s3://` and `file://` URLs under which jobs may write their `output`."""
 
     max_upload_mb: PositiveFloat = 1024
+    """The largest request body. Bodies are streamed to a file in `TMPDIR`."""
     max_prediction_rows: PositiveInt = 5_000_000
+    """The most rows in one call of predict, score or evaluate."""
     max_queued_jobs: PositiveInt = 1000
+    """How many jobs may wait. Further ones get a 429."""
     model_cache_mb: PositiveFloat = 1024
+    """Memory for the models that one API process keeps loaded. A shared text encoder counts once."""
     request_memory_mb: PositiveFloat = 768
-    request_wait: PositiveFloat = 45  # Proxies commonly give up after a minute.
+    """Memory for the requests in one API process."""
+    request_wait: PositiveFloat = 45
+    """Seconds that a request may wait for memory before a 503. Proxies commonly give up after a minute."""
 
     slots: PositiveInt = Field(default_factory=lambda: min(4, max(1, joblib.cpu_count() // 2)))
+    """Jobs that a worker runs at once: by default half the cores, from 1 to 4. Give all workers the same,
+    since the last to start sets it for the queue."""
     job_threads: PositiveInt | None = Field(default_factory=_outer_threads)
+    """Threads for each job: by default `OMP_NUM_THREADS`, or cores / slots. On large tables, a seed repeats
+    a result exactly only with the same number."""
     job_time_limit: PositiveFloat = 6 * 3600
+    """Seconds after which a job is stopped."""
     job_memory_mb: PositiveFloat | None = None
+    """Resident memory at which a job is stopped: by default 80% of the machine's or container's / slots."""
     worker_timeout: PositiveFloat = 10
+    """Seconds of silence after which a worker's jobs are taken over."""
 
     @field_validator("callback_secret")
     @classmethod

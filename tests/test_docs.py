@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from docs import generate
 from steelyard.app.cli.demo import write_tables
-from steelyard.app.settings import Settings
-from steelyard.core.methods import METHODS
 from tests.guides import DOCS, run_guide
 
 ROOT = Path(__file__).parents[1]
@@ -63,19 +62,10 @@ def test_a_guide_to_the_service_prints_what_it_shows(page, service, demo_tables)
     run_guide(page, service.url)
 
 
-def test_the_table_of_methods_follows_their_declarations():
-    declared = {
-        f"| `{kind}` | `{name}` | `{method.__name__}` | {method.summary()} |"
-        for kind in METHODS
-        for name, method in METHODS[kind].items()
-    }
-    table = (DOCS / "reference" / "methods.md").read_text().partition("| Summary |")[2]
-    assert set(table.splitlines()[2:]) == declared
-
-
-def test_every_setting_is_documented():
-    page = (DOCS / "reference" / "operating.md").read_text()
-    assert [name for name in Settings.model_fields if f"`STEELYARD_{name.upper()}`" not in page] == []
+@pytest.mark.parametrize("page", generate.PAGES, ids=lambda page: page.name)
+def test_a_generated_page_follows_the_code(page):
+    assert page.read_text() == generate.renewed(page), "Run `python docs/generate.py`."
+    assert re.findall(f".*{generate.UNDESCRIBED}.*", page.read_text()) == []
 
 
 def prose(page):
