@@ -36,10 +36,10 @@ def comparison(model: Model, method: Trainer, target: Part, labels: Floats, earl
     metric = {"mse": "rmse"}.get(method.transfer_["metric"], method.transfer_["metric"])
     units = None if held.units is None else held.units[new]
     found = scores(_held_out(model, held).take(new), other.take(new), units, None)
-    difference, own = found["difference"].get(metric), found["metrics"].get(metric, {}).get("value")
-    if difference is None or difference["value"] is None or own is None:
+    difference, own = found["difference"].get(metric), found["metrics"].get(metric)
+    if not difference or not own or difference["value"] is None or own["value"] is None:
         return _unknown(f"The new rows do not define {METRIC_WORDS[metric].phrase}")
-    ours, theirs = apart([own, own - difference["value"]])
+    ours, theirs = apart([own["value"], own["value"] - difference["value"]])
     return {
         "verdict": of_difference(metric, difference).replace(" ", "_"),
         "sentence": f"On the same {counted(found['rows'], 'row')}, each predicted without its label, "

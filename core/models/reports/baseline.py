@@ -41,7 +41,7 @@ def _of_numbers(y: Floats, output: Floats, share: Floats) -> tuple[float, dict[s
 def _of_classes(
     classes: list[Any], y: Ints, output: Floats, share: Floats, costs: Costs | None
 ) -> tuple[Any, dict[str, Compared], str]:
-    usual, decided = np.bincount(y, share, len(classes) + 1), decide(output, costs)
+    usual, decided = np.bincount(y, share, len(classes) + 1).astype(float), decide(output, costs)
     always = np.repeat(decide(usual[None, :-1], costs), len(y))
     given = np.pad(output, ((0, 0), (0, 1)))[np.arange(len(y)), y]
     are_alike = np.allclose(share, share[0], atol=0)

@@ -52,7 +52,7 @@ def test_train_and_use_the_model_in_every_way(run, service, monkeypatch):
 
     [job] = json.loads(run("jobs --json --limit 1").out)
     assert job["model_id"] in run("jobs --status succeeded").out.splitlines()[1]
-    assert "The target differs" in run("report -o saved.json").out
+    assert "Next: Train with auto" in run("report -o saved.json").out
     assert json.loads(run("report --json", job["id"]).out) == json.loads(Path("saved.json").read_text())
     assert service.report(job)["params"]["rounds"] == 3
 

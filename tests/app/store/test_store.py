@@ -46,7 +46,7 @@ def store(database, packed):
 
 
 def add_job(database, key=None):
-    return jobs.add(database, {"kind": "train"}, [], key, 100, lambda *_: None)
+    return jobs.add(database, {"kind": "predict"}, [], key, 100, lambda *_: None)
 
 
 def test_migrations_give_the_declared_schema(database):

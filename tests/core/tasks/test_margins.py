@@ -139,7 +139,8 @@ def test_shares_of_two_cells_are_a_population_but_survey_weights_are_not():
 
 
 def test_outcomes_are_no_features_and_a_category_gives_one_for_each_value():
-    weights = steelyard.weigh(SAMPLE, people(seed=1).query("age > 35"), outcomes=["score", "vote"])
+    target = people(seed=1).query("age > 35").drop(columns=["score", "vote"])
+    weights = steelyard.weigh(SAMPLE, target, outcomes=["score", "vote"])
     assert {feature["name"] for feature in weights.report["features"]} == {"sex", "region", "age", "income"}
     found = {outcome["name"]: outcome for outcome in weights.report["outcomes"]}
     assert sorted(found) == ["score", "vote=blue", "vote=red"]
@@ -169,7 +170,7 @@ def test_rows_pasted_three_times_do_not_narrow_an_interval(population):
 
 
 def test_without_overlap_an_outcome_has_no_interval():
-    weights = steelyard.weigh(SAMPLE, SAMPLE.assign(age=SAMPLE.age + 500), outcomes=["score"])
+    weights = steelyard.weigh(SAMPLE, SAMPLE.assign(age=SAMPLE.age + 500, score=None), outcomes=["score"])
     assert weights.report["outcomes"][0]["interval"] is None
 
 
