@@ -57,6 +57,6 @@ def test_a_model_that_does_not_beat_a_guess_is_not_green(metrics, tone):
 
 
 def test_messages_keep_joiners_and_typed_backslashes():
-    name, typed = "می\u200cخواهم", r"a\u200c"
+    name, typed = "می\u200cخواهم", r"a\u200c"  # noqa: RUF001
     assert Notice("code", f"{name!r} {typed!r}").message == f"'{name}' {typed!r}"
     assert name in str(InputError(repr(name)))
