@@ -204,7 +204,7 @@ def test_a_vector_keeps_its_shape_whatever_its_unit():
 
 
 def test_the_guides_examples_print_what_they_say(embedded_texts, capsys):
-    page = (Path(__file__).parents[3] / "docs" / "text.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "guides" / "text.md").read_text()
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"  # (.*)", code)
