@@ -47,8 +47,7 @@ templates = jinja2.Environment(
     auto_reload=False,
 )
 templates.globals["side_title"] = naming.side_title
-templates.globals["rising_metrics"] = [name for name, words in METRIC_WORDS.items() if words.higher_is_better]
-templates.globals["metric_titles"] = {name: words.title for name, words in METRIC_WORDS.items()}
+templates.globals["metric_words"] = {name: words._asdict() for name, words in METRIC_WORDS.items()}
 _FILTERS = (
     *(message, number, apart, percent, interval, counted, in_words),
     *(naming.duration, naming.moment, naming.cell, naming.with_names, naming.reading_note),

@@ -34,13 +34,14 @@ def new_job(database: Database, draft: Draft) -> SitePage:
         label = (choices.likely_label(source, target) if target else "") or ""
     is_cut = not draft.many("marks", column) and bool(draft.one("cut", column) or source.is_scale(column))
     request = draft.request(aim, {slot: one.info["id"] for slot, one in chosen.items()}, label, is_cut)
+    methods = sorted(METHODS[draft.kind].items(), key=lambda one: (one[0] != "auto", one[0]))
     offered = {
         "request": request,
         "lacking": _lacking(request, aim, is_split=bool(draft.split(is_cut))),
         "is_cut": is_cut,
         "label": label,
         "labels": choices.labels_in_target(source, target) if target else {},
-        "methods": sorted(METHODS[draft.kind], key=lambda name: (name != "auto", name)),
+        "methods": {name: method.summary() for name, method in methods},
     }
     return SitePage("new", values | offered)
 

@@ -35,7 +35,8 @@ def model():
 @pytest.fixture
 def show(page):
     def show(report, kind="train", width=360, **more):
-        job = {"request": {"kind": kind, "source": [KEPT, DROPPED]}, "finished_at": 1}
+        tables = {"dataset": KEPT} if kind == "predict" else {"source": [KEPT, DROPPED]}
+        job = {"request": {"kind": kind, **tables}, "finished_at": 1}
         page.set_viewport_size({"width": width, "height": 800})
         page.goto("about:blank")
         page.set_content(report_page(findings(job, report, {KEPT: "a.csv", DROPPED: "b.csv"}) | more))
@@ -120,7 +121,11 @@ def test_evaluate_and_the_methods_explain_themselves_on_a_phone(model, service, 
     expect(answer).to_contain_text("of 40; always answering")
     expect(answer.get_by_role("row", name="Brier score")).to_contain_text("lower is better")
     assert answer.evaluate("one => [...one.children].every(part => part.scrollWidth <= one.clientWidth)")
-    assert page.evaluate("apart(170.31, 170.55)") == ["170.31", "170.55"]
+
+    close = {"rows": 40, "warnings": [], "metrics": {"rmse": {"value": 170.4, "interval": [170.31, 170.55]}}}
+    page.route("**/evaluate?*", lambda route: route.fulfill(json=close), times=1)
+    press(page, "Measure its errors")
+    expect(answer).to_contain_text("170.31 to 170.55")
 
     page.goto(f"{service.url}/new?source={rows}&target={rows}")
     page.get_by_text("More options").press("Enter")

@@ -2,10 +2,21 @@
 // Answers that the service does not store, and so has no page for.
 
 const LONGEST_ANSWER = 20000;
-const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
-// As core/wording.py gives them.
-const figure = (value) =>
-  value === null ? "–" : Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en") : digits.format(value);
+const [USUAL_DIGITS, MOST_DIGITS] = [3, 6];
+
+// As `number` and `apart` in core/wording.py.
+function figure(value, digits = USUAL_DIGITS) {
+  if (value === null) return "–";
+  const isLarge = Math.abs(value) >= 10 ** (digits - 1);
+  return value.toLocaleString("en", isLarge ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+}
+
+function apart(one, other) {
+  const [size, gap] = [Math.max(Math.abs(one), Math.abs(other)), Math.abs(one - other)];
+  const differ = one !== null && other !== null && gap > size / 10 ** MOST_DIGITS;
+  const needed = differ ? Math.floor(Math.log10(size)) - Math.floor(Math.log10(gap / 5)) + 1 : 0;
+  return [one, other].map((value) => figure(value, Math.min(Math.max(USUAL_DIGITS, needed), MOST_DIGITS)));
+}
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -20,7 +31,7 @@ function table(titles, rows) {
 
 const listWarnings = (warnings) => element("ul", "warnings", ...warnings.map(({ message }) => element("li", "", message)));
 
-const ends = (interval) => interval?.map(figure).join(" to ") ?? figure(null);
+const ends = (interval) => (interval ? apart(...interval).join(" to ") : figure(null));
 const scrolling = (wide) => Object.assign(element("div", "scroll", wide), { tabIndex: 0 });
 
 // As `of_difference` in core/models/reports/verdicts.py.
@@ -30,21 +41,28 @@ function standing({ interval }, rises) {
   return low > 0 === rises ? element("span", "status good", "better") : element("span", "status bad", "worse");
 }
 
-function comparison({ rows, metrics, difference }, titles, rising) {
+function comparison({ rows, metrics, difference }, words) {
   const known = Object.entries(difference).filter(([name, { value }]) => value !== null && metrics[name].value !== null);
   const lines = known.map(([name, gap]) => [
-    element("div", "", titles[name], element("small", "", standing(gap, rising.includes(name)))),
-    figure(metrics[name].value),
-    figure(metrics[name].value - gap.value),
+    element("div", "", words[name].title, element("small", "", standing(gap, words[name].higher_is_better))),
+    ...apart(metrics[name].value, metrics[name].value - gap.value),
     element("div", "", figure(gap.value), element("small", "", ends(gap.interval))),
   ]);
   return scrolling(table([`On the same ${rows.toLocaleString("en")} rows`, "This", "Other", element("div", "", "Difference", element("small", "", "95% interval"))], lines));
 }
 
-function bySegment(segments, titles, rising) {
+function measures({ rows, metrics }, words) {
+  const lines = Object.entries(metrics).map(([name, { value, interval }]) => [
+    element("div", "", words[name].title, element("small", "", words[name].meaning)),
+    element("div", "", figure(value), element("small", "", ends(interval))),
+  ]);
+  return table([`On ${rows.toLocaleString("en")} rows`, element("div", "", "Value", element("small", "", "95% interval"))], lines);
+}
+
+function bySegment(segments, words) {
   const names = ["accuracy", "log_loss", "rmse", "mae"].filter((name) => name in segments[0].metrics);
   const scores = ({ metrics, difference }, name) => {
-    const versus = difference?.[name] ? [element("small", "", standing(difference[name], rising.includes(name)))] : [];
+    const versus = difference?.[name] ? [element("small", "", standing(difference[name], words[name].higher_is_better))] : [];
     return element("div", "", figure(metrics[name]?.value ?? null), element("small", "", ends(metrics[name]?.interval)), ...versus);
   };
   const lines = segments.map((one) => [
@@ -52,20 +70,18 @@ function bySegment(segments, titles, rising) {
     one.rows.toLocaleString("en"),
     ...names.map((name) => scores(one, name)),
   ]);
-  return scrolling(table([Object.keys(segments[0].segment)[0], "Rows", ...names.map((name) => titles[name])], lines));
+  return scrolling(table([Object.keys(segments[0].segment)[0], "Rows", ...names.map((name) => words[name].title)], lines));
 }
 
 const VIEWS = {
   evaluate: (found, dataset) => {
-    const { rows, metrics, warnings, difference, segments } = found;
-    const [titles, rising] = [JSON.parse(dataset.titles), dataset.rising.split(" ")];
-    const lines = Object.entries(metrics).map(([name, { value, interval }]) => [titles[name], figure(value), ends(interval)]);
+    const { baseline, warnings, difference, segments } = found;
+    const words = JSON.parse(dataset.metrics);
     return [
       listWarnings(warnings),
-      difference
-        ? comparison(found, titles, rising)
-        : table([`On ${rows.toLocaleString("en")} rows`, "Value", "95% interval"], lines),
-      ...(segments?.length ? [bySegment(segments, titles, rising)] : []),
+      ...(baseline ? [element("p", "", baseline.sentence)] : []),
+      (difference ? comparison : measures)(found, words),
+      ...(segments?.length ? [bySegment(segments, words)] : []),
     ];
   },
   drift: ({ verdict, columns, pairs, expected, warnings }) => {
