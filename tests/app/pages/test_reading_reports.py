@@ -12,7 +12,7 @@ from steelyard.app.pages.report.page import findings, report_page
 from steelyard.app.pages.stored import FirstRows
 from tests.browsing import press
 
-LONG, PERSIAN = "How_satisfied_were_you_with_the_service_in_the_last_twelve_months", "نام\u200cخانوادگی"
+LONG, PERSIAN = "How_satisfied_were_you_with_the_service_in_the_last_twelve_months", "نام\u200cخانوادگی"  # noqa: RUF001
 KEPT, DROPPED = (f"ds_{digit * 24}" for digit in "12")
 OUT_OF_VIEW = """() => [...document.querySelectorAll("td, th")]
     .filter(one => one.checkVisibility() && one.getBoundingClientRect().right > innerWidth)
