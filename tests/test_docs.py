@@ -36,6 +36,7 @@ def test_the_readme_examples_run(service, tmp_path):
 @pytest.fixture
 def demo_tables(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     write_tables(tmp_path)
 
 
@@ -44,6 +45,7 @@ def demo_tables(tmp_path, monkeypatch):
     [
         "large-results.md",
         "estimates.md",
+        "generation.md",
         "large-tables.md",
         "library.md",
         "monthly.md",
@@ -51,6 +53,7 @@ def demo_tables(tmp_path, monkeypatch):
         "other-columns.md",
         "populations.md",
         "predictions.md",
+        "relational.md",
     ],
 )
 def test_a_guide_prints_what_it_shows(page, demo_tables):
@@ -86,5 +89,5 @@ def leads_somewhere(page, link):
 
 def test_links_lead_somewhere():
     pages = [*ROOT.glob("*.md"), *DOCS.rglob("*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)]+)", prose(page))]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)]+)", prose(page))]
     assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []

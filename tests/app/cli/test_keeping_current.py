@@ -30,7 +30,7 @@ def test_the_whole_cycle(service, command, tmp_path, monkeypatch):
     )
     lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("steelyard ", "").splitlines()
     train, predict, suggest, retrain, compare, promote, roll_back, history, drift = lines
-    comparison, steps, _ = (text for language, text in blocks(page) if language == "text")
+    comparison, steps = (text for language, text in blocks(page) if language == "text")
 
     def served():
         return service.predict("live", customers(5))["probabilities"]
