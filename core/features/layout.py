@@ -28,7 +28,10 @@ class Layout:
     """For each matrix column, its raw column's place in `names`."""
     kinds: Ints
     dense_width: int
-    """The matrix starts with this many dense columns. If any follow, the whole is stored as sparse."""
+    """The matrix starts with this many dense columns. If any follow, the whole is stored as sparse.
+
+    They share one matrix so that a stored model takes a single argument.
+    """
     is_scaled: bool
     """Whether the numbers are already centred and scaled, so that no method does it again."""
     new: range = range(0)

@@ -54,7 +54,10 @@ class ColumnProfile:
     widths: dict[str, int]
     """The columns that are watched, and how many quantities each has. A text's one is its length."""
     slots: dict[str, int]
-    """For each, how many hashes its levels or words are counted under. 0 if they are not counted."""
+    """For each, how many hashes its levels or words are counted under. 0 if they are not counted.
+
+    The encoder's columns would not do: it keeps the values of its own rows, so any other rows would look new.
+    """
     bins: QuantileBins
     columns: Tally
     pairs: Ints

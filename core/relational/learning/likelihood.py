@@ -78,6 +78,7 @@ class Likelihood:
                 # one clause, and then the more data there is, the less is learnt.
                 divisor = min(atoms, max(_MIN_DIVISOR, atoms_per_true_atom * stands_for[flips < 0].sum()))
             shares.append(stands_for / max(atoms, 1))
+            # In a small database, `min_atoms` makes a literal cost a few nats, which chance seldom pays.
             masses.append(stands_for / max(divisor, min_atoms, 1))
         self.shares: Floats = np.concatenate(shares)
         """Each row's weight in the WPLL: the predicates count equally."""
