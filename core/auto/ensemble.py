@@ -21,7 +21,7 @@ from steelyard.core.threads import in_blocks
 BLOCK_ROWS = 2048
 WALKS_PER_ROW = 100
 """What a row costs the members, beside their own walks down trees."""
-WIDEST_SPARSE = 2000
+WIDEST_SPARSE = 8000
 """A program spends time on each zero of a sparse row, which the members skip."""
 
 

@@ -4,6 +4,7 @@ The folds are of the target's labelled rows or, where there are none, of the sou
 ahead in time they are stretches of both.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -15,7 +16,7 @@ import numpy as np
 from steelyard.core import progress
 from steelyard.core.arrays import Floats, Ints
 from steelyard.core.auto.blend import clearly_worse
-from steelyard.core.auto.candidates.candidate import Candidate, Rows, Seen
+from steelyard.core.auto.candidates.candidate import Candidate, Cost, Rows, Seen
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.correction.corrected import members_of, outputs_of
 from steelyard.core.auto.correction.corrector import Corrector
@@ -41,7 +42,7 @@ class Entry:
     held_out: Floats
     """Its output on the judged rows: on the first of them if it was dropped, on none if it is not judged."""
     build: Callable[[], Predictor]
-    """Fits it on every label, if that is not yet done."""
+    """Fits it for serving, if that is not yet done."""
 
 
 def outputs_and_priors(field: list[Entry]) -> tuple[Floats, Floats]:
@@ -58,7 +59,7 @@ class Runner(Generic[Seen]):
         clock: Clock,
         seed: int,
     ) -> None:
-        """Each fold of `sample` comes with all that a fit in that fold may see."""
+        """The served models see `whole`. Each fold of `sample` comes with all that a fit in it may see."""
         self.whole, self.sample, self.metric, self.clock, self.seed = whole, sample, metric, clock, seed
         self.loss = METRICS[metric].smooth_loss
         self.folds = [fold for fold, _ in folds]
@@ -73,8 +74,19 @@ class Runner(Generic[Seen]):
 
     def run(self, candidates: Iterable[Candidate[Seen]]) -> None:
         suited = [each for each in candidates if all(map(each.suits, [self.whole, *self.fold_rows]))]
-        for done, candidate in enumerate(sorted(suited, key=lambda each: each.cost)):
-            progress.report(done / len(suited), f"Trying {candidate.name}")
+        suited.sort(key=lambda each: each.cost)
+        # In a single fold nothing is raced, so the dearest candidates need not wait for the others.
+        apart = [c for c in suited if c.cost == Cost.HEAVY and not c.corrections and len(self.folds) == 1]
+        queues = [[each for each in suited if each not in apart], *([each] for each in apart)]
+        if math.isinf(self.clock.limit):
+            queues.reverse()  # The cores finish together if the longest work starts first.
+        side_by_side([partial(self._run_in_turn, queue) for queue in queues], "Trying the candidates")
+        names = [each.name for each in suited]
+        self.entries.sort(key=lambda entry: names.index(entry.name))
+
+    def _run_in_turn(self, queue: list[Candidate[Seen]]) -> None:
+        for done, candidate in enumerate(queue):
+            progress.report(done / len(queue), f"Trying {candidate.name}")
             with progress.listen(lambda fraction, stage: None):
                 if self._has_time(candidate) and (entry := self._entry(candidate)):
                     self.entries.append(entry)
@@ -86,7 +98,8 @@ class Runner(Generic[Seen]):
         field, shares = field + unjudged, np.r_[shares * (1 - sum(given)), given]
         used, share_of = np.flatnonzero(shares), dict(zip(map(id, field), shares.tolist(), strict=True))
         with progress.listen(lambda fraction, stage: None):
-            model = Ensemble.of([field[index].build() for index in used], shares[used], self.sample.n_classes)
+            members = side_by_side([field[index].build for index in used[::-1]])[::-1]
+        model = Ensemble.of(members, shares[used], self.sample.n_classes)
         return model, [self._described(entry, share_of.get(id(entry), 0.0)) for entry in self.entries]
 
     def _described(self, entry: Entry, share: float) -> CandidateScore:
@@ -120,7 +133,8 @@ class Runner(Generic[Seen]):
         """Fold by fold while it keeps up; None if time ran out. A correction needs each member's output."""
 
         def predict(rows: Seen, held_out: Ints) -> Floats:
-            model, X = candidate.fit(rows, self.seed), self.sample.X[held_out]
+            model = build() if rows is self.whole else candidate.fit(rows, self.seed)
+            X = self.sample.X[held_out]
             if candidate.corrections is None:
                 return model.predict(X)
             return outputs_of(members_of(model)[0], X, self.sample.n_classes).swapaxes(0, 1)
@@ -130,7 +144,7 @@ class Runner(Generic[Seen]):
         ]
         # Dear folds are fitted a few at once, but raced one by one, so that the cores decide nothing.
         count, parts = allowed_threads() if candidate.cost else 1, []
-        if len(tasks) % count:
+        if len(tasks) % count and self.fold_rows[0] is not self.whole:
             tasks.append(build)  # A core would otherwise be idle.
         waves = (side_by_side(tasks[at : at + count], candidate.name) for at in range(0, len(tasks), count))
         for output in chain.from_iterable(waves):

@@ -23,7 +23,8 @@ from steelyard.core.transfer.base import Outcome
 from steelyard.core.transfer.report import CandidateScore, JudgedGain, TransferReport
 from steelyard.core.transfer.unseen import UnseenClassesKept, divide_seen, keep_unseen_classes
 
-FOLDS, LABELS_PER_FOLD = 5, 5000
+FOLDS, LABELS_PER_FOLD = 5, 3000
+WORTH_REFITTING = 0.1  # of the labels; fewer held out would add under a hundredth to the models' skill
 REFITS = 3  # of the whole second step, for labels that are bunched in time
 ENOUGH_JUDGES = 1000  # further folds are not fitted once this many rows have been held out
 BLEND_FOLDS = 10  # shares are cheap to refit, so they get more folds than the candidates
@@ -42,6 +43,9 @@ class Adapted:
         for fold in folds or [(np.arange(0), np.arange(len(rows)))]:
             seen, models = target.seen_by(rows[fold[0]])
             fold_rows.append((fold, replace(whole, problem=seen, models=models)))
+        self.problem = whole.problem
+        if len(folds) == 1 and len(folds[0][1]) < WORTH_REFITTING * len(rows):
+            whole = fold_rows[0][1]
         self.runner = Runner(whole, sample, fold_rows, source.metric, source.clock, source.seed)
         self.runner.run(candidates.CANDIDATES)
         self.judges = self.runner.judges.with_weight(labels.weight[rows][self.runner.judged])
@@ -105,7 +109,7 @@ def adapt_with_labels(target: Target, rng: np.random.Generator) -> Outcome:
     if hurts := judged["verdict"] == "hurts":
         (model, described), served = adapted.serve(False), held.target_outputs
     else:
-        model, notices = keep_unseen_classes(model, source_model, adapted.runner.whole.problem, draws)
+        model, notices = keep_unseen_classes(model, source_model, adapted.problem, draws)
     if isinstance(model, UnseenClassesKept):
         served = divide_seen(served, held.source_outputs, np.delete(np.arange(served.shape[1]), model.unseen))
 
@@ -131,7 +135,7 @@ def _verdict(
     metric = adapted.runner.metric
     if labels.doubt:
         return unknown(metric, f"The labelled rows cannot speak for the whole target. {labels.doubt}")
-    X, elsewhere = adapted.runner.whole.problem.typical_unlabelled(EXPECTED_ROWS, rng), None
+    X, elsewhere = adapted.problem.typical_unlabelled(EXPECTED_ROWS, rng), None
     if X.shape[0] and len(held.rows) < LABELS_FOR_OWN_EXPECTATION:
         elsewhere = np.array([model.predict(X), adapted.serve(False)[0].predict(X)])
     assert held.source_outputs is not None and held.target_outputs is not None

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from steelyard.core import AutoTransfer
+from steelyard.core.auto.adapt import with_labels
+from steelyard.core.auto.candidates import pooled
 from steelyard.core.auto.clock import Clock
 from steelyard.core.auto.source import fitted
 from steelyard.core.auto.trainer import adapt
@@ -33,3 +35,20 @@ def test_a_source_fitted_once_gives_each_target_what_its_own_job_would(sources):
         own = AutoTransfer().solve(problem)
         assert np.array_equal(outcome.predictor.predict(X), own.predictor.predict(X))
         assert outcome.details == own.details
+
+
+def test_many_labels_fit_each_dear_candidate_once_whatever_the_cores(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = np.sign(X[:, 0]) * X[:, 1] + rng.normal(size=3000) / 3
+    monkeypatch.setattr(with_labels, "LABELS_PER_FOLD", 100)
+    monkeypatch.setattr(with_labels, "ENOUGH_JUDGES", 50)
+    answers = []
+    for threads in "13":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        with mock.patch.object(pooled, "_trees", wraps=pooled._trees) as fits:
+            model = AutoTransfer().fit(X[:300], y[:300], X[300:2000], y[300:2000])
+        assert fits.call_count == 1
+        answers.append(model.predict(X[2000:]))
+    assert np.array_equal(*answers)
+    assert np.mean((answers[0] - y[2000:]) ** 2) < 0.2
