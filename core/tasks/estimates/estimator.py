@@ -24,6 +24,7 @@ MOST_UNSEEN, REFITTED = 3, 0.1  # variance added for large misses that the label
 RULE_CHANGE, CLASS_RULE_CHANGE = 0.25, 0.18  # with no labels, in standard deviations of the label
 MOVED = 0.25  # and as a share of how far the predictions lie from the labels
 AHEAD, AHEAD_CHANGE = 1.5, 0.1  # the backtest's errors are scaled so, beside this much change of rule
+FEW_SITES = 1.5  # over their number, is added to the misses of sites that were held out whole
 PREDICTED_GAP = 0.3  # of the variance among the segments' predictions, which may be error
 
 
@@ -92,15 +93,14 @@ class MeanEstimator:
             self.overall = self._with_labels(self.errors)
         else:
             self.noise = _variance(self.training, population.training.weight)
-            self.overall = self._without_labels(self.whole, 0)
+            self.overall = self._without_labels(self.whole, self._chance(self.whole, self.noise))
 
     def of_whole(self) -> Means:
         return self._with_known(self.whole, self.overall)
 
     def of_segments(self, division: Division) -> Means:
         if self.errors is None:
-            gap = USUAL_GAP**2 * self.noise + self._predicted_gap(division)
-            return self._with_known(division, self._without_labels(division, gap))
+            return self._with_known(division, self._without_labels(division, self._segment_gap(division)))
         if division is self.sites:
             return self._with_known(division, self.by_site)
         shift = float(self.overall.value[0] - self.whole.mean(self.said)[0])
@@ -146,12 +146,39 @@ class MeanEstimator:
         variance = own.variance + (own.borrowed * error) ** 2 + ratio(own.noise, division.rows)
         return division.mean(self.said) + shift + own.value, variance
 
-    def _without_labels(self, division: Division, gap: float) -> Means:
+    def _segment_gap(self, division: Division) -> Floats:
+        """The variance of a segment's own miss. For sites the backtest shows it, and else it is assumed."""
+        if division is self.sites and (misses := self.population.sites):
+            errors = self._errors(misses.known)
+            noise = _variance(errors.values, errors.weight)
+            return AHEAD**2 * float(np.mean(_misses(errors) ** 2)) + self._chance(division, noise)
+        return USUAL_GAP**2 * self.noise + self._predicted_gap(division) + self._chance(division, self.noise)
+
+    def _chance(self, division: Division, noise: float) -> Floats:
+        return ratio(np.full(division.count, noise), division.rows)
+
+    def _of_new_sites(self, division: Division) -> Floats:
+        """The variance that each segment takes from its sites without labels, which no backtest met."""
+        population = self.population
+        if not (self.sites and population.sites and (rows := np.flatnonzero(population.at_new_site)).size):
+            return np.zeros(division.count)
+        miss = self.noise
+        if held := population.sites.new:
+            # A few sites say little of how far the next may lie.
+            misses = _misses(self._errors(held))
+            miss = (1 + FEW_SITES / len(misses)) ** 2 * float(np.mean(misses**2))
+        cells, places = np.unique(
+            division.others[rows] * self.sites.count + self.sites.others[rows], return_inverse=True
+        )
+        squares = sums(
+            cells // self.sites.count, sums(places, population.others.weight[rows]) ** 2, division.count
+        )
+        return miss * ratio(squares, division.weights[1] ** 2)
+
+    def _without_labels(self, division: Division, gap: Floats) -> Means:
         population, value = self.population, division.mean(self.said)
         if population.spells:
-            errors = self._errors(population.spells)
-            totals = by_group(errors.weight, errors.units)
-            misses = ratio(by_group(errors.weight * errors.values, errors.units), totals)
+            misses = _misses(self._errors(population.spells))
             change = AHEAD**2 * np.mean(misses**2) + AHEAD_CHANGE**2 * self.noise
         else:
             moved = self.whole.mean(self.said)[0] - np.average(
@@ -159,7 +186,7 @@ class MeanEstimator:
             )
             usual = RULE_CHANGE if self.place is None else CLASS_RULE_CHANGE
             change = (usual**2 + 1 / len(self.training)) * self.noise + (MOVED * moved) ** 2
-        found = self._even(value, change + gap + ratio(np.full(division.count, self.noise), division.rows))
+        found = self._even(value, change + gap + self._of_new_sites(division))
         is_silent = population.is_foreign or not self.noise
         return Means(found.value, found.low * np.nan, found.high * np.nan) if is_silent else found
 
@@ -211,6 +238,11 @@ class MeanEstimator:
 
     def _column(self, output: Floats) -> Floats:
         return output if self.place is None else output[:, self.place]
+
+
+def _misses(errors: WeightedValues) -> Floats:
+    """Each unit's mean error."""
+    return ratio(by_group(errors.weight * errors.values, errors.units), by_group(errors.weight, errors.units))
 
 
 def _variance(values: Floats, weight: Floats) -> float:

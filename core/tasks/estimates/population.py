@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard.core.arrays import Floats, Ints, Matrix, joined, row_blocks
 from steelyard.core.auto.verdict.representation import Representation
 from steelyard.core.features.encoders.calendar import elapsed
+from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.features.text.embedding import left_out_rows
 from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.learners.linear import Linear
@@ -19,6 +21,23 @@ PREDICTED_ROWS, PREDICTED_CELLS, PREDICTED_IN_SEGMENT = 30_000, 5_000_000, 100
 """Of a large target, only a sample is predicted."""
 SOURCE_ROWS, FEWEST_ERRORS, SPELLS = 3000, 3, 5
 WHOLLY_OUTSIDE = 0.9
+
+
+@dataclass(frozen=True)
+class SiteMisses:
+    """How the means of single sites have been missed, where the rows to predict lie ahead."""
+
+    known: HeldOut
+    """The backtest, with a unit for each site in each spell of time."""
+    new: HeldOut | None
+    """Sites that were held out whole, each as one unit."""
+
+    @classmethod
+    def of(cls, spells: HeldOut, as_new: HeldOut | None, sites: Ints) -> Self:
+        """`sites` has the code of each labelled row."""
+        assert spells.units is not None
+        cells = np.unique(sites[spells.rows] * SPELLS + spells.units, return_inverse=True)[1]
+        return cls(replace(spells, units=cells), as_new and replace(as_new, units=sites[as_new.rows]))
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,7 @@ class Models:
     """For rows that lie ahead, the backtest, with a unit for each spell of time."""
     shares: Floats | None = None
     """The classes' true shares, if the models take all as equally common."""
+    sites: SiteMisses | None = None
 
     @classmethod
     def of(cls, method: Trainer, problem: Problem, labels: int) -> Self:
@@ -50,7 +70,9 @@ class Models:
         if held.side == "both" and _lies_ahead(problem, pooled):
             time = elapsed(pooled.X)[held.rows]
             cuts = np.quantile(time, np.arange(1, SPELLS) / SPELLS, method="higher")
-            return replace(found, spells=replace(held, units=cuts.searchsorted(time, "right")))
+            spells = replace(held, units=cuts.searchsorted(time, "right"))
+            sites = method.sites_ and SiteMisses.of(spells, method.sites_.as_new, _sites(problem, pooled.X))
+            return replace(found, spells=spells, sites=sites)
         if held.side == "source" or not held.speaks_for_target:
             return found
         rows = held.rows - (len(pooled) - labels) * (held.side == "both")
@@ -73,6 +95,10 @@ class Models:
         judges = labels.in_units.with_weight(labels.weight).take(rows)
         on_source = HeldOut.of("source", np.arange(len(source)), source, line.predict(source.X))
         return cls(line, HeldOut.of("target", rows, judges, line.predict(judges.X)), line, on_source)
+
+
+def _sites(problem: Problem, X: Matrix) -> Ints:
+    return site_codes(X, problem.layout.dense_width - 1)
 
 
 def _lies_ahead(problem: Problem, labelled: Sample) -> bool:
@@ -101,6 +127,9 @@ class Population:
     spells: HeldOut | None
     is_foreign: bool
     """Whether the target is so unlike the source that nothing can be said without labels."""
+    sites: SiteMisses | None
+    at_new_site: NDArray[np.bool_]
+    """Which of `others` are of a site that had no labels."""
 
     @classmethod
     def of(cls, problem: Problem, labelled: Sample, models: Models, segments: list[Ints], seed: int) -> Self:
@@ -115,6 +144,9 @@ class Population:
             shares: Floats = output / output.sum(axis=1, keepdims=True)
             return shares
 
+        def served(held: HeldOut) -> HeldOut:
+            return replace(held, outputs=as_served(held.outputs))
+
         def predicted(model: Predictor, X: Matrix, rows: Ints) -> Floats:
             blocks = row_blocks(len(rows), min(X.shape[1], 256), 1 << 22)
             empty = np.zeros((0, problem.n_classes) if problem.n_classes else 0)
@@ -125,9 +157,12 @@ class Population:
         units = None if problem.unlabelled_units is None else problem.unlabelled_units[places]
         others = Sample(predicted(models.served, problem.unlabelled, places), places, weight, 0, units)
         errors, on_source, spells = (
-            held and replace(held, outputs=as_served(held.outputs))
-            for held in (models.on_target, models.on_source, models.spells)
+            held and served(held) for held in (models.on_target, models.on_source, models.spells)
         )
+        sites = (own_sites := models.sites) and SiteMisses(
+            served(own_sites.known), own_sites.new and served(own_sites.new)
+        )
+        is_new = _sites(problem, problem.unlabelled)[places] == 0 if sites else np.zeros(len(places), bool)
         if errors and (
             len(np.unique(errors.rows if errors.units is None else errors.units)) < 2
             or len(errors.rows) < FEWEST_ERRORS
@@ -143,7 +178,20 @@ class Population:
                 own = others.X if is_same else predicted(models.source, problem.unlabelled, places)
                 guess = np.average(own, 0, weight)
         is_foreign = bool(problem.shift and problem.shift.uncovered.share > WHOLLY_OUTSIDE)
-        return cls(labelled, others, places, thinning, training, errors, guess, on_source, spells, is_foreign)
+        return cls(
+            labelled,
+            others,
+            places,
+            thinning,
+            training,
+            errors,
+            guess,
+            on_source,
+            spells,
+            is_foreign,
+            sites,
+            is_new,
+        )
 
 
 def _reach(y: Floats) -> tuple[float, float]:

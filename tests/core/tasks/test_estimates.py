@@ -127,6 +127,20 @@ def test_sites_are_segments_and_the_whole_is_not_swayed_by_one_with_many_labels(
     assert max(sites, key=lambda one: np.ptp(one["interval"]))["segment"] == {"shop": "s7"}
 
 
+def test_ahead_in_time_a_known_site_is_held_closely_and_a_new_one_loosely():
+    rows = customers(900, 8).assign(day=pd.date_range("2024-01-01", periods=180).repeat(5))
+    rows["spend"] += 4 * rows.shop.str[1].astype(int)
+    is_past = rows.day < "2024-06-01"
+    past, future = rows[is_past & (rows.shop != "s7")], rows[~is_past]
+    model = steelyard.train(past, future.drop(columns="spend"), label="spend", site_column="shop")
+    whole, *sites = model.report["estimates"]
+    truth = future.groupby("shop").spend.mean()
+    assert holds(whole, future.spend.mean())
+    assert all(holds(one, truth[one["segment"]["shop"]]) for one in sites)
+    widths = {one["segment"]["shop"]: np.ptp(one["interval"]) for one in sites}
+    assert widths.pop("s7") > 4 * max(widths.values())
+
+
 def test_an_outcome_uses_the_targets_own_values():
     source, rows = (
         each.assign(big=each.spend > 11, size=np.where(each.spend > 12, "l", "s"))
