@@ -71,8 +71,11 @@ class Models:
             time = elapsed(pooled.X)[held.rows]
             cuts = np.quantile(time, np.arange(1, SPELLS) / SPELLS, method="higher")
             spells = replace(held, units=cuts.searchsorted(time, "right"))
-            sites = method.sites_ and SiteMisses.of(spells, method.sites_.as_new, _sites(problem, pooled.X))
-            return replace(found, spells=spells, sites=sites)
+            if own_sites := method.sites_:
+                found = replace(
+                    found, sites=SiteMisses.of(spells, own_sites.as_new, _sites(problem, pooled.X))
+                )
+            return replace(found, spells=spells)
         if held.side == "source" or not held.speaks_for_target:
             return found
         rows = held.rows - (len(pooled) - labels) * (held.side == "both")
