@@ -12,7 +12,7 @@ from steelyard.core.align.reconcile import respellings
 from steelyard.core.align.roles import ROLES, Roles
 from steelyard.core.align.row_order import KEY, PLACE, TWINS, deal
 from steelyard.core.align.sampling import FEWEST_ROWS, MOST_ROWS, SampleRoles, affordable_rows, draw, shares
-from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference
+from steelyard.core.align.source_terms import check_new_names, map_as_given, map_by_inference, renaming
 from steelyard.core.align.stacking import StackedParts
 from steelyard.core.align.where import Part, SourceSelection
 from steelyard.core.arrays import Floats, Ints, as_weights, mean_one
@@ -171,8 +171,8 @@ class AlignedTables:
         name = self.label
         if name is None:
             raise InputError("This job needs `label`: the column to predict.", code="label_needed")
-        self._role(name, self.sources)
         for part in self.sources:
+            require_names([name], part.own_names, part.title, renaming(part, name) * self.target.has(name))
             if not part.filled(name):
                 raise InputError(f"No row of {part.title} has a label in {name!r}.", code="label_needed")
         files = {part.title: part.column(name) for part in self.parts if part.filled(name)}
@@ -332,7 +332,10 @@ class AlignedTables:
             part.own_names = {name: stored[own] for name, own in (known | {own: own for own in new}).items()}
             names += new
             if renamed := {own: name for name, own in known.items() if own != name}:
-                message = f"In {part.title}, {listed(renamed)} were matched with {listed(renamed.values())}."
+                verb = "was" if len(renamed) == 1 else "were"
+                message = (
+                    f"In {part.title}, {listed(renamed)} {verb} matched with {listed(renamed.values())}."
+                )
                 self.notices.append(Notice("names_matched", message, list(renamed.values())))
             is_later_target = part in self.parts[len(self.sources) + 1 :]
             if list(known.values()) != [own for own in stored if own in taken] and not is_later_target:

@@ -1,5 +1,6 @@
 """Each source put into the target's terms, by the mapping that the job gives or else by an inferred one."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
@@ -63,6 +64,15 @@ def map_by_inference(source: Part, target: Part, names: Sequence[str], label: st
         )
         notices.append(Notice("mapping_suggested", f"{message} {advice}", list(source.suggested)))
     return notices
+
+
+def renaming(source: Part, name: str) -> str:
+    """Advice for a source that lacks this column of the target's."""
+    for own, change in source.suggested.items():
+        if change.name == name:
+            terms = json.dumps({own: change.as_json()}, ensure_ascii=False)
+            return f"If it is {own!r} there, add {terms} to `mapping`."
+    return "If it has another name there, say so in `mapping`."
 
 
 def _check_columns(part: Part, mapping: TableMapping) -> None:

@@ -25,7 +25,9 @@ def match_names(wanted: Collection[str], present: Iterable[str]) -> dict[str, st
     return found
 
 
-def require_names(wanted: Collection[str], present: Collection[str], place: str) -> dict[str, str]:
+def require_names(
+    wanted: Collection[str], present: Collection[str], place: str, advice: str = ""
+) -> dict[str, str]:
     found = match_names(wanted, present)
     if missing := [name for name in wanted if name not in found]:
         message = f"There is no column {listed(missing, 50)} in {place}."
@@ -34,7 +36,7 @@ def require_names(wanted: Collection[str], present: Collection[str], place: str)
             message += f" Did you mean {listed([keys[near[0]]])}?"
         elif keys and not found:
             message += f" There are {listed(present, 20)}."
-        raise InputError(message, code="missing_column")
+        raise InputError(f"{message} {advice}".rstrip(), code="missing_column")
     return found
 
 

@@ -44,7 +44,7 @@ def guess_names(sides: Sides) -> Iterator[Guess]:
         rivals = [_by_cells(sides, shared[at], theirs[column]) for at in nearest[:, column]]
         found = min(lead, evidence[row, column] + by_cells[row, column] - max([-2.0, *rivals]) / 2)
         # A score or an earlier answer may pass for the label, and would then be learnt as the truth.
-        found = min(found, CLEAR - 0.1) if ours[row] == sides.label else found
+        found = min(found, CLEAR - 0.1) if sides.label in (ours[row], theirs[column]) else found
         yield Guess(ours[row], ColumnMapping(name=theirs[column]), found)
 
 

@@ -230,3 +230,11 @@ def test_a_factor_takes_written_durations_as_seconds():
     roles = Roles(source="source", target="target", mapping={"call": {"name": "minutes", "factor": 1 / 60}})
     [part] = AlignedTables(roles, tables).sources
     assert sorted(part.column("minutes").data["minutes"].drop_null().to_pylist()) == [45, 90, 120]
+
+
+@pytest.mark.parametrize(("mapping", "advice"), [(None, '{"price": {"name": "cost"}}'), ({}, "another name")])
+def test_no_column_is_taken_unasked_for_a_label_that_the_source_lacks(mapping, advice):
+    target = stones(50, 1).rename(columns={"price": "cost"})
+    with pytest.raises(steelyard.InputError, match="no column 'cost' in the source") as refused:
+        steelyard.train(stones(50, 0), target, label="cost", mapping=mapping)
+    assert advice in str(refused.value)
