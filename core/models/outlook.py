@@ -143,4 +143,5 @@ def _hardness(X: Matrix, outputs: Floats, coverage: Coverage | SiteCoverage) -> 
     """Each row's likely squared error, up to a factor."""
     if outputs.ndim > 1:
         return np.asarray(1 - np.square(outputs).sum(axis=1))
-    return coverage.difficulty.of(X, outputs) ** 2 if coverage.difficulty else np.ones(len(outputs))
+    size = coverage.difficulty.of(X, outputs) if coverage.difficulty else np.ones(len(outputs))
+    return (size * coverage.wider_if_new(X, outputs) if isinstance(coverage, SiteCoverage) else size) ** 2

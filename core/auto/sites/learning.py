@@ -15,7 +15,7 @@ from steelyard.core.auto.sites.ahead import horizon_of, learn_sites_ahead
 from steelyard.core.auto.sites.candidates import FOR_KNOWN_SITES, FOR_NEW_SITES, fitted_curves
 from steelyard.core.auto.sites.mixed import evenly
 from steelyard.core.auto.sites.pool import Pool, balanced, shared_rows
-from steelyard.core.auto.sites.verdict import sites_report
+from steelyard.core.auto.sites.verdict import sites_report, with_new_sites
 from steelyard.core.auto.source.fitted import as_models_read, fit_source
 from steelyard.core.features.encoders.sites import site_codes
 from steelyard.core.learners.base import Predictor
@@ -59,7 +59,11 @@ def learn_sites(problem: Problem, metric: MetricName, clock: Clock, seed: int) -
     found = SiteFindings(likeness(pool), new.held_out(places) if new else None)
     if horizon := horizon_of(problem, metric, seed):
         with progress.span(0.5, 1):
-            return replace(learn_sites_ahead(horizon, pool, metric, clock), sites=found)
+            ahead = learn_sites_ahead(horizon, pool, metric, clock)
+        assert ahead.transfer
+        return replace(
+            ahead, transfer=with_new_sites(ahead.transfer, problem, metric, found.as_new), sites=found
+        )
 
     with progress.span(0.5, 0.85):
         enough = max(ENOUGH_JUDGES, JUDGES_PER_SITE * problem.sites.labelled)

@@ -35,16 +35,28 @@ def sites_report(
     }
     if as_new is None or others.all():
         return report
-    value = score(spoken(metric), as_new.outputs, as_new.judges)[0]
-    expected = (
-        f"On sites that were held out whole, {METRIC_WORDS[spoken(metric)].phrase} is {number(value or 0)}."
-    )
     if ours.any():
-        report["sentence"] += f" That is for the sites with labels. {expected}" * (value is not None)
-        return report
-    why = "None of the target's sites has a label." + f" {expected}" * (value is not None)
+        return with_new_sites(report, problem, metric, as_new)
+    why = f"None of the target's sites has a label.{_held_out_whole(metric, as_new)}"
     model = _scored(metric, as_new.outputs, as_new.judges)
     return {**unknown(metric, why), "model": model, "estimate": None, "candidates": tried, "sources": []}
+
+
+def with_new_sites(
+    report: TransferReport, problem: Problem, metric: MetricName, as_new: HeldOut | None
+) -> TransferReport:
+    """Its sentence also gives the score of sites without labels, if some rows to predict are of such."""
+    if as_new is None or site_codes(problem.unlabelled, problem.layout.dense_width - 1).all():
+        return report
+    if not (expected := _held_out_whole(metric, as_new)):
+        return report
+    return {**report, "sentence": f"{report['sentence']} That is for the sites with labels.{expected}"}
+
+
+def _held_out_whole(metric: MetricName, as_new: HeldOut) -> str:
+    if (value := score(spoken(metric), as_new.outputs, as_new.judges)[0]) is None:
+        return ""
+    return f" On sites that were held out whole, {METRIC_WORDS[spoken(metric)].phrase} is {number(value)}."
 
 
 def _speaking(problem: Problem, places: Ints, is_at_its_site: np.ndarray) -> Ints:

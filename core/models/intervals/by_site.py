@@ -14,6 +14,7 @@ from steelyard.core.models.intervals.difficulty import Difficulty
 from steelyard.core.storable import storable
 
 LEAST_WIDER, UNTESTED = 1.05, 2.0  # a new site's intervals beside a typical one's; where none could be tried
+USUAL_LEVEL = 0.7  # an interval then reaches about one typical error each way
 SPREAD_ROWS = 20_000  # to learn from
 
 
@@ -68,6 +69,15 @@ class SiteCoverage:
             own = self.new.bounds(X[is_new], output[is_new], self._for_new(level)) - middle[is_new]
             sides[is_new] = np.maximum(np.abs(own), LEAST_WIDER * np.abs(sides[is_new])) * [-1, 1]
         return middle + sides
+
+    def wider_if_new(self, X: Matrix, output: Floats) -> Floats:
+        """How many times as wide each row's interval is for its site having had no labels."""
+        wider: Floats = np.ones(len(output))
+        if (is_new := site_codes(X, self.column) == 0).any():
+            X, output, level = X[is_new], output[is_new], min(USUAL_LEVEL, self.highest_level)
+            own, usual = (np.ptp(each.bounds(X, output, level), axis=1) for each in (self, self.known))
+            wider[is_new] = np.divide(own, usual, out=np.ones(len(own)), where=usual > 0)
+        return wider
 
     def sets(self, X: Matrix, output: Floats, level: float) -> NDArray[np.bool_]:
         inside = self.known.sets(X, output, level)

@@ -156,3 +156,15 @@ def test_a_target_of_sites_without_labels_gets_the_score_of_new_sites():
     assert transfer["verdict"] == "unknown" and "held out whole" in transfer["sentence"]
     assert low < np.mean((model.predict(rows[360:]).output - rows["y"][360:]) ** 2) < high
     assert "held out whole" in trained()[0].report["transfer"]["sentence"]
+
+
+def test_a_forecast_of_a_new_site_is_expected_to_miss_by_more():
+    rng, (day, shop) = np.random.default_rng(0), np.divmod(np.arange(600), 12)
+    rows = pd.DataFrame({"shop": shop, "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")})
+    rows["y"] = 5 * (shop - 5.5) + rng.normal(size=600)
+    past, ahead = rows[(day < 45) & (shop != 1)], rows[day >= 45]
+    model = steelyard.train(past, ahead.drop(columns="y"), label="y", site_column="shop")
+    assert "backtest" in model.report and "held out whole" in model.report["transfer"]["sentence"]
+    for some in (ahead, ahead[ahead.shop != 1]):
+        low, high = model.drift(some)["expected"]["interval"]
+        assert low < np.mean((model.predict(some).output - some.y) ** 2) < high
