@@ -5,7 +5,14 @@ from typing import Any, TypeVar, cast
 
 from steelyard.core.models.reports import Conclusion, TrainReport, WeightsReport
 from steelyard.core.models.reports.trust import outside_in, with_trust
-from steelyard.core.models.reports.verdicts import Verdict, of_job, of_shift, of_suggested, of_transfer
+from steelyard.core.models.reports.verdicts import (
+    Verdict,
+    is_raked_to_totals,
+    of_job,
+    of_shift,
+    of_suggested,
+    of_transfer,
+)
 from steelyard.core.wording import counted, in_words
 
 Concluded = TypeVar("Concluded", bound=WeightsReport)
@@ -128,6 +135,6 @@ def _after_weighing(report: WeightsReport, verdict: Verdict) -> str:
         return "Add source rows that are like the target's, or narrow the target to what the source covers."
     if verdict.tone == "unsure":
         return "Work out your results with the weights and without, and report both."
-    if report["shift"]["verdict"] == "no_shift":
+    if report["shift"]["verdict"] == "no_shift" and not is_raked_to_totals(report):
         return "Use the source's rows as they are."
     return "Use these weights in every mean, share or model of the source's rows."

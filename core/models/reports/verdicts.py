@@ -96,6 +96,8 @@ def of_shift(report: WeightsReport) -> Verdict:
                 return Verdict("bad", "The target lies outside the source", f"{trust.outside_in(shift)}.")
             advice = " Do not rely on these weights: they correct nothing." if are_equal else ""
             return Verdict("bad", "The target lies outside the source", trust.no_overlap(shift) + advice)
+        case "no_shift" if judged and is_raked_to_totals(report):
+            found = "The source was near the margins already, but even small gaps can move a result."
         case "no_shift":
             asked = report.get("margins") or report.get("features", [])
             names = [each["name"] for each in asked if each["name"] not in shift.get("not_compared", [])]
@@ -121,6 +123,11 @@ def of_shift(report: WeightsReport) -> Verdict:
     done = "meet the margins" if "margins" in report else "close most of the gap"
     limit = "No weights can correct a difference that the columns do not show."
     return Verdict("good", f"The weights {done}, and can be trusted", f"{detail} {limit}")
+
+
+def is_raked_to_totals(report: WeightsReport) -> bool:
+    """Totals have no sampling error, so they are worth meeting even where chance explains the gaps."""
+    return "margins" in report and report["target"]["dataset"] is None
 
 
 def _where(shift: ShiftReport) -> str:

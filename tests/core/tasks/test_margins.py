@@ -283,3 +283,11 @@ def test_a_file_as_people_type_it(tmp_path, text):
     (tmp_path / "m.csv").write_text(text)
     weights = steelyard.weigh(SAMPLE, margins=read_margins(tmp_path / "m.csv"))
     assert mean(SAMPLE.sex == "f", weights) == pytest.approx(0.6)
+
+
+def test_margins_that_chance_could_explain_are_still_worth_meeting():
+    rows = people()
+    report = steelyard.weigh(rows, margins={"age": {"mean": rows.age.mean() + 1}}).report
+    assert report["shift"]["verdict"] == "no_shift"
+    assert report["conclusion"]["headline"] == "The weights meet the margins, and can be trusted"
+    assert report["conclusion"]["next_step"].startswith("Use these weights")
