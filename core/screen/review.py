@@ -55,6 +55,8 @@ class Review:
         features = [field.name for field in fields + new]
         tables.source_key = row_key(tables, tables.sources, features, keys)
         id_column = tables.id_column or row_key(tables, [tables.target], features, keys)
+        # As the target spells it, so that predictions join back to its rows.
+        id_column = id_column and tables.target.own_names.get(id_column, id_column)
         return cls(
             tables, fields, keys, choice.left_out.get(STAMP, []), evidence, time, id_column, new, sites
         )

@@ -41,7 +41,7 @@ class SuggestRequest(TrainRequest):
         considered = rng.permutation(unlabelled)[: max(CONSIDERED_ROWS, count)]
         table = tables.target.table().take(considered)
         table = table.take(rng.permutation(spread_draw(coordinates(model, table), count, rng)))
-        if (key := tables.target.own_names.get(model.id_column or "", "")) in table.originals:
+        if (key := model.id_column or "") in table.originals:
             # The labels come back by these ids, so they must be written as they were typed.
             table = _with_words(table, key, as_typed(table, key))
         name = tables.target.own_names.get(model.label.name, model.label.name)

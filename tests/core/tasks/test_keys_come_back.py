@@ -47,3 +47,13 @@ def test_a_key_that_only_the_target_has_names_its_predictions():
     target = TARGET.assign(wer=[f"c{at}" for at in range(80)])
     model = steelyard.train(SOURCE, target, **FIELDS)
     assert model.predict(target).ids == target.wer.tolist() and model.weights.ids is None
+
+
+def test_predictions_name_it_as_the_target_does(tmp_path):
+    keys, new = list(map(FORMS["gap words among numbers"], range(200))), tmp_path / "new.csv"
+    (target := TARGET.assign(cust_id=keys[120:])).to_csv(new, index=False)
+    model = steelyard.train(source := SOURCE.assign(**{"Cust ID": keys[:120]}), new, **FIELDS)
+    for rows in (new, target, target.to_dict("records")):
+        assert model.predict(rows).as_table().data["cust_id"].to_pylist() == keys[120:]
+    assert model.predict(source).ids == keys[:120]
+    assert {row["cust_id"] for row in steelyard.suggest(source, new, rows=80, **FIELDS)} == set(keys[120:])
