@@ -60,7 +60,7 @@ class Uncovered:
             advice = "No weights can correct that. Leave such columns out with `ignore`, or as the `label`."
             return [Notice("no_overlap", f"{self.claim} {advice}", self.columns)]
         if self.share >= NOTABLE:
-            advice = "The weights correct only the rest. If the calendar is the cause, `ignore` the column."
+            advice = "The weights correct only the rest. If a column need not match, as a date, `ignore` it."
             return [Notice("partial_overlap", f"{self.claim} {advice}", self.columns)]
         return []
 

@@ -20,7 +20,7 @@ Surprises: TypeAlias = dict[str, Counter[str]]
 SURPRISES = {
     "new_site": "Some rows are of a site in {} that had no labels in training, so they get what all the "
     "sites share, and wider intervals.",
-    "unseen_values": "Training never saw some values of {}, so they count as none of the known ones.",
+    "unseen_values": "Some values of {} were in one training row or in none, so they count as unknown.",
     "unseen_gaps": "Some rows have no value for {}, unlike all those of training. Is a name misspelt?",
     "out_of_range": "Values of {} lie far outside those of training. Are they in other units?",
     "beyond_backtest": "Some rows lie further ahead in {} than the model was tested, so it may err more than "

@@ -65,7 +65,7 @@ def test_models(service, command, models, rows):
     table = pd.read_csv(io.StringIO(out), dtype={"ref": str})
     assert list(table["ref"]) == list(rows["ref"][::2]) == answer.ids
     assert (list(table["lower"]), list(table["upper"]), out) == (answer.lower, answer.upper, by_job)
-    assert "effect_2" in table and "Note: Training never saw some values of 'plan'" in err
+    assert "effect_2" in table and "Note: Some values of 'plan' were in one training row or" in err
     out, _ = same(f"evaluate {{}} --against {other}")
     assert "On 30 labelled rows" in out and "\nRMSE" in out and "\nMSE" not in out
     assert json.loads(same("drift {} --json")[0])["rows"] == 30
