@@ -1,5 +1,7 @@
 """How the service names its own things: data sets, cells, times and a job's inputs."""
 
+import contextlib
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -11,6 +13,7 @@ from steelyard.core.errors import as_typed
 from steelyard.core.wording import in_words
 
 DATASET_ID = re.compile(r"\bds_[0-9a-f]{24}\b")
+_SOME_ROWS = re.compile(rf"({DATASET_ID.pattern}) where (?={{)")
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
 """A user's text within a message, which quotes it as Python does."""
 LONGEST_NAME = 200
@@ -56,7 +59,7 @@ def with_names(text: str, names: Mapping[str, str]) -> str:
     for id_, name in names.items():
         seen[name] += 1
         own[id_] = name if uses[name] == 1 else f"{name} ({seen[name]})"
-    return DATASET_ID.sub(lambda found: own.get(found[0], found[0]), text)
+    return DATASET_ID.sub(lambda found: own.get(found[0], found[0]), with_conditions(text))
 
 
 def domains(request: Mapping[str, Any], side: str) -> list[dict[str, Any]]:
@@ -68,15 +71,32 @@ def domains(request: Mapping[str, Any], side: str) -> list[dict[str, Any]]:
 
 def side_title(request: Mapping[str, Any], side: str) -> str:
     """Such as "ds_a (site: leeds or york) and ds_b"."""
+    return in_words([_rows_title(one["dataset"], one.get("where")) for one in domains(request, side)])
 
-    def spelled(condition: Any) -> str:
-        if isinstance(condition, dict):
-            return ", ".join(f"{key.replace('_', ' ')} {spelled(value)}" for key, value in condition.items())
-        return in_words(list(map(str, condition)), "or") if isinstance(condition, list) else str(condition)
 
-    def title(domain: dict[str, Any]) -> str:
-        conditions = domain.get("where") or {}
-        where = "; ".join(f"{name}: {spelled(value)}" for name, value in conditions.items())
-        return f"{domain['dataset']} ({where[:200]})" if where else str(domain["dataset"])
+def with_conditions(text: str) -> str:
+    """Words in place of the JSON by which a message or a report names some rows of a data set."""
+    with contextlib.suppress(ValueError):
+        if found := _SOME_ROWS.search(text):
+            where, end = json.JSONDecoder().raw_decode(text, found.end())
+            return text[: found.start()] + _rows_title(found[1], where) + with_conditions(text[end:])
+    return text
 
-    return in_words(list(map(title, domains(request, side))))
+
+def _rows_title(dataset: str, where: Mapping[str, Any] | None) -> str:
+    said = "; ".join(f"{name}: {_condition(one)}" for name, one in (where or {}).items())
+    return f"{dataset} ({said[:200]})" if said else dataset
+
+
+def _condition(given: Any) -> str:
+    if not isinstance(given, dict):
+        values = given if isinstance(given, list) else [given]
+        return in_words(["empty" if one is None else cell(one) for one in values], "or")
+    low, high, others = given.get("min"), given.get("max"), given.get("other_than", [])
+    is_before = high is not None and others == [high]
+    parts = [
+        f"from {cell(low)}" * (low is not None),
+        f"{'before' if is_before else 'up to'} {cell(high)}" * (high is not None),
+        f"not {_condition(others)}" * (others != [] and not is_before),
+    ]
+    return ", ".join(filter(None, parts))

@@ -23,7 +23,7 @@ def message(text: str, names: Mapping[str, str] | None = None) -> Markup:
             return Markup("<code>{}</code>").format(part[1:-1])
         return Markup("\u201c<bdi>{}</bdi>\u201d").format(naming.unescaped(part)[1:-1])
 
-    parts = enumerate(_MARKED.split(text))
+    parts = enumerate(_MARKED.split(naming.with_conditions(text)))
     return Markup().join(
         marked(part) if at % 2 else escape(naming.with_names(part, names or {})) for at, part in parts
     )

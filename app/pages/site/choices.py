@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from steelyard.app.errors import NotFound
 from steelyard.app.pages.naming import cell
+from steelyard.app.pages.site.draft import GAP
 from steelyard.app.pages.stored import MADE_BY, FirstRows, dataset_title, first_rows
 from steelyard.app.store import resources
 from steelyard.app.store.contents import stored_scan
@@ -33,10 +34,12 @@ class Values:
     """The commonest values' rows, in the values' order."""
     ends: tuple[str, ...] = ()
     remark: str = ""
+    gaps: int = 0
 
-    @property
-    def titles(self) -> dict[str, str]:
-        return {value: f"{cell(value)} ({count:,})" for value, count in self.counts.items()}
+    def titles(self, *, only_gaps: bool) -> dict[str, str]:
+        empty = {GAP: f"Empty cells ({self.gaps:,})"} if self.gaps else {}
+        counts = {} if only_gaps else self.counts
+        return empty | {value: f"{cell(value)} ({count:,})" for value, count in counts.items()}
 
 
 @lru_cache(maxsize=256)
@@ -56,7 +59,7 @@ def _values(database: Database, dataset_id: str, name: str) -> Values:
     ]
     ends = (rising[0].as_py(), rising[-1].as_py()) if counts else ()
     shown = {value: counts[value] for value in rising.to_pylist() if value in offered}
-    return Values(shown, ends, " ".join(filter(None, remarks)))
+    return Values(shown, ends, " ".join(filter(None, remarks)), table.rows - len(column))
 
 
 @dataclass(frozen=True)

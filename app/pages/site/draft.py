@@ -21,6 +21,8 @@ _ROLES = ("label", "id_column", "group_column", "weight_column", "method")
 CHOICES = {"train": (*_ROLES, "task", "time_column", "site_column"), "weights": _ROLES}
 TICKS = {"train": ("ignore", "segments"), "weights": ("ignore", "outcomes")}
 AIMS = {"train": ("table", "rows", "sites"), "weights": ("table", "rows", "shares")}
+GAP = " "
+"""An empty cell as a field's value, since an empty field is one that was not filled in."""
 
 
 def field_name(*path: str) -> str:
@@ -89,7 +91,7 @@ class Draft:
         """Each side's `where`. A row at the cut belongs to the later side alone."""
         column = self.one("split")
         if not is_cut:
-            values = self.many("marks", column)
+            values = [None if value == GAP else value for value in self.many("marks", column)]
             return (
                 {"source": {column: {"other_than": values}}, "target": {column: values}} if values else None
             )
@@ -177,7 +179,7 @@ def _of_split(source: Mapping[str, Any], target: Mapping[str, Any]) -> list[Pair
         pairs = [(field_name("cut", column), cut), ("target_is", "from" if "min" in condition else "before")]
     else:
         values = condition if isinstance(condition, list) else []
-        pairs = [(field_name("marks", column), spelt(value)) for value in values]
+        pairs = [(field_name("marks", column), spelt(value) or GAP) for value in values]
     pairs.append(("split", column))
     return pairs if Draft(pairs).split(is_cut) == wheres else []
 
@@ -190,7 +192,7 @@ def _of_domain(slot: str, domain: Mapping[str, Any]) -> Iterator[Pair]:
         yield field_name("unmapped", slot), "true"
     for column, terms in (domain.get("mapping") or {}).items():
         yield field_name("mapped", slot), column
-        yield from _spread(terms.get("values", {}), "spelt", slot, column, empty=" ")
+        yield from _spread(terms.get("values", {}), "spelt", slot, column, empty=GAP)
         plain = {"name": None, "factor": 1, "offset": 0}
         changed = {part: terms[part] for part, same in plain.items() if terms.get(part, same) != same}
         yield from _spread(changed, "terms", slot, column)

@@ -4,7 +4,7 @@ from typing import Any
 
 from steelyard.app.pages.site import choices
 from steelyard.app.pages.site.choices import Chosen
-from steelyard.app.pages.site.draft import AIMS, Draft
+from steelyard.app.pages.site.draft import AIMS, GAP, Draft
 from steelyard.app.pages.site.frame import SitePage
 from steelyard.app.store.database import Database
 from steelyard.core.methods import METHODS
@@ -30,8 +30,10 @@ def new_job(database: Database, draft: Draft) -> SitePage:
         target, unused = None, ["target"] if aim == "rows" else draft.slots("target")
         chosen = {slot: one for slot, one in chosen.items() if slot not in unused}
     label, column = draft.one("label"), draft.one("split")
+    marks_gaps = draft.many("marks", column) == [GAP]
     if not label and (draft.kind == "train" or not draft.has("label")):
         label = (choices.likely_label(source, target) if target else "") or ""
+        label = column if aim == "rows" and marks_gaps else label
     is_cut = not draft.many("marks", column) and bool(draft.one("cut", column) or source.is_scale(column))
     request = draft.request(aim, {slot: one.info["id"] for slot, one in chosen.items()}, label, is_cut)
     methods = sorted(METHODS[draft.kind].items(), key=lambda one: (one[0] != "auto", one[0]))
@@ -39,6 +41,7 @@ def new_job(database: Database, draft: Draft) -> SitePage:
         "request": request,
         "lacking": _lacking(request, aim, is_split=bool(draft.split(is_cut))),
         "is_cut": is_cut,
+        "only_gaps": is_cut or (marks_gaps and source.is_scale(column)),
         "label": label,
         "labels": choices.labels_in_target(source, target) if target else {},
         "methods": {name: method.summary() for name, method in methods},

@@ -53,11 +53,34 @@ def test_a_date_cuts_one_file_and_no_row_is_on_both_sides(service, table, page):
     page.get_by_label("Some rows of the same table").check()
     page.get_by_label("tells them apart").select_option("day")
     expect(page.locator("#aim-rows")).to_contain_text("2024-01-15 to 2024-12-15")
+    page.get_by_label("The cut", exact=True).fill("2025-10-15")
+    press(page, "Train")
+    expect(page.locator("#start .said")).to_contain_text(
+        "no row of the target all.csv (day: from 2025-10-15)"
+    )
     page.get_by_label("The cut", exact=True).fill("2024-10-15")
     job = started(service, page, "Train")
+    expect(page.locator(".about")).to_contain_text(
+        "(day: before 2024-10-15) → all.csv (day: from 2024-10-15)"
+    )
     report = service.report(job)
     assert (report["sources"][0]["rows"], report["target"]["rows"]) == (180, 60)
     starts_again_alike(service, page, job["request"])
+
+
+@pytest.mark.parametrize("label", ["churn", "spend"])
+def test_the_rows_with_an_empty_label_are_the_target(service, page, label):
+    table = service.upload(ROWS[:200] + [row | {label: None} for row in ROWS[200:]], name="all.csv")
+    page.goto(f"{service.url}/new?source={table}&aim=rows&method=pooled")
+    page.get_by_label("tells them apart").select_option(label)
+    page.get_by_label("Empty cells (40)").press("Space")
+    expect(page.locator("[name=label]")).to_have_value(label)
+    request = submitted(service, page, "Train")
+    assert request["source"]["where"] == {label: {"other_than": [None]}}
+    assert request["target"]["where"] == {label: [None]}
+    expect(page.locator(".about")).to_contain_text(f"({label}: not empty) → all.csv ({label}: empty)")
+    press(page, "Start again with these tables", "link")
+    expect(page.get_by_label("Empty cells (40)")).to_be_checked()
 
 
 def test_sites_costs_and_segments(service, table, page):

@@ -17,5 +17,5 @@ def test_data_sets_inputs_and_long_cells_are_told_apart():
     names = {first: "same.csv", second: "same.csv", third: r"\1.csv"}
     assert with_names(f"{second}, {third}", names) == r"same.csv (2), \1.csv"
     source = ["a", {"dataset": "b", "where": {"site": ["x", "y"], "age": {"min": 18}}}]
-    assert side_title({"source": source}, "source") == "a and b (site: x or y; age: min 18)"
+    assert side_title({"source": source}, "source") == "a and b (site: x or y; age: from 18)"
     assert len({cell(text) for text in ("a" + "x" * 999, "b" + "x" * 999, "a" + "x" * 998 + "y")}) == 3
