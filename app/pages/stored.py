@@ -31,24 +31,40 @@ _ENDINGS = {"predict": "-scored", "suggest": "-to-label", "generate": "-generate
 
 
 def dataset_title(database: Database, dataset: Mapping[str, Any]) -> str:
+    """It tells a workbook's sheets apart, and what jobs made for different files."""
     with contextlib.suppress(NotFound):
         if not dataset["name"] and dataset["job_id"]:
-            return MADE_BY.get(jobs.get(database, dataset["job_id"])["request"]["kind"], dataset["id"])
-    return cell(dataset["name"] or dataset["id"])
+            request = jobs.get(database, dataset["job_id"])["request"]
+            made = MADE_BY.get(request["kind"]) or str(dataset["id"])
+            return f"{made} for {cell(name)}" if (name := _made_for(database, request)) else made
+    sheets = (dataset.get("options") or {}).get("sheet", [])
+    return cell(dataset["name"] or dataset["id"]) + "".join(f", sheet {cell(one)}" for one in sheets)
 
 
 def file_stem(database: Database, stored: Mapping[str, Any], kind: str = "dataset") -> str:
     """What to call a download: after the user's own file, or the one that its job made it for."""
     name, ending = stored.get("name"), ""
+    if lineage := stored.get("lineage"):  # A model keeps the names, wherever its job and its tables are.
+        names = {table["id"]: table["name"] for table in lineage["tables"]}
+        name, ending = names.get(_main_table(lineage["request"])), "-model"
     with contextlib.suppress(NotFound):
         if not name:
             request = jobs.get(database, stored["job_id"] or "")["request"]
             ending = {"model": "-model", "weights": "-weights"}.get(kind) or _ENDINGS.get(request["kind"], "")
-            tables = [request.get(side) for side in ("dataset", "target", "source")]
-            if ids := DATASET_ID.findall(str(tables[::-1] if kind == "weights" else tables)):
-                name = resources.get(database, "dataset", ids[0])["name"]
+            name = _made_for(database, {"source": request["source"]} if kind == "weights" else request)
     stem = PurePath((name or "").removesuffix(".gz")).stem[:100]
     return f"{stem}{ending}" if stem else str(stored["id"])
+
+
+def _main_table(request: Mapping[str, Any]) -> str:
+    found = DATASET_ID.search(str([request.get(side) for side in ("dataset", "target", "source")]))
+    return found[0] if found else ""
+
+
+def _made_for(database: Database, request: Mapping[str, Any]) -> str | None:
+    with contextlib.suppress(NotFound):
+        return str(resources.get(database, "dataset", _main_table(request))["name"] or "")
+    return None
 
 
 class Names:

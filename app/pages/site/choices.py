@@ -122,7 +122,7 @@ def offered_tables(database: Database) -> list[dict[str, Any]]:
     """The newest that users brought or generated. Predictions are nothing to learn from."""
     newest = resources.page(database, "dataset", None, OFFERED_TABLES)["items"]
     tables = (titled(database, one) for one in newest if one["kind"] == "table")
-    return [one for one in tables if one["name"] or one["title"] != MADE_BY["predict"]]
+    return [one for one in tables if one["name"] or not one["title"].startswith(MADE_BY["predict"])]
 
 
 def labels_in_target(source: Chosen, target: Chosen) -> dict[str, int]:

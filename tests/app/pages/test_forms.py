@@ -166,7 +166,7 @@ def test_a_suggested_mapping_is_accepted_or_changed(service, page):
 
 
 def test_a_model_file_is_added_and_compared(service, page):
-    body = quick_job(service)
+    body = quick_job(service) | {"target": service.upload(customers(60, 0.5, seed=1), name="new.csv")}
     poor, good = service.run(**body, features=["plan"]), service.run(**body)
     page.goto(f"{service.url}/jobs/{good['id']}")
     file = download(page, "Download the model")
@@ -174,6 +174,10 @@ def test_a_model_file_is_added_and_compared(service, page):
     page.get_by_label("Add a model file").set_input_files({"name": "x", "mimeType": "", "buffer": b"a,b"})
     expect(page.locator("[data-file] .said")).to_contain_text("model")
     page.get_by_label("Add a model file").set_input_files(file)
+    page.get_by_label("A file to score").wait_for()
+    with page.expect_download() as saved:
+        press(page, "Download the model", "link")
+    assert saved.value.suggested_filename == "new-model.steelyard"
     choose(
         page,
         "A file to score",
@@ -215,7 +219,7 @@ def test_a_second_round_says_whether_it_is_better(service, page):
     rows = [
         row | {"churn": other[row["churn"]], "id": f"c{at}"} for at, row in enumerate(customers(80, seed=4))
     ]
-    target = service.upload([row | {"churn": None} for row in rows])
+    target = service.upload([row | {"churn": None} for row in rows], name="new.csv")
     first = service.run(kind="train", source=service.upload(customers(150)), target=target, label="churn")
     page.goto(f"{service.url}/jobs/{first['id']}")
     unfold(page, "Label more rows")
@@ -229,3 +233,5 @@ def test_a_second_round_says_whether_it_is_better(service, page):
     press(page, "Jobs", "link")
     expect(page.locator(f"#{second['id']} .status.good")).to_contain_text("better than the earlier")
     expect(page.locator(f"#{second['id']}")).to_contain_text("on 50 labels")
+    press(page, "Data sets", "link")
+    expect(page.get_by_role("link", name="Rows to label for new.csv")).to_be_visible()

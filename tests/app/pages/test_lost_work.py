@@ -82,13 +82,15 @@ def test_a_stored_file_is_read_again_with_another_sheet(service, page):
             pd.DataFrame(customers(count)).to_excel(writer, sheet_name=name, index=False)
     first = service.upload(book.getvalue(), name="book.xlsx", missing="basic")
     page.goto(f"{service.url}/datasets/{first}")
-    unfold(page, "Change how the file is read")
+    assert page.get_by_label("Sheet").is_visible()
     page.get_by_label("Sheet").fill("new")
     with page.expect_file_chooser() as asked:
         press(page, "Read it again")
     asked.value.set_files({"name": "book (1).xlsx", "mimeType": "", "buffer": book.getvalue()})
     expect(page.locator("main")).to_contain_text("12 rows, 4 columns, with sheet new and missing basic.")
     assert service.call("GET", f"/v1/datasets/{first}")["rows"] == 30
+    press(page, "Data sets", "link")
+    expect(page.locator(".list a").first).to_have_text("book (1).xlsx, sheet new")
 
 
 def test_deleting_says_what_depends_on_it(service, trained, page):
