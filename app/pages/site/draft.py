@@ -103,7 +103,8 @@ class Draft:
         return {"source": later, "target": earlier} if is_before else {"source": earlier, "target": later}
 
     def bands(self, column: str) -> list[str]:
-        return [band.strip() for band in self.one("bands", column).split(";") if band.strip()]
+        """A comma with no space after it is part of a number."""
+        return [band.strip() for band in re.split(r";|,\s", self.one("bands", column)) if band.strip()]
 
     def _domain(self, slot: str, dataset: str) -> dict[str, Any]:
         domain = {"dataset": dataset} | self.kept(slot)

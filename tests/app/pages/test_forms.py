@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.browsing import choose, download, press, started, submitted, tick, unfold
+from tests.browsing import choose, download, partly_labelled, press, started, submitted, tick, unfold
 from tests.service import running_service
 from tests.tables import customers, quick_job
 
@@ -105,7 +105,7 @@ def test_known_shares_are_typed_or_come_from_a_file(service, table, page):
     press(page, "Weigh")
     expect(page.locator("#start .said")).to_contain_text("give figures")
     tick(page, "whose shares you know", "age")
-    page.get_by_label("Bands").fill("under 40; 40+")
+    page.get_by_label("Bands").fill("under 40, 40+;")
     for name, figure in {"basic": "70", "plus": "30", "under 40": "45", "40+": "55"}.items():
         page.get_by_label(name, exact=True).fill(figure)
     job = started(service, page, "Weigh")
@@ -138,7 +138,9 @@ def test_several_sources_each_with_its_mapping(service, table, page):
     years = mapping.get_by_role("group", name="years")
     years.get_by_label("Its name").select_option("age")
     years.get_by_label("Then plus").fill("1")
-    mapping.get_by_label("“b” is there").fill("basic")
+    spelling = mapping.get_by_label("“b” is there")
+    assert spelling.evaluate("one => [...one.list.options].map(({ value }) => value)") == ["basic", "plus"]
+    spelling.fill("basic")
     request = submitted(service, page, "Train")
     first, second = request["source"]
     assert first == body["source"]
@@ -214,6 +216,12 @@ def test_a_table_by_reference(service, page, tmp_path):
         expect(page.locator(".sample th").first).to_contain_text("category")
 
 
+def test_no_more_rows_are_offered_for_labelling_than_lack_a_label(service, page):
+    job = service.run(**quick_job(service) | {"target": service.upload(partly_labelled(60, 40))})
+    page.goto(f"{service.url}/jobs/{job['id']}")
+    expect(page.get_by_label("Rows that you can label")).to_have_value("20")
+
+
 def test_a_second_round_says_whether_it_is_better(service, page):
     other = {"left": "stayed", "stayed": "left"}
     rows = [
@@ -222,7 +230,8 @@ def test_a_second_round_says_whether_it_is_better(service, page):
     target = service.upload([row | {"churn": None} for row in rows], name="new.csv")
     first = service.run(kind="train", source=service.upload(customers(150)), target=target, label="churn")
     page.goto(f"{service.url}/jobs/{first['id']}")
-    unfold(page, "Label more rows")
+    expect(page.locator("#next")).to_contain_text("Next: Label")
+    assert page.get_by_label("Rows that you can label").is_visible()
     started(service, page, "Suggest rows")
     asked = pd.read_csv(download(page, "As CSV"))
     truth = {row["id"]: row["churn"] for row in rows}
