@@ -1,7 +1,8 @@
 """A job's report as one file, with no script and nothing to fetch."""
 
 import contextlib
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -16,7 +17,7 @@ from steelyard.core.models.reports.conclusion import conclusion
 from steelyard.core.models.reports.scores import TransferScores
 from steelyard.core.models.reports.trust import weighs_for_shift
 from steelyard.core.models.reports.verdicts import of_shift
-from steelyard.core.wording import amounts, estimated
+from steelyard.core.wording import Figure, Interval, amounts, estimated
 
 STYLE = asset("style.css", "report/charts.css")
 POLICY = f"default-src 'none'; style-src {allowed(STYLE)}; img-src data:; base-uri 'none'; form-action 'none'"
@@ -44,10 +45,17 @@ def findings(job: Mapping[str, Any], report: Any, names: Mapping[str, str]) -> d
         "on_shift": of_shift(report) if kind != "weights" and "shift" in report else None,
         "amounts": amounts,
         "estimated": estimated,
+        "estimated_share": _estimated_share,
         "weighs_for_shift": weighs_for_shift(report),
         "scores": TransferScores(report["transfer"]) if "transfer" in report else None,
         "charts": charts,
     }
+
+
+def _estimated_share(shares: Sequence[Figure], ends: Interval) -> list[str]:
+    """As `estimated`, in percent."""
+    shares, ends = ([one and 100 * one for one in given or ()] for given in (shares, ends))
+    return [re.sub(r"(?<=\d)(?= |$)", "%", text) for text in estimated(shares, ends)]
 
 
 def model_findings(model: Mapping[str, Any], report: Any) -> dict[str, Any]:

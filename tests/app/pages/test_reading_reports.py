@@ -81,6 +81,12 @@ def test_long_names_leave_the_figures_in_view_and_persian_is_as_typed(model, pag
     assert PERSIAN in page.locator("#warnings").text_content()
 
 
+def test_the_shares_of_classes_are_in_percent(model, page, show):
+    share = model.report["estimates"][-1] | {"value": 0.427, "interval": [0.332, 0.514], "labels": 0}
+    show(model.report | {"estimates": [share, share | {"interval": None}]})
+    expect(page.locator("#estimates td:last-child")).to_have_text(["42.7%33.2% to 51.4%", "42.7%\N{EN DASH}"])
+
+
 def test_outcomes_and_margins_fit_a_phone_with_the_digits_that_they_need(page, show):
     rows = topics(200, 0).assign(born=1940 + np.arange(200) % 30)
     margins = {LONG: {f"{LONG}a": 0.6, f"{LONG}b": 0.4}, "born": {"mean": 1955}}
