@@ -45,7 +45,7 @@ def file_stem(database: Database, stored: Mapping[str, Any], kind: str = "datase
     """What to call a download: after the user's own file, or the one that its job made it for."""
     name, ending = stored.get("name"), ""
     if lineage := stored.get("lineage"):  # A model keeps the names, wherever its job and its tables are.
-        names = {table["id"]: table["name"] for table in lineage["tables"]}
+        names = {one["id"]: one["name"] for one in lineage["tables"] if one["name"] != one["id"]}
         name, ending = names.get(_main_table(lineage["request"])), "-model"
     with contextlib.suppress(NotFound):
         if not name:

@@ -65,7 +65,8 @@ class Upload:
                 digest = beside.submit(file_digest, self.path)
                 packed = pack_dataset(self.read(), file, self.name)
                 packed.info["sha256"] = digest.result()
-            packed.info["options"] = dict(self.options)
+            for about in filter(None, (packed.info, packed.summary)):
+                about["options"] = dict(self.options)
             with database.write() as connection:
                 dataset_id = resources.add(connection, packed)
         return resources.get(database, "dataset", dataset_id)
