@@ -31,5 +31,5 @@ class SitePage:
     def html(self, path: str) -> str:
         """Links start from the service's root, found from the page's `path`, so a proxy may add a prefix."""
         root = "../" * (path.count("/") - 1) or "./"
-        template = templates.get_template(f"site/{self.template}.html")
+        template = templates.get_template(f"site/templates/{self.template}.html")
         return template.render(self.values, style=STYLE, script=SCRIPT, root=root, here=path.split("/")[1])
