@@ -79,12 +79,12 @@ def _read_plain(path: Path, options: ReadOptions, limits: Limits) -> Table:
         # What Arrow kept from the last file would else add to this one's peak.
         pa.default_memory_pool().release_unused()
     refuse_foreign(start := _start(path))
-    if (form := options.format or format_of(start)) and form in TITLES:
-        raw: RawTable | Table = read_apart(form, path, options, limits)
+    if (form := options.format or format_of(start)) in ("parquet", "xlsx"):
+        raw: RawTable | Table = (read_workbook if form == "xlsx" else read_parquet)(path, options, limits)
+    elif form and form in TITLES:
+        raw = read_apart(form, path, options, limits)
     else:
-        raw = {"parquet": read_parquet, "xlsx": read_workbook}.get(form or "", _read_text)(
-            path, options, limits
-        )
+        raw = _read_text(path, options, limits)
     return raw if isinstance(raw, Table) else restore_sparse(raw, options, limits)
 
 

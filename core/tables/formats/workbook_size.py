@@ -16,19 +16,24 @@ from steelyard.core.tables.formats.signatures import unsupported
 from steelyard.core.tables.options import Limits, check_bytes
 
 _CELL_BYTES = 32
+_MOST_MEASURED = 2**22
+"""Bytes. Measuring more takes longer than starting a process."""
 _REFERENCE = re.compile(r"\$?([A-Za-z]{1,9})\$?(\d{1,12})")
 _UNPACKED = "The workbook's unpacked size"
 
 
-def unpack_workbook(path: Path, plain: IO[bytes], limits: Limits) -> None:
-    """Copies the parts into a new archive. The reader refuses some archives that Excel opens."""
+def unpack_workbook(path: Path, plain: IO[bytes], limits: Limits) -> bool:
+    """Copies the parts into a new archive, since the reader refuses some archives that Excel opens.
+
+    Says whether the sheets were measured. If not, they must be read in a process of their own.
+    """
     try:
         with zipfile.ZipFile(path) as archive, zipfile.ZipFile(plain, "w") as copy:
             parts = archive.infolist()
             if "xl/workbook.xml" not in archive.namelist():
                 raise unsupported("packed twice")
-            check_bytes(sum(part.file_size for part in parts), limits.document_bytes, _UNPACKED)
-            measure = _Measure(limits)
+            check_bytes(stated := sum(part.file_size for part in parts), limits.document_bytes, _UNPACKED)
+            measure = _Measure(limits, parses=stated <= _MOST_MEASURED)
             named = {part.filename: part for part in parts}
             for name in sorted(named, key=lambda name: "sharedstrings" not in name.lower()):
                 with copy.open(name, "w") as target:
@@ -46,11 +51,12 @@ def unpack_workbook(path: Path, plain: IO[bytes], limits: Limits) -> None:
         if isinstance(error, InputError):
             raise
         raise InputError(f"The workbook cannot be read: {error}", code="unreadable_file") from error
+    return measure.parses
 
 
 class _Measure:
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, limits: Limits, *, parses: bool) -> None:
+        self.limits, self.parses = limits, parses
         self.size = 0
         self.shared: list[int] = []
         self.columns: dict[str, int] = {}
@@ -73,7 +79,7 @@ class _Measure:
                 self.size += target.write(block)
                 if is_xml is None:
                     is_xml = part.filename.lower().endswith(".xml") or b"sheetData" in block
-                if is_xml:
+                if is_xml and self.parses:
                     parser.Parse(block)
                 check_bytes(self.size, self.limits.document_bytes, _UNPACKED)
                 area = self.height * self.width * _CELL_BYTES

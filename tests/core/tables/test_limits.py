@@ -106,6 +106,14 @@ def test_oversized_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
+def test_a_large_workbook_is_read_in_a_process_that_a_far_cell_can_end():
+    cells = "".join(f'<row r="{at}"><c r="A{at}"><v>{at}</v></c></row>' for at in range(1, 120_000))
+    table = read(altered_workbook(cells), header=False)
+    assert table.data.column(0).to_pylist() == list(range(1, 120_000))
+    far = '<row r="1048576"><c r="BZ1048576"><v>1</v></c></row>'
+    assert "takes over" in str(refusal(altered_workbook(cells + far)))
+
+
 def test_a_workbook_that_understates_its_size():
     content = bytearray(altered_workbook(" " * 200_000))
     entry = content.rindex(b"PK\x01\x02", 0, content.rindex(b"xl/worksheets/sheet1.xml"))

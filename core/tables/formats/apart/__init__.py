@@ -26,6 +26,7 @@ TITLES: dict[Format | None, str] = {
     "dta": "Stata",
     "sas7bdat": "SAS",
     "xpt": "SAS transport",
+    "xlsx": "xlsx",
     "xls": "xls",
     "ods": "ods",
     "feather": "Feather",

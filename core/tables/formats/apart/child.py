@@ -19,7 +19,7 @@ _LOADED_BYTES = 2**28
 
 
 def parse(form: str, path: Path, options: ReadOptions, limits: Limits, out: str) -> dict[str, Any]:
-    if form in ("xls", "ods"):
+    if form in ("xlsx", "xls", "ods"):
         raw = read_sheets(Path(shutil.copyfile(path, f"{out}.{form}")), options, limits)
     elif reader := {"feather": read_feather, "arff": read_arff}.get(form):
         raw = reader(path, options, limits)
