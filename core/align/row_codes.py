@@ -13,6 +13,7 @@ from scipy import sparse
 from steelyard.core.arrays import Ints, Matrix, stack_sparse
 from steelyard.core.independence import first_copies
 from steelyard.core.tables.typing.cells import as_floats
+from steelyard.core.tables.typing.vectors import vector_matrix, vector_width
 
 Hashes: TypeAlias = NDArray[np.uint64]
 ColumnParts: TypeAlias = Sequence[pa.ChunkedArray | Matrix]
@@ -71,11 +72,20 @@ def _codes(column: ColumnParts) -> tuple[Hashes, NDArray[np.bool_]]:
         return np.where(np.isnan(values), np.inf, values).view(np.uint64), np.zeros(len(values), bool)
     cells = pa.chunked_array([chunk for part in column for chunk in part.chunks], column[0].type)
     if pa.types.is_nested(cells.type):
-        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ",")
-    is_long = pc.greater(pc.binary_length(cells), LONG_TEXT).fill_null(False).to_numpy()
+        is_long = pc.list_value_length(cells).fill_null(0).to_numpy() > LONG_TEXT / 2
+        cells = pa.chunked_array(list(map(_vector_hashes, column)))
+    else:
+        is_long = pc.greater(pc.binary_length(cells), LONG_TEXT).fill_null(False).to_numpy()
     # A long name of a category recurs, and a text does not.
     codes = pc.index_in(cells, pc.unique(cells)).to_numpy()
     return codes.astype(np.uint64), is_long & (len(codes) < MAX_MEAN_COPIES * (codes.max() + 1))
+
+
+def _vector_hashes(vectors: pa.ChunkedArray) -> Hashes:
+    numbers = vector_matrix("", vectors, vector_width(vectors))
+    bits = np.where(np.isnan(numbers), 0, (numbers + 0).view(np.uint32) + 1)
+    hashes: Hashes = bits @ scrambled(np.arange(bits.shape[1], dtype=np.uint64), 0)
+    return hashes
 
 
 def scrambled(codes: Hashes, salt: int) -> Hashes:

@@ -1,6 +1,7 @@
 """Gradient-boosted trees, with Newton steps and a ridge on the leaves (Chen and Guestrin 2016)."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from steelyard.core.learners.tree_predictor import TreesPredictor
 from steelyard.core.sample import Sample
 from steelyard.core.selection.folds import assign_folds
 from steelyard.core.storable import storable
+from steelyard.core.threads import side_by_side
 
 FEWEST_ROWS_TO_VALIDATE = 400
 """On fewer, a held-out fifth says less about when to stop than a fixed number of rounds does."""
@@ -28,6 +30,8 @@ PATIENCE = 3
 MANY_ROWS, MANY_COLUMNS = 20_000, 150
 MANY_CLASSES = 10
 """Each round grows a tree for every class, so more than these get fewer, longer steps."""
+CELLS_TO_SHARE = 200_000
+"""From so many, the classes' trees repay the start of threads."""
 
 
 @dataclass(frozen=True)
@@ -147,8 +151,12 @@ class _Boosting:
         pairs = np.empty(margin.shape, np.complex64)
         np.multiply(self.goal - fitted, weight, out=pairs.real)
         np.multiply(curvature, weight, out=pairs.imag)
-        for own, scores in zip(pairs, margin, strict=True):
-            splits, sums, leaves = self.bins.grow(own[None], self.growth, int(self.rng.integers(2**31)))
+        tasks = [
+            partial(self.bins.grow, own[None], self.growth, int(self.rng.integers(2**31))) for own in pairs
+        ]
+        is_dear = len(self.bins.binned.entries) >= CELLS_TO_SHARE
+        grown = side_by_side(tasks) if is_dear else (task() for task in tasks)
+        for (splits, sums, leaves), scores in zip(grown, margin, strict=True):
             steps = sums.real / (sums.imag + self.growth.ridge)
             # Newton's first steps for a rare class overshoot by the inverse of its share.
             steps = self.rate * (np.clip(steps, -3, 3) if n_classes > 2 else steps)

@@ -97,7 +97,9 @@ def _recur_on_one_side(parts: Sequence[Floats]) -> bool:
 def is_constant(columns: Sequence[pa.ChunkedArray]) -> bool:
     """Whether all the cells are equal, a gap being a value like any other."""
     if pa.types.is_list(columns[0].type):
-        return all(is_constant([as_text(c[:rows]) for c in columns]) for rows in (10, max(map(len, columns))))
+        # A slice would still cast every value under it.
+        first = [as_text(column.take(np.arange(min(len(column), 10)))) for column in columns]
+        return is_constant(first) and is_constant(list(map(as_text, columns)))
     if any(len(pc.unique(column[:100])) > 1 for column in columns):
         return False
     return len({value for column in columns for value in pc.unique(column)[:2].to_pylist()}) == 1
