@@ -95,7 +95,8 @@ class Outlook:
     def of(
         cls, transfer: TransferReport, judged: Judged, coverage: Coverage | SiteCoverage, far: float
     ) -> Self | None:
-        score, ends = transfer["model"]["score"], transfer["model"]["interval"]
+        own = transfer["model"]  # A target of new sites has another score than the judged rows.
+        score, ends = own.get("source_score", own["score"]), own.get("source_interval", own["interval"])
         if score is None or ends is None:
             return None
         hardness = np.average(_hardness(judged.rows.X, judged.outputs, coverage), weights=judged.rows.weight)

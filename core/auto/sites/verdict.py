@@ -20,10 +20,8 @@ def sites_report(
 ) -> TransferReport:
     """`held` was predicted with its sites' other labels, and `as_new` without them."""
     assert held.target_outputs is not None
-    sides = problem.source.X, problem.target.X, problem.unlabelled
-    source, known, others = (site_codes(X, problem.layout.dense_width - 1) for X in sides)
-    ours = np.r_[source[: len(source) * problem.is_one_table], known, others]
-    rows = _speaking(problem, held.rows, np.isin(np.r_[source, known][held.rows], ours[ours > 0]))
+    labelled, ours = _sites(problem)
+    rows = _speaking(problem, held.rows, np.isin(labelled[held.rows], ours[ours > 0]))
     judges, blend, alone = held.judges.take(rows), held.outputs[rows], held.target_outputs[rows]
     report: TransferReport = {
         **_verdict(metric, blend, alone, judges),
@@ -33,22 +31,35 @@ def sites_report(
         "candidates": tried,
         "sources": [],
     }
-    if as_new is None or others.all():
-        return report
-    if ours.any():
-        return with_new_sites(report, problem, metric, as_new)
-    why = f"None of the target's sites has a label.{_held_out_whole(metric, as_new)}"
-    model = _scored(metric, as_new.outputs, as_new.judges)
-    return {**unknown(metric, why), "model": model, "estimate": None, "candidates": tried, "sources": []}
+    return with_new_sites(report, problem, metric, as_new)
+
+
+def _sites(problem: Problem) -> tuple[Ints, Ints]:
+    """Of the labelled rows, and of the target's rows. A site without labels is 0."""
+    sides = problem.source.X, problem.target.X, problem.unlabelled
+    source, known, others = (site_codes(X, problem.layout.dense_width - 1) for X in sides)
+    return np.r_[source, known], np.r_[source[: len(source) * problem.is_one_table], known, others]
 
 
 def with_new_sites(
     report: TransferReport, problem: Problem, metric: MetricName, as_new: HeldOut | None
 ) -> TransferReport:
-    """Its sentence also gives the score of sites without labels, if some rows to predict are of such."""
+    """With the score of sites without labels: beside the others' or, if the target has no other, instead."""
     if as_new is None or site_codes(problem.unlabelled, problem.layout.dense_width - 1).all():
         return report
-    if not (expected := _held_out_whole(metric, as_new)):
+    expected = _held_out_whole(metric, as_new)
+    if not _sites(problem)[1].any():
+        known, model = report["model"], _scored(metric, as_new.outputs, as_new.judges)
+        model["source_score"], model["source_interval"] = known["score"], known["interval"]
+        verdict = unknown(metric, f"None of the target's sites has a label.{expected}")
+        return {
+            **verdict,
+            "model": model,
+            "estimate": None,
+            "candidates": report["candidates"],
+            "sources": [],
+        }
+    if not expected:
         return report
     return {**report, "sentence": f"{report['sentence']} That is for the sites with labels.{expected}"}
 

@@ -17,6 +17,7 @@ from steelyard.core.wording import counted, in_words
 
 Concluded = TypeVar("Concluded", bound=WeightsReport)
 USE_IT = "Score the target's rows with this model."
+CHECK_MAPPING = "Check the suggested mapping, and train again with the part of it that is right."
 LABEL_SOME = (
     "Label some target rows, chosen at random, and train again. That shows how good the model is there."
 )
@@ -35,7 +36,9 @@ def conclusion(kind: str, report: Any) -> Verdict:
             verdict = of_shift(report)
             return replace(verdict, next_step=_after_weighing(report, verdict))
         case "train":
-            return _of_training(report)
+            verdict = _of_training(report)
+            is_waiting = report.get("suggested_mapping") and verdict.next_step != USE_IT
+            return replace(verdict, next_step=CHECK_MAPPING) if is_waiting else verdict
         case "suggest":
             return of_suggested(report["suggested"])
         case _:
@@ -89,7 +92,7 @@ def _with_sources(report: TrainReport, verdict: Verdict) -> Verdict:
 
 def _doubt(report: TrainReport) -> Verdict | None:
     """The gravest. Its headline is a clause."""
-    if (shift := report.get("shift")) and shift["verdict"] == "no_overlap":
+    if (shift := report.get("shift")) and shift["verdict"] == "no_overlap" and not _follows_a_move(report):
         step = "Label more target rows, chosen at random, or add source rows that are like the target's."
         return Verdict("bad", "most of the target is unlike the source", f"{outside_in(shift)}.", step)
     if (judged := with_trust(report).get("trust")) and judged["verdict"] == "do_not_trust":
@@ -99,6 +102,12 @@ def _doubt(report: TrainReport) -> Verdict | None:
         step = "Label more rows, or add columns that say more of the label, before you rely on this model."
         return Verdict("unsure", "the model is not shown to beat a guess", "", step)
     return None
+
+
+def _follows_a_move(report: TrainReport) -> bool:
+    """Such a model is made for a target that lies elsewhere, and the verdict says so."""
+    tried = report["transfer"]["candidates"] if "transfer" in report else []
+    return any(one["name"] == "recentred" and one["share"] > 0.5 for one in tried)
 
 
 def _is_no_better_than_guessing(report: TrainReport) -> bool:

@@ -45,6 +45,7 @@ def test_moved_rows_are_followed_without_labels(as_vector):
     assert accuracy(plain, fresh) < 0.85 and accuracy(model, fresh) > 0.95
     transfer = model.report["transfer"]
     assert entry(model)["share"] > 0.5 and "groups of similar rows" in transfer["sentence"]
+    assert model.report["conclusion"]["tone"] != "bad"
     assert transfer["estimate"]["value"] == pytest.approx(accuracy(model, fresh), abs=0.2)
 
     stored = storable.to_bytes(model)

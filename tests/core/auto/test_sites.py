@@ -168,3 +168,9 @@ def test_a_forecast_of_a_new_site_is_expected_to_miss_by_more():
     for some in (ahead, ahead[ahead.shop != 1]):
         low, high = model.drift(some)["expected"]["interval"]
         assert low < np.mean((model.predict(some).output - some.y) ** 2) < high
+
+    new = ahead[ahead.shop == 1]
+    model = steelyard.train(past, new.drop(columns="y"), label="y", site_column="shop")
+    transfer, error = model.report["transfer"], np.mean((model.predict(new).output - new.y) ** 2)
+    assert transfer["verdict"] == "unknown" and error / 3 < transfer["model"]["score"] < 3 * error
+    assert error / 3 < model.drift(new)["expected"]["value"] < 3 * error

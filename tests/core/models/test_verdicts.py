@@ -84,6 +84,13 @@ def test_a_difference_counts_only_if_its_interval_leaves_out_zero(metric, ends, 
     assert of_difference(metric, {"value": 0, "interval": ends}) == verdict
 
 
+def test_a_suggested_mapping_is_the_next_step_of_a_model_that_is_not_yet_fit_for_use():
+    rows = [{"x": x, "y": 2 * x} for x in np.random.default_rng(0).normal(size=200).tolist()]
+    report = steelyard.train(rows[:150], [{"x": row["x"]} for row in rows[150:]], label="y").report
+    assert "Label some" in report["conclusion"]["next_step"]
+    assert "mapping" in conclusion("train", report | {"suggested_mapping": {"x": {"factor": 10}}}).next_step
+
+
 def test_errors_are_in_the_labels_units_and_gains_in_percent():
     scores = TransferScores({"metric": "mse", "target_only": {"score": 100_000**2}})
     assert number(scores.value(80_000**2)) == "80,000"
