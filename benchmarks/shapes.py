@@ -31,8 +31,8 @@ def draw(shape, rows, labelled, drift, seed):
     X[:, :20] += 0.2 * drift
     value = X[:, 0] - X[:, 1] + drift * X[:, 2] + 0.5 * X[:, 3] * X[:, 4] + rng.normal(0, 0.5, rows)
     columns = {f"x{j}": column for j, column in enumerate(X.T)}
-    if shape == "categories":
-        shop = rng.integers(0, 3000, rows)
+    if shape in ("categories", "400 shops"):
+        shop = rng.integers(0, 3000 if shape == "categories" else 400, rows)
         value += fixed.normal(size=3000)[shop]
         columns["shop"] = np.char.add("shop", shop.astype(str))
     if shape == "mixed":

@@ -44,7 +44,7 @@ def commands(folder):
     script = seconds(peer_python("script"), HERE / "peers" / "script.py", "old.csv", "new.csv", "class")
     ours = sys.executable, "-m", "steelyard"
     train = seconds(*ours, "train", "old.csv", "new.csv", "--label", "class")
-    yield "`steelyard train`", train, "the script", script, 2
+    yield "`steelyard train`", train, "the script", script, 1.3
     predict = seconds(*ours, "predict", "model.steelyard", "new.csv")
     yield "`steelyard predict`", predict, "the script", script, 0.6
 

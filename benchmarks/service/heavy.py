@@ -51,7 +51,7 @@ def vectors():
 
 
 def categories():
-    for shape in ("categories", "orders"):
+    for shape in ("400 shops", "categories", "orders"):
         source, target, fresh = tables(shape, (5000, 5000), (2000, 200), (200_000, 0))
         row, seconds = fresh.slice(0, 1).to_pylist(), []
         for fields in ({"method": "pooled", "learner": "linear"}, {}):

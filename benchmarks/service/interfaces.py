@@ -105,8 +105,10 @@ def service_only(service, client, job, source):
         yield f"page: {name}", seconds
 
 
-def side_by_side(tables):
-    return [[rows[0][0], *(cell for row in rows for cell in row[1:])] for rows in zip(*tables, strict=True)]
+def print_by_size(sizes, tables):
+    header = [f"{interface}, {rows:,}" for rows in sizes for interface in INTERFACES]
+    lines = [[rows[0][0], *(cell for row in rows for cell in row[1:])] for rows in zip(*tables, strict=True)]
+    print_table(["Seconds, by source rows", *header], lines)
 
 
 def main(folder, shape, sizes):
@@ -121,13 +123,16 @@ def main(folder, shape, sizes):
     print_table(
         ["`steelyard serve` until ready, s", "`steelyard --help`, s"], [[ready, command(folder, "--help")]]
     )
-    header = [f"{interface}, {rows:,}" for rows in sizes for interface in INTERFACES]
-    print_table(["Seconds, by source rows", *header], side_by_side(tables))
+    print_by_size(sizes, tables)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def from_command_line(main, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sizes", nargs="*", type=int, default=[5_000, 50_000])
     parser.add_argument("--shape", choices=("mixed", "orders", "survey"), default="mixed")
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), **vars(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    from_command_line(main, __doc__)

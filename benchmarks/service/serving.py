@@ -116,13 +116,13 @@ def bulk(service, name, model_id, file):
     return [name, whole, kept, bare, reading, whole / (bare + reading)]
 
 
-def auto_beside_linear(service, folder, measure):
-    """On thirty mixed columns: 1,000 source rows, and 450 target rows of which 100 have labels."""
+def auto_beside_linear(service, folder, measure, shape, count):
+    """With `count` source rows, and 450 target rows of which 100 have labels."""
     source, target = (
-        service.upload(parquet(draw("mixed", *sizes).drop_columns("value")))
-        for sizes in ((1000, 1000, 0, 1), (450, 100, 1, 2))
+        service.upload(parquet(draw(shape, *sizes).drop_columns("value")))
+        for sizes in ((count, count, 0, 1), (450, 100, 1, 2))
     )
-    fresh, file = draw("mixed", 100_000, 0, 1, 3).drop_columns(["class", "value"]), folder / "mixed.parquet"
+    fresh, file = draw(shape, 100_000, 0, 1, 3).drop_columns(["class", "value"]), folder / "mixed.parquet"
     file.write_bytes(parquet(fresh))
     rows = []
     for name, method in (("linear", {"method": "pooled", "learner": "linear"}), ("auto", {})):
@@ -136,7 +136,7 @@ def auto_beside_linear(service, folder, measure):
         "auto / linear",
         *(auto / linear for linear, auto in zip(rows[0][1:], rows[1][1:], strict=True)),
     ]
-    header = ["30 mixed columns", "one-row requests/s", "rows/s of a file", "rows/s of a stored data set"]
+    header = [shape, "one-row requests/s", "rows/s of a file", "rows/s of a stored data set"]
     print_table(header, [*rows, ratios])
 
 
@@ -160,7 +160,8 @@ def main(folder):
         header = ["model", "requests/s", "p99, ms", "MLServer, requests/s", "MLServer p99, ms", "ratio"]
         print_table(header, [[n, *ours[n], *theirs[n], ours[n][0] / theirs[n][0]] for n in models])
 
-        auto_beside_linear(service, folder, measure)
+        for shape, count in ("mixed", 1000), ("400 shops", 5000), ("categories", 20_000):
+            auto_beside_linear(service, folder, measure, shape, count)
 
         job = service.submit(**endless_job(service))
         rows = [["linear, while a job trains", *measure(models["linear"], row)]]

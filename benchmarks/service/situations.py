@@ -5,13 +5,10 @@ python -m benchmarks.service.situations [--shape mixed|orders|survey] [SOURCE_RO
 It takes about five minutes.
 """
 
-import argparse
 import logging
 import shutil
-import tempfile
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +20,7 @@ import pyarrow.parquet as pq
 import pyreadstat
 
 import steelyard
-from benchmarks.common import print_table
-from benchmarks.service.interfaces import INTERFACES, command, once, side_by_side
+from benchmarks.service.interfaces import command, from_command_line, once, print_by_size
 from benchmarks.shapes import LABELLED, draw
 from steelyard.core.tasks.warm import warm_up
 from tests.service import running_service
@@ -143,13 +139,8 @@ def main(folder, shape, sizes):
         tables = [
             [row for part in (jobs, files) for row in part(client, folder, shape, rows)] for rows in sizes
         ]
-    header = [f"{interface}, {rows:,}" for rows in sizes for interface in INTERFACES]
-    print_table(["Seconds, by source rows", *header], side_by_side(tables))
+    print_by_size(sizes, tables)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", type=int, default=[5_000, 50_000])
-    parser.add_argument("--shape", choices=("mixed", "orders", "survey"), default="mixed")
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), **vars(parser.parse_args()))
+    from_command_line(main, __doc__)
