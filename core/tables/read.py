@@ -19,7 +19,7 @@ from steelyard.core.tables.formats.parquet import read_parquet, stated_size
 from steelyard.core.tables.formats.signatures import SEND, START_BYTES, format_of, refuse_foreign
 from steelyard.core.tables.formats.svmlight import looks_like_svmlight, read_svmlight, restore_sparse
 from steelyard.core.tables.formats.text_file import TextFile, open_text
-from steelyard.core.tables.formats.workbook import read_workbook
+from steelyard.core.tables.formats.xlsx import read_workbook
 from steelyard.core.tables.options import (
     DEFAULT_LIMITS,
     NO_OVERRIDES,

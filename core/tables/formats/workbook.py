@@ -1,8 +1,6 @@
 """One sheet of a workbook."""
 
-import tempfile
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,25 +10,14 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from steelyard.core.errors import InputError, Notice
-from steelyard.core.tables.formats.apart import read_apart
 from steelyard.core.tables.formats.grid import HEAD_ROWS, arrange, find_layout
 from steelyard.core.tables.formats.records import Record
-from steelyard.core.tables.formats.workbook_size import unpack_workbook
 from steelyard.core.tables.options import Limits, ReadOptions
 from steelyard.core.tables.typing.build import RawTable
 from steelyard.core.tables.typing.cells import shown
 from steelyard.core.tables.typing.native import Collector, spelt
 
 _BATCH_CELLS = 500_000
-
-
-def read_workbook(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
-    with tempfile.NamedTemporaryFile(suffix=".xlsx") as plain:
-        is_measured = unpack_workbook(path, plain, limits)
-        plain.flush()
-        return (read_sheets if is_measured else partial(read_apart, "xlsx"))(
-            Path(plain.name), options, limits
-        )
 
 
 def read_sheets(path: Path, options: ReadOptions, limits: Limits) -> RawTable:

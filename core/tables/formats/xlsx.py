@@ -1,19 +1,24 @@
-"""Unpacks and measures a workbook before it is loaded.
+"""An xlsx file, which is unpacked and measured before it is loaded.
 
 The reader holds a sheet as a full rectangle, with a copy of a shared string in each cell that uses it. A file
 of a few kilobytes can so ask for terabytes, and running out of memory there ends the process.
 """
 
 import re
+import tempfile
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 from typing import IO
 from xml.parsers import expat
 
 from steelyard.core.errors import InputError
+from steelyard.core.tables.formats.apart import read_apart
 from steelyard.core.tables.formats.signatures import unsupported
-from steelyard.core.tables.options import Limits, check_bytes
+from steelyard.core.tables.formats.workbook import read_sheets
+from steelyard.core.tables.options import Limits, ReadOptions, check_bytes
+from steelyard.core.tables.typing.build import RawTable
 
 _CELL_BYTES = 32
 _MOST_MEASURED = 2**22
@@ -22,7 +27,16 @@ _REFERENCE = re.compile(r"\$?([A-Za-z]{1,9})\$?(\d{1,12})")
 _UNPACKED = "The workbook's unpacked size"
 
 
-def unpack_workbook(path: Path, plain: IO[bytes], limits: Limits) -> bool:
+def read_workbook(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
+    with tempfile.NamedTemporaryFile(suffix=".xlsx") as plain:
+        is_measured = _unpack(path, plain, limits)
+        plain.flush()
+        return (read_sheets if is_measured else partial(read_apart, "xlsx"))(
+            Path(plain.name), options, limits
+        )
+
+
+def _unpack(path: Path, plain: IO[bytes], limits: Limits) -> bool:
     """Copies the parts into a new archive, since the reader refuses some archives that Excel opens.
 
     Says whether the sheets were measured. If not, they must be read in a process of their own.
