@@ -1,6 +1,7 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
+TEST_TOOLS := dask hypothesis openpyxl pandas polars pytest pytest-xdist standardwebhooks
 
 .PHONY: serve test test-lowest test-newest test-light lint lock
 
@@ -65,11 +66,11 @@ $(BIN)/python:
 
 .venv/newest/.installed: pyproject.toml requirements.lock requirements-dev.lock | $(BIN)/python
 	$(NEWEST_PYTHON) -m venv .venv/newest
-	.venv/newest/bin/pip install -q -r requirements.lock -c requirements-dev.lock -e . hypothesis openpyxl pandas polars pytest pytest-xdist standardwebhooks
+	.venv/newest/bin/pip install -q -r requirements.lock -c requirements-dev.lock -e . $(TEST_TOOLS)
 	touch $@
 
 .venv/lowest/.installed: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv .venv/lowest
 	sed -n '/^dependencies/,/^]/s/^ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml > .venv/lowest/bounds.txt
-	.venv/lowest/bin/pip install -q -r .venv/lowest/bounds.txt -e . hypothesis openpyxl pandas polars pytest pytest-xdist standardwebhooks
+	.venv/lowest/bin/pip install -q -r .venv/lowest/bounds.txt -e . $(TEST_TOOLS)
 	touch $@
