@@ -40,14 +40,17 @@ def infer(sides: Sides, *, is_applied: bool = True) -> Inferred:
     worded = [name for name in sides.shared if sides.kinds(name) in ({"category"}, {"category", "number"})]
     sides = settle(guess for name in worded for guess in guess_values(sides, name))
     # A column that is plainly in other units must not pass for a real shift of its neighbours.
+    numbers = [name for name in sides.shared if sides.kinds(name) == {"number"}]
     for least in CLEAR, LIKELY:
-        numbers = [name for name in sides.shared if sides.kinds(name) == {"number"}]
+        moved = []
         for name in sorted(numbers, key=lambda name: name == sides.label):
             own = former.get(name, name)
-            if not found.clear.get(own, UNCHANGED).moves_numbers:
-                sides = settle(
-                    guess_units(sides, name, stated_factor(own, name) if own != name else None), least
-                )
+            if found.clear.get(own, UNCHANGED).moves_numbers:
+                continue
+            if guesses := list(guess_units(sides, name, stated_factor(own, name) if own != name else None)):
+                sides = settle(guesses, least)
+                moved.append(name)
+        numbers = moved
     if is_applied:
         return found
     for name, change in found.clear.items():

@@ -21,6 +21,7 @@ from steelyard.core.learners.base import Predictor, class_totals
 from steelyard.core.learners.calibration import softmax
 from steelyard.core.learners.linear import LinearPredictor
 from steelyard.core.sample import Sample
+from steelyard.core.threads import side_by_side
 
 RECENTRED = "recentred"
 FEWEST_NUMBERS = 32  # in an ordinary table, a column that has moved usually means that the rows are different
@@ -70,7 +71,8 @@ class _Move:
     def overlays(self) -> list[Overlay]:
         """Neither scaling suits all data, and their average is about as good as the better one."""
         centre = self.target.mean(axis=0) - self.offset
-        return [Overlay(self.source, centre, self.target, rescales, self.seed) for rescales in (False, True)]
+        overlay = partial(Overlay, self.source, centre, self.target, seed=self.seed)
+        return side_by_side([partial(overlay, rescales) for rescales in (False, True)])
 
     @cached_property
     def by_source(self) -> Ints:
@@ -79,7 +81,7 @@ class _Move:
 
     @cached_property
     def skill_at_home(self) -> float:
-        return _skill(np.sum([each.at_home() for each in self.overlays], axis=0), self.source)
+        return _skill(np.sum(side_by_side([each.at_home for each in self.overlays]), axis=0), self.source)
 
     def can_be_undone(self) -> bool:
         """Distances tell the source's classes apart, and the guesses follow the target's groups of rows."""
