@@ -48,7 +48,7 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
         warm_up()
         thread_pools().limit(limits=1, user_api="blas")  # Its idle threads would spin on requests' cores.
         gc.freeze()  # Full collections would walk every imported module, pausing predictions.
-        sys.setswitchinterval(0.001)  # A small request waits this long for a bulk thread, at each step.
+        sys.setswitchinterval(0.0002)  # A small request waits this long for a bulk thread, at each step.
         listener.listen(config.backlog)
         address = f"[{host}]" if ":" in host else host
         logs.log("listening", url=f"http://{address}:{listener.getsockname()[1]}")

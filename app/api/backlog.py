@@ -26,7 +26,8 @@ class Backlog:
 
     def __exit__(self, *_: object) -> None:
         if self._file:
-            self._file.close()
+            # Freeing a gigabyte takes the system up to a second.
+            asyncio.get_running_loop().run_in_executor(None, self._file.close)
 
     async def add(self, piece: bytes | bytearray) -> None:
         """Returns at once if the disk has room, and otherwise when the piece is sent."""

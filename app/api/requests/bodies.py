@@ -131,7 +131,8 @@ async def spooled(
     request = limited(request, max_mb * MEGABYTE, setting)
     fields = MultiDict(request.query_params)
     filename, content_type = None, request.headers.get("content-type")
-    with tempfile.NamedTemporaryFile(prefix=f"{SPOOL_PREFIX}{os.getpid()}-") as file:
+    # On a busy disk, making or freeing a file can take a second, for which the event loop must not stop.
+    with await asyncio.to_thread(_new_spool) as file:
         if body is not None:
             file.write(body)
         elif is_form(request):
@@ -144,6 +145,11 @@ async def spooled(
         header["content-type"] = content_type or ""
         charset = {"encoding": [found]} if (found := header.get_content_charset()) else {}
         yield Upload(Path(file.name), name, charset | {key: fields.getlist(key) for key in fields})
+        await asyncio.to_thread(file.close)
+
+
+def _new_spool() -> IO[bytes]:
+    return tempfile.NamedTemporaryFile(prefix=f"{SPOOL_PREFIX}{os.getpid()}-")
 
 
 def is_form(request: Request) -> bool:

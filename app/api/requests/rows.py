@@ -9,6 +9,7 @@ import orjson
 from anyio import to_thread
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
 from steelyard.app.api.answers import MEDIA_TYPES, notes_header
 from steelyard.app.api.context import Context
@@ -56,7 +57,7 @@ async def answer_rows(
     """`ask` gets the `own_options`, from the query or a form. All other options are about reading a file."""
     query: Mapping[str, str] = request.query_params if request.scope["query_string"] else {}
     use = await ask({name: value for name, value in query.items() if name in own_options})
-    body = await small_body(request)
+    request, body = await small_body(request)
     match None if query.keys() - own_options else _plain_json(body):
         case {"rows": list(rows), **others} if _are_few(rows, use):
             _refuse_in_body(others, own_options)
@@ -203,18 +204,32 @@ async def call_model(
     return await to_thread.run_sync(timed, limiter=service.quickest if is_quickest else service.quick)
 
 
-async def small_body(request: Request) -> bytes | None:
-    """It reads the scope itself: the request's own headers and stream cost a tenth of a small prediction."""
+async def small_body(request: Request) -> tuple[Request, bytes | None]:
+    """The body if it is small, and else a request from which all of it can still be read.
+
+    It reads the scope itself: the request's own headers and stream cost a tenth of a small prediction.
+    """
     headers = dict(request.scope["headers"])
-    is_small = int(headers.get(b"content-length", SMALL_BODY_BYTES + 1)) <= SMALL_BODY_BYTES
-    if not is_small or b"content-encoding" in headers or is_form(request):
-        return None
+    is_large = int(headers.get(b"content-length", 0)) > SMALL_BODY_BYTES
+    if is_large or b"content-encoding" in headers or is_form(request):
+        return request, None
     body = b""
     while (message := await request.receive())["type"] == "http.request":
         body += bytes(message.get("body", b""))
+        if len(body) > SMALL_BODY_BYTES:
+            return _again(request, {**message, "body": body}), None
         if not message.get("more_body"):
-            return body
+            return request, body
     raise ClientDisconnect
+
+
+def _again(request: Request, *read: Message) -> Request:
+    waiting = list(read)
+
+    async def receive() -> Message:
+        return waiting.pop(0) if waiting else await request.receive()
+
+    return Request(request.scope, receive)
 
 
 def _plain_json(body: bytes | None) -> Any:

@@ -106,11 +106,12 @@ async def infer(request: Request, name: str) -> Response:
         content = await call_model(service, loaded, use, len(rows), lambda: answer(asked, rows))
         return Response(content, 200, notes_header(use.notes), "application/json")
 
-    if (body := await small_body(request)) is not None and (response := await answer_if_few(body)):
+    request, body = await small_body(request)
+    if body is not None and (response := await answer_if_few(body)):
         return response
     async with spooled(request, min(MAX_BODY_MB, service.settings.max_upload_mb), body, "") as upload:
         size = upload.path.stat().st_size
-        is_unseen = body is None and size <= SMALL_BODY_BYTES  # It came in chunks, or compressed.
+        is_unseen = body is None and size <= SMALL_BODY_BYTES  # It came compressed.
         if is_unseen and (response := await answer_if_few(upload.path.read_bytes())):
             return response
 

@@ -17,6 +17,7 @@ from steelyard.app.api.memory import MemoryBudget
 from steelyard.app.settings import machine_bytes
 from steelyard.app.store import jobs
 from tests.service import wait_until
+from tests.tables import customers, quick_job
 
 CLASSES = 200
 GZIP = {"Content-Encoding": "gzip"}
@@ -157,3 +158,11 @@ def test_a_containers_cap_is_the_machines_memory(tmp_path):
     }.items():
         (tmp_path / name).write_text(f"{text}\n")
     assert machine_bytes(tmp_path, tmp_path / "own") == 5_000_000
+
+
+@pytest.mark.parametrize("count", [3, 5000])
+def test_rows_in_chunks_are_answered_as_those_sent_whole(service, count):
+    path = f"/v1/models/{service.run(**quick_job(service))['model_id']}/predict"
+    body = json.dumps({"rows": customers(count)}).encode()
+    chunks = (body[at : at + 9000] for at in range(0, len(body), 9000))
+    assert service.call("POST", path, content=chunks) == service.call("POST", path, content=body)
