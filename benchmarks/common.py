@@ -66,7 +66,7 @@ def timed(call, repeats=3):
 def print_table(header, rows):
     """Print a Markdown table, ready for the docs."""
     for row in itertools.chain([header, ["---"] * len(header)], rows):
-        cells = [f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else str(cell) for cell in row]
+        cells = [f"{float(f'{cell:.3g}'):g}" if isinstance(cell, float) else str(cell) for cell in row]
         print("|", " | ".join(cells), "|", flush=True)
     print()
 

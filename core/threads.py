@@ -1,13 +1,13 @@
 """Threads for native code. Idle ones spin, so on a small problem the pools only slow each other down."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
 from threading import Lock, Thread
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -68,6 +68,27 @@ def allowed_threads() -> int:
         return 1
     given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # It may list nested levels.
     return max(int(given), 1) if given.isdecimal() else min(int(joblib.cpu_count()), MAX_THREADS)
+
+
+def once(done: dict[Any, Any], key: Hashable, work: Callable[[], T]) -> T:
+    """Kept in `done`. Threads that ask for the same key wait for the first."""
+    with done.setdefault(f"lock of {key}", Lock()):
+        if key not in done:
+            done[key] = work()
+    return cast(T, done[key])
+
+
+class worked_once(Generic[T]):
+    """A cached property with a lock for each instance.
+
+    Python 3.11's has one lock for them all, and later versions have none.
+    """
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        self._work = work
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        return once(vars(instance), self._work.__name__, partial(self._work, instance))
 
 
 def side_by_side(tasks: Sequence[Callable[[], T]], stage: str | None = None) -> list[T]:

@@ -5,7 +5,7 @@ import pytest
 
 from steelyard.core import AutoTransfer, progress
 from steelyard.core.method import find_method
-from steelyard.core.threads import allowed_threads, side_by_side, thread_pools, threads_for
+from steelyard.core.threads import allowed_threads, side_by_side, thread_pools, threads_for, worked_once
 
 
 def test_tasks_run_at_once_on_one_thread_each_and_answer_in_order(monkeypatch):
@@ -20,6 +20,21 @@ def test_tasks_run_at_once_on_one_thread_each_and_answer_in_order(monkeypatch):
         assert side_by_side([lambda: task("a"), lambda: task("b")], "working") == [("a", 1), ("b", 1)]
     assert heard == [0.5, 1]
     assert allowed_threads() == 2
+
+
+def test_a_value_is_worked_out_once_for_each_instance_and_instances_do_not_wait(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    meeting, worked = threading.Barrier(2, timeout=30), []
+
+    class Fold:
+        @worked_once
+        def model(self):
+            meeting.wait()
+            worked.append(self)
+            return object()
+
+    models = side_by_side([lambda fold=fold: fold.model for fold in 2 * [Fold(), Fold()]])
+    assert len(worked) == 2 and models[:2] == models[2:] and models[0] is not models[1]
 
 
 @pytest.mark.parametrize("method", ["train", "auto", "nearest_neighbor"])

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from threading import Lock
-from typing import Any, Generic, cast
+from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
@@ -12,6 +11,7 @@ from steelyard.core.auto.priors import Hypothesis
 from steelyard.core.auto.source.models import SourceModels
 from steelyard.core.errors import InputError
 from steelyard.core.learners.base import Predictor
+from steelyard.core.threads import once
 from steelyard.core.transfer.base import Problem, Trainer
 
 T = TypeVar("T")
@@ -33,11 +33,7 @@ class Rows:
 
         It must not read what sets those folds apart, such as the labels that they hold out.
         """
-        lock, done = self.cache.setdefault((work, by), (Lock(), []))
-        with lock:
-            if not done:
-                done.append(work(self, seed))
-        return cast(T, done[0])
+        return once(self.cache, (work, by), lambda: work(self, seed))
 
 
 Seen = TypeVar("Seen", default=Rows)

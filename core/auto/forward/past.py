@@ -1,7 +1,6 @@
 """The rows that one fit may see, and the models of them that several candidates build on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from steelyard.core.learners.level import Level, Summed, fit_level, fit_trend
 from steelyard.core.learners.linear import Linear, LinearPredictor
 from steelyard.core.learners.tails import NO_TAILS, Tails
 from steelyard.core.sample import Sample
+from steelyard.core.threads import worked_once
 
 STEPS, STEP_SIZE = 24, 0.3  # by which a line follows the level while it learns the rest
 ANCHORS, KERNEL_COST = 200, 3.0
@@ -46,22 +46,22 @@ class Past:
     plain: "Past | None" = None
     """If the labels are logarithms, the same rows with their own labels."""
 
-    @cached_property
+    @worked_once
     def time(self) -> Floats:
         assert self.rows.time is not None
         return self.rows.time
 
-    @cached_property
+    @worked_once
     def age(self) -> Floats:
         """From 0 for the last row to 1 for the first."""
         return np.asarray((self.time.max() - self.time) / np.ptp(self.time))
 
-    @cached_property
+    @worked_once
     def far(self) -> float:
         """The time of the last row to be predicted."""
         return max(float(self.ahead[:, :1].max()), float(self.time.max()))
 
-    @cached_property
+    @worked_once
     def has_season(self) -> bool:
         span, reach = np.array([np.ptp(self.time), self.far - self.time.min()]) * abs(self.calendar.span)
         return len(self.calendar.season) > 0 and not self.is_seasonless and recalls_season(span, reach)
@@ -86,7 +86,7 @@ class Past:
         ignored = np.setdiff1d(np.arange(self.layout.width), self.columns(Term.PLACE, *terms))
         return replace(learner, ignored=tuple(ignored.tolist()), seed=self.seed).fit(self.rows)
 
-    @cached_property
+    @worked_once
     def line(self) -> Summed:
         """A curve for each column and cycle, and then the level."""
         rows = replace(self._some, X=only(self._some.X, self.columns(Term.MAIN_WAVE, Term.DETAIL)))
@@ -103,7 +103,7 @@ class Past:
         assert isinstance(level, Level)
         return replace(level, values=level.values + shape.scores(self._some.X[:1000]).mean(axis=0))
 
-    @cached_property
+    @worked_once
     def kernel(self) -> Summed:
         """A smooth function of all the columns and cycles together, and then the level."""
         features, some, placed = (self.plain or self)._kernel_rows
@@ -117,11 +117,11 @@ class Past:
         coef[cycles] = both.coef[placed.shape[1] :]
         return self._levelled(Summed([smooth, LinearPredictor(coef, np.zeros_like(both.intercept))]), steps)
 
-    @cached_property
+    @worked_once
     def trend(self) -> Level:
         return fit_trend(*self._misses(self.line.parts[0]), self._reach)
 
-    @cached_property
+    @worked_once
     def of_logarithms(self) -> Self | None:
         if not OfLogarithm.suits(self.rows):
             return None
@@ -135,14 +135,14 @@ class Past:
         factor = rows.weight @ (rows.y + self._offset) / (rows.weight @ grown.predict(rows.X))
         return replace(grown, offset=self._offset, factor=float(factor))
 
-    @cached_property
+    @worked_once
     def recent(self) -> Self:
         """The last rows alone: as far back as the rows to predict lie ahead, but never just a handful."""
         last, order = self.time.max(), np.sort(self.time)
         start = min(2 * last - self.far, order[-min(FEWEST_RECENT, len(order))], order[order < last][-1])
         return self.weighted((self.time >= start).astype(np.float64))
 
-    @cached_property
+    @worked_once
     def is_latest(self) -> NDArray[np.bool_]:
         """The rows since the target's first label or, if there are none yet, as many of the last."""
         start = self.target_time.min()
@@ -150,7 +150,7 @@ class Past:
             start = np.sort(self.time)[-len(self.target_time) :][0]
         return self.time >= float(start)
 
-    @cached_property
+    @worked_once
     def _some(self) -> Sample:
         return self.rows.at_most(LINE_ROWS, np.random.default_rng(self.seed))
 
@@ -185,7 +185,7 @@ class Past:
         fitted = learner.fit(replace(rows, X=with_columns(rows.X, steps(rows.time))))
         return replace(fitted, coef=fitted.coef[:width]), Level(knots, steps(knots) @ fitted.coef[width:])
 
-    @cached_property
+    @worked_once
     def _bends(self) -> Bends:
         numbers = self.layout.of_kind(Kind.NUMBER)
         numbers = numbers[numbers >= len(self.calendar.terms)]
@@ -193,7 +193,7 @@ class Past:
             return Bends(numbers[:0], np.zeros(0))
         return Bends.of(subsample(self.rows.X, KERNEL_ROWS, np.random.default_rng(self.seed)), numbers)
 
-    @cached_property
+    @worked_once
     def _kernel_rows(self) -> tuple[KernelFeatures, Ints, Floats]:
         """A space in which the columns count as quick trees use them; some rows, and their features."""
         rng = np.random.default_rng(self.seed)

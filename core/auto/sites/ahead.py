@@ -1,7 +1,6 @@
 """Sites whose rows to predict lie ahead in time: the models of the past, each adapted to the sites."""
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from steelyard.core.features.encoders.calendar import elapsed
 from steelyard.core.learners.base import Predictor
 from steelyard.core.learners.level import Level
 from steelyard.core.selection.metrics import MetricName
+from steelyard.core.threads import worked_once
 from steelyard.core.transfer.base import Outcome, Problem
 
 USUAL_LEAD = 0.1  # of the labelled time, where no row says how far ahead the model will be used
@@ -42,18 +42,18 @@ def horizon_of(problem: Problem, metric: MetricName, seed: int) -> Horizon | Non
 class _SitePast(Past):
     whole: Pool = field(kw_only=True)
 
-    @cached_property
+    @worked_once
     def pool(self) -> Pool:
         return self.whole.of_rows(self.rows)
 
-    @cached_property
+    @worked_once
     def levelled(self) -> Past:
         """With each site's level in place of its code, which lines and trees can read."""
         as_level = self.pool.once(levels)[1]
         rows, ahead = as_level.sample(self.rows), as_level.rows(self.ahead)
         return replace(Past(**_fields(self)), rows=rows, ahead=ahead)
 
-    @cached_property
+    @worked_once
     def trend(self) -> Level:
         return self.levelled.trend
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from steelyard.core import threads
 from steelyard.core.arrays import mean_one, subsample
 from steelyard.core.auto.site_curves import SiteAs
 from steelyard.core.auto.sites.mixed import Mixed, Variances, evenly
@@ -76,9 +77,7 @@ class Pool:
         return replace(logs, mixed=self.of_logarithms, of_logarithms=None)
 
     def once(self, work: Callable[[Self], T]) -> T:
-        if work not in self._done:
-            self._done[work] = work(self)
-        return cast(T, self._done[work])
+        return threads.once(self._done, work, lambda: work(self))
 
     @property
     def column(self) -> int:
