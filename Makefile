@@ -3,7 +3,7 @@ NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 TEST_TOOLS := dask hypothesis openpyxl pandas polars pytest pytest-xdist standardwebhooks
 
-.PHONY: serve test test-lowest test-newest test-light lint lock
+.PHONY: serve test test-slow test-lowest test-newest test-light lint lock
 
 serve: .venv/.serve
 	$(BIN)/steelyard serve $(ARGS)
@@ -11,7 +11,11 @@ serve: .venv/.serve
 # Bytecode saves each process that the tests start a second, and BLAS's idle threads would spin on the other worker's core.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q app core migrations
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+# Kills and restarts, the longest browser jobs, and long simulations.
+test-slow:
+	$(MAKE) test ARGS="-m slow"
 
 # A short set, with each dependency at the lowest version that pyproject.toml allows.
 test-lowest: .venv/lowest/.installed

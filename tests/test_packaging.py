@@ -36,6 +36,7 @@ def test_the_wheel_matches_the_tree(wheel):
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
 
 
+@pytest.mark.slow
 def test_the_wheel_serves(wheel, tmp_path, monkeypatch):
     wheel.extractall(tmp_path / "site")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))

@@ -39,6 +39,7 @@ def run(capsys):
 
 
 @pytest.mark.parametrize(("signum", "status"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+@pytest.mark.slow
 def test_a_killed_command_leaves_no_job_running(run, database_url, monkeypatch, signum, status):
     monkeypatch.setenv("STEELYARD_DATABASE_URL", database_url or "")
     Path("numpy.py").write_text("raise SystemExit('a file of the user was imported')")

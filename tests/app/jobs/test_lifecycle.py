@@ -3,12 +3,16 @@
 import contextlib
 import resource
 import signal
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.service import Process, Receiver, has_ended, running_service, wait_until
 from tests.tables import customers, endless_job, quick_job
+
+pytestmark = pytest.mark.slow
 
 
 def start(service, body, worker=None):
@@ -53,6 +57,14 @@ def test_many_clients_at_once(service):
         assert set(pool.map(client, range(32))) <= {"cancelled", "succeeded"}
 
 
+def freeze(worker):
+    """Between its writes. Frozen within one, it would keep SQLite locked for all."""
+    with contextlib.closing(sqlite3.connect(worker.folder / "steelyard.db", timeout=60)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        worker.popen.send_signal(signal.SIGSTOP)
+        wait_until(lambda: psutil.Process(worker.popen.pid).status() == psutil.STATUS_STOPPED)
+
+
 def test_replicas_and_workers_share_only_the_database(tmp_path, database_url):
     """They start together on an empty database; then the worker with a job is frozen, and then killed."""
     settings = {"database_url": database_url, "worker_timeout": 2, "slots": 1, "max_queued_jobs": 1}
@@ -71,7 +83,7 @@ def test_replicas_and_workers_share_only_the_database(tmp_path, database_url):
 
         replica = stack.enter_context(running_service(tmp_path, **settings))
         model = api.wait(waiting)["model_id"]
-        worker.popen.send_signal(signal.SIGSTOP)
+        freeze(worker)
         taken = wait_until(lambda: replica.process.events("job started")[1:])
         assert (taken[0]["job_id"], taken[0]["attempt"]) == (held["id"], 2)
         worker.popen.kill()

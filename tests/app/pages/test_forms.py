@@ -10,6 +10,8 @@ from tests.browsing import choose, download, partly_labelled, press, started, su
 from tests.service import running_service
 from tests.tables import customers, quick_job
 
+pytestmark = pytest.mark.slow
+
 ROWS = [
     row | {"region": ("north", "south", 'the "isles"')[at % 3], "day": f"2024-{at % 12 + 1:02}-15"}
     for at, row in enumerate(customers(240))

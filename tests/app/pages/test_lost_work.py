@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.browsing import choose, partly_labelled, press, submitted, tick, unfold
 from tests.tables import customers, quick_job
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained(service):

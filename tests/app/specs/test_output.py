@@ -49,6 +49,7 @@ def test_nothing_is_written_by_default(service, tmp_path):
     assert "STEELYARD_OUTPUT_URLS" in answer.text and not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_every_row_comes_out_once_though_a_worker_dies_and_the_store_stops(tmp_path, seaweed, database_url):
     files = seaweed.files if seaweed else fs.LocalFileSystem()
     root = seaweed.new_bucket() if seaweed else str(tmp_path / "results")

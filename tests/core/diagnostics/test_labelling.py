@@ -10,6 +10,7 @@ def p_value(values, labelled, units=None):
 
 @pytest.mark.parametrize("kind", ["skewed", "rare", "rare in units"])
 @pytest.mark.parametrize("labelled", [20, 380])
+@pytest.mark.slow
 def test_random_labels_seldom_look_chosen(kind, labelled):
     rng, units = np.random.default_rng(0), np.arange(400) // (10 if "units" in kind else 1)
 

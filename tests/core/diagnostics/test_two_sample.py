@@ -45,6 +45,7 @@ def test_many_levels_get_about_pearsons_p_value():
 
 @pytest.mark.parametrize("first", [30, 300])
 @pytest.mark.parametrize("design", ["plain", "weighted", "8 units", "60 units"])
+@pytest.mark.slow
 def test_samples_of_one_population_seldom_differ(design, first):
     rng, alarms = np.random.default_rng(0), []
     for _ in range(60):
