@@ -103,6 +103,7 @@ def test_a_secret_without_its_prefix_checks_as_base64_and_as_bytes(database, rec
     assert [job["id"] for job in receiver.jobs()] == [job_id]
 
 
+@pytest.mark.slow
 def test_a_silent_receiver_delays_no_other(database, database_url, tmp_path):
     with Receiver() as receiver, socket.create_server(("127.0.0.1", 0), backlog=99) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/hooks"

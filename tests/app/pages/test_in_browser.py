@@ -161,6 +161,7 @@ def test_labelling_suggested_rows(site, page):
     assert (report["method"], [one["name"] for one in report["features"]]) == ("pooled", ["age", "spend"])
 
 
+@pytest.mark.slow
 def test_following_cancelling_and_deleting_a_job(site, page):
     def submit(body):
         return site.submit(**body | {"source": site.upload(customers(5000), name="same.csv")})
