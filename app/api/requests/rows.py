@@ -223,11 +223,11 @@ async def small_body(request: Request) -> tuple[Request, bytes | None]:
     raise ClientDisconnect
 
 
-def _again(request: Request, *read: Message) -> Request:
-    waiting = list(read)
+def _again(request: Request, read: Message) -> Request:
+    waiting = [read]
 
     async def receive() -> Message:
-        return waiting.pop(0) if waiting else await request.receive()
+        return waiting.pop() if waiting else await request.receive()
 
     return Request(request.scope, receive)
 

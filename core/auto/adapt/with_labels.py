@@ -24,7 +24,7 @@ from steelyard.core.transfer.report import CandidateScore, JudgedGain, TransferR
 from steelyard.core.transfer.unseen import UnseenClassesKept, divide_seen, keep_unseen_classes
 
 FOLDS, LABELS_PER_FOLD = 5, 3000
-WORTH_REFITTING = 0.1  # of the labels; fewer held out would add under a hundredth to the models' skill
+WORTH_REFITTING = 0.1  # of the labels; with fewer held out, a refit lowers the loss by about a hundredth
 REFITS = 3  # of the whole second step, for labels that are bunched in time
 ENOUGH_JUDGES = 1000  # further folds are not fitted once this many rows have been held out
 BLEND_FOLDS = 10  # shares are cheap to refit, so they get more folds than the candidates

@@ -8,7 +8,6 @@ import re
 import tempfile
 import zipfile
 import zlib
-from functools import partial
 from pathlib import Path
 from typing import IO
 from xml.parsers import expat
@@ -31,9 +30,9 @@ def read_workbook(path: Path, options: ReadOptions, limits: Limits) -> RawTable:
     with tempfile.NamedTemporaryFile(suffix=".xlsx") as plain:
         is_measured = _unpack(path, plain, limits)
         plain.flush()
-        return (read_sheets if is_measured else partial(read_apart, "xlsx"))(
-            Path(plain.name), options, limits
-        )
+        if is_measured:
+            return read_sheets(Path(plain.name), options, limits)
+        return read_apart("xlsx", Path(plain.name), options, limits)
 
 
 def _unpack(path: Path, plain: IO[bytes], limits: Limits) -> bool:
